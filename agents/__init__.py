@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _moved  # noqa: F401
+
 if TYPE_CHECKING:
     from .evaluation.play import Results, evaluate
     from .interface import Agent, BatchedAgent, Turns
     from .loading import load, load_model, save_model
-    from .search.solver import Solution, solve
+    from .solver.solving import Solution, solve
 
 __all__ = [
     "Agent",
@@ -29,8 +31,8 @@ _MODULE_OF = {
     "Turns": ".interface",
     "Results": ".evaluation.play",
     "evaluate": ".evaluation.play",
-    "Solution": ".search.solver",
-    "solve": ".search.solver",
+    "Solution": ".solver.solving",
+    "solve": ".solver.solving",
     "load": ".loading",
     "load_model": ".loading",
     "save_model": ".loading",

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from gaps_env.batching.positions import games_from_cards
 from gaps_env.engine.board import gap_of, is_after_run, make_move, moves_into, pop_move
-from gaps_env.engine.jit import int64, kernel
-from gaps_env.engine.memory import local_copy
+from gaps_env.engine.compiler.intrinsics import local_copy
+from gaps_env.engine.compiler.jit import int64, kernel
 from gaps_env.engine.play import REDEAL, action_for
-from gaps_env.positions import games_from_cards
 
 from .interface import SeededAgent, Turns
 

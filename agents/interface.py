@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gaps_env import Game, Rules
+from gaps_env.batching.positions import cards_of
 from gaps_env.checks import check_int
 from gaps_env.deals import hash_words
-from gaps_env.positions import cards_of
 
 
 class Agent(Protocol):

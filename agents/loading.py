@@ -34,7 +34,7 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
         raise ValueError(f"name the agent's class too, as in {name}:Class")
     elif name == "ppo" or os.path.exists(name):
         require_extra("train")
-        from .ppo.agent import NetworkAgent
+        from .networks.agent import NetworkAgent
 
         return _call(NetworkAgent, name, options, name)
     elif is_plugin_name(str(name)):

@@ -9,9 +9,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 from timing import Report, Timer, take_turns
 
+from gaps_agents.networks.building import NETWORKS
 from gaps_agents.ppo.model import make_model
-from gaps_agents.ppo.networks import NETWORKS
-from gaps_agents.ppo.settings import Settings
+from gaps_agents.settings import Settings
 
 
 def timer(model: MaskablePPO) -> Timer:

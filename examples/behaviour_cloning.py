@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from gaps_agents import BatchedAgent, Turns, evaluate
-from gaps_agents.ppo.networks import ChainNetwork
+from gaps_agents.networks.chains import ChainNetwork
 
 dataset = minari.load_dataset(sys.argv[1])
 rules = dataset.recover_environment().get_wrapper_attr("rules")

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from .batch import Batch, info_of
+from .batching.batch import Batch, info_of
 from .checks import check_int
 from .engine.episodes import GIVEN_BOARD, step_one
 from .engine.play import copy_games

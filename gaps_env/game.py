@@ -11,7 +11,7 @@ from .deals import check_deal, unnumbered_key
 from .engine import play as engine
 from .engine.board import ROW
 from .extras import MissingExtraError
-from .notation import read_board
+from .formats.notation import read_board
 from .rules import Rules, check_rules
 
 Cell = tuple[int, int]

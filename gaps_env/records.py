@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .checks import check_int, check_keys
-from .files import check_format, decode, parse_json, read_limited, write_atomically
+from .formats.files import check_format, decode, parse_json, read_limited, write_atomically
 from .game import Game
 from .rules import RULE_NAMES, Rules
 

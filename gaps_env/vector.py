@@ -8,7 +8,7 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from .batch import Batch, info_of
+from .batching.batch import Batch, info_of
 from .checks import check_int
 from .engine.episodes import Outputs
 from .game import Game

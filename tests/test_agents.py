@@ -65,12 +65,12 @@ def test_greedy_avoids_opening_a_dead_gap():
 
 
 def test_the_shipped_policy_is_strong_small_and_finishes_its_games():
-    from gaps_agents.ppo.runs import POLICY_FILE, SHIPPED
+    from gaps_agents.networks.storage import POLICY_FILE, SHIPPED
 
     results = evaluate(load("ppo"), 1500, deals="validation")
     assert results.win_rate > 0.40
     assert not results.games["truncated"].any()
-    assert (SHIPPED / POLICY_FILE).stat().st_size < 5e6
+    assert (SHIPPED / "ppo" / POLICY_FILE).stat().st_size < 5e6
 
 
 def test_a_network_explains_itself():

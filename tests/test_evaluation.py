@@ -9,7 +9,7 @@ from support import assert_same
 
 from gaps_agents import evaluate, load
 from gaps_agents.evaluation.statistics import paired_comparison, wilson_interval
-from gaps_agents.parallel import run_jobs
+from gaps_agents.jobs.running import run_jobs
 from gaps_env import Game, Rules, load_record
 
 

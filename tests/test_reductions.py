@@ -10,8 +10,8 @@ import numba
 import numpy as np
 import pytest
 
-from gaps_agents.search import floating, reduction, visited
-from gaps_agents.search.exhaustive import FOUND_WIN, ExhaustiveSearch
+from gaps_agents.solver import floating, reduction, visited
+from gaps_agents.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
 from gaps_env import Game, Rules
 from gaps_env.engine.board import GAP, ROW, SUIT
 

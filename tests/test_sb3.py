@@ -14,13 +14,13 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 from support import assert_same, legal_choices
 
 import gaps_agents
+from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.ppo.algorithm import GapsPPO
-from gaps_agents.ppo.features import describe
 from gaps_agents.ppo.model import make_model
-from gaps_agents.ppo.networks import ChainNetwork
-from gaps_agents.ppo.settings import Settings
 from gaps_agents.ppo.vec_env import GapsVecEnv
+from gaps_agents.settings import Settings
 from gaps_env import MaskInObservation, Rules
+from gaps_env.batching.positions import describe
 
 make_strict = partial(gym.make, "gaps_env:Gaps-v0", ranks=5, illegal="raise")
 

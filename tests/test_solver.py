@@ -16,8 +16,8 @@ from support import BOARD, SAMPLES, STUCK, WON, reference
 
 from gaps_agents import evaluate, load, solve
 from gaps_agents.search import beam, value
-from gaps_agents.search.exhaustive import EXHAUSTED, FOUND_WIN, ExhaustiveSearch
 from gaps_agents.search.tables import shipped_tables
+from gaps_agents.solver.exhaustive import EXHAUSTED, FOUND_WIN, ExhaustiveSearch
 from gaps_env import Game, Rules
 
 HARD_DEAL = 1_000_028  # undecided after millions of nodes

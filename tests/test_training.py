@@ -18,11 +18,12 @@ from support import ROOT, SAMPLES
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gaps_agents import evaluate, load
-from gaps_agents.ppo import runs, storage
-from gaps_agents.ppo.networks import ChainNetwork
-from gaps_agents.ppo.settings import Settings, read_settings
-from gaps_agents.ppo.threads import torch_threads
-from gaps_agents.ppo.training import Interrupted, Run
+from gaps_agents.networks import storage
+from gaps_agents.networks.chains import ChainNetwork
+from gaps_agents.networks.devices import torch_threads
+from gaps_agents.settings import Settings, read_settings
+from gaps_agents.training import runs
+from gaps_agents.training.trainer import Interrupted, Run
 from gaps_env import Rules
 
 TINY = Settings(
@@ -352,7 +353,7 @@ def test_mistakes_get_a_message_and_leave_nothing_behind(gaps, line, reason):
 
 
 def test_a_sweep_is_summarised_and_plotted_by_seed(gaps, tiny, finished):
-    from gaps_agents.ppo.curves import plot_curves
+    from gaps_agents.training.curves import plot_curves
 
     line = f"sweep --config {tiny} --out s --seeds 0 1 --workers 1"
     line += " --vary reward=locked --vary reward=sparse"

@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from support import assert_same, legal_choices
 
+from gaps_env.batching.threads import Crew
 from gaps_env.engine import episodes
-from gaps_env.threads import Crew
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

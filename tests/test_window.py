@@ -8,8 +8,8 @@ import pytest
 from support import BOARD, ONE_FROM_WON, OPEN_STARTS, SAMPLES, STUCK
 
 from gaps_agents import load
-from gaps_agents.window.play import PlayWindow
-from gaps_agents.window.replay import ReplayWindow
+from gaps_agents.ui.window.play import PlayWindow
+from gaps_agents.ui.window.replay import ReplayWindow
 from gaps_env import Game, Rules, load_record
 from gaps_env.rendering import art
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaps_env import Game, Rules
-from gaps_env.files import read_limited
-from gaps_env.notation import MAX_BOARD_BYTES, read_board
+from gaps_env.formats.files import read_limited
+from gaps_env.formats.notation import MAX_BOARD_BYTES, read_board
 
 from .arguments import was_given
 

@@ -48,7 +48,7 @@ def run(args: Sequence[str]) -> None:
     keywords = {name: getattr(command, name) for name in ("observation", "reward", "gamma")}
     EnvOptions.from_keywords(keywords)
     require_extra("data")
-    from ..dataset import require_free_id, write_dataset
+    from ..evaluation.dataset import require_free_id, write_dataset
     from ..loading import load_from_text
     from .progress import ProgressBar
 

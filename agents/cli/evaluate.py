@@ -61,12 +61,12 @@ def run(args: Sequence[str]) -> None:
     check_output_file(command.csv)
     if not command.agents:
         raise ValueError("name at least one agent")
-    from gaps_env.files import write_atomically
+    from gaps_env.formats.files import write_atomically
 
     from ..evaluation.play import first_deals
     from ..evaluation.report import games_as_csv, make_report, print_report
     from ..loading import load_from_text
-    from ..ppo.runs import group_by_seed
+    from ..training.runs import group_by_seed
 
     numbers, names = first_deals(deals, command.games), _with_sweeps_opened(command.agents)
     labels = _file_labels(names)
@@ -113,7 +113,7 @@ def run(args: Sequence[str]) -> None:
 
 def _with_sweeps_opened(names: Sequence[str]) -> list[str]:
     from ..loading import BUILT_IN
-    from ..ppo.runs import runs_in
+    from ..training.runs import runs_in
 
     opened: list[str] = []
     for name in names:
@@ -123,7 +123,7 @@ def _with_sweeps_opened(names: Sequence[str]) -> list[str]:
 
 
 def trained_settings(agents: Mapping[str, Any]) -> dict[str, Any]:
-    from ..ppo.settings import Settings
+    from ..settings import Settings
 
     found = {name: getattr(agent, "settings", None) for name, agent in agents.items()}
     return {name: settings for name, settings in found.items() if isinstance(settings, Settings)}

@@ -41,7 +41,7 @@ def run(args: Sequence[str]) -> None:
     from gaps_env import Game
 
     from ..loading import load_from_text
-    from ..window.play import PlayWindow, random_deal
+    from ..ui.window.play import PlayWindow, random_deal
     from .boards import game_from_file
 
     if command.board is not None:

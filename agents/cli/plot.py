@@ -31,7 +31,7 @@ def run(args: Sequence[str]) -> None:
         raise ValueError(f"--out {command.out} must end in .png, .svg or .pdf")
     check_output_file(command.out)
     require_extra("train")
-    from ..ppo.curves import plot_curves
+    from ..training.curves import plot_curves
 
     plot_curves(command.runs, command.x, command.title).savefig(command.out, dpi=130)
     print(command.out)

@@ -33,7 +33,7 @@ def run(args: Sequence[str]) -> None:
     from gaps_env import load_record
     from gaps_env.rendering import write_gif
 
-    from ..window.replay import ReplayWindow
+    from ..ui.window.replay import ReplayWindow
 
     game = load_record(command.record)
     if command.gif is None:

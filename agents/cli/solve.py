@@ -19,7 +19,7 @@ from .arguments import RayAddress, RuleFlags, Switch, Workers, check_output_file
 if TYPE_CHECKING:
     from gaps_env import Game
 
-    from ..search.solver import Budget
+    from ..solver.solving import Budget
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "KI": 2**10, "MI": 2**20, "GI": 2**30}
 
@@ -62,7 +62,7 @@ def run(args: Sequence[str]) -> None:
         raise ValueError("--out, --retry and --ray are for surveys; add --deals START:STOP")
     from gaps_env import Game
 
-    from ..search.solver import Budget
+    from ..solver.solving import Budget
     from .boards import game_from_file
 
     budget = Budget(command.seconds, command.nodes, _read_bytes(command.memory))
@@ -84,7 +84,7 @@ def _read_bytes(text: str) -> int:
 def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
     from gaps_env.cards import CARD_NAMES
 
-    from ..search.solver import solve
+    from ..solver.solving import solve
 
     result = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
     if as_json:
@@ -106,7 +106,7 @@ def _survey(command: Solve, deals_text: str, budget: "Budget") -> None:
     from gaps_env.checks import check_real
 
     from ..evaluation.play import first_deals
-    from ..search.survey import Survey
+    from ..solver.survey import Survey
     from .progress import ProgressBar
 
     deals = first_deals(read_deals(deals_text), None)

@@ -11,7 +11,7 @@ import tyro
 
 from gaps_env.extras import require_extra
 
-from ..ppo.settings import Settings, read_settings
+from ..settings import Settings, read_settings
 from .arguments import RayAddress, Workers, parse, was_given
 from .train import with_flags
 
@@ -47,7 +47,7 @@ def run(args: Sequence[str]) -> None:
         settings = with_flags(read_settings(command.config), Sweep, "sweep", args)
     require_extra("train")
     from ..loading import read_value
-    from ..ppo.sweep import plan_sweep, run_sweep
+    from ..training.sweep import plan_sweep, run_sweep
     from .progress import ProgressBar
 
     varied: dict[str, list[Any]] = {}

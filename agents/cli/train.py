@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from gaps_env.extras import require_extra
 
-from ..ppo.settings import SETTING_NAMES, Settings, read_settings
+from ..settings import SETTING_NAMES, Settings, read_settings
 from .arguments import parse, was_given
 
 if TYPE_CHECKING:
-    from ..ppo.training import Run
+    from ..training.trainer import Run
 
 
 @dataclass
@@ -42,7 +42,7 @@ def run(args: Sequence[str]) -> int:
         raise ValueError("--resume keeps the run's folder and settings; drop --out and --config")
     require_extra("train")
     training = _resume(command.resume, args) if command.resume else _start(command, args)
-    from ..ppo.training import Interrupted
+    from ..training.trainer import Interrupted
     from .progress import ProgressBar
 
     print(f"Training in {training.folder}", file=sys.stderr)
@@ -64,20 +64,20 @@ def run(args: Sequence[str]) -> int:
 
 
 def _start(command: Train, args: Sequence[str]) -> "Run":
-    from ..ppo.runs import require_unused
+    from ..training.runs import require_unused
 
     settings = command.settings
     if command.config is not None:
         settings = with_flags(read_settings(command.config), Train, "train", args)
     if command.out is not None:
         require_unused(command.out)  # before torch takes seconds to load
-    from ..ppo.training import Run
+    from ..training.trainer import Run
 
     return Run.start(settings, command.out)
 
 
 def _resume(folder: Path, args: Sequence[str]) -> "Run":
-    from ..ppo.runs import settings_of
+    from ..training.runs import settings_of
 
     saved = settings_of(folder)
     wanted = with_flags(saved, Train, "train", args)
@@ -86,7 +86,7 @@ def _resume(folder: Path, args: Sequence[str]) -> "Run":
         for name in SETTING_NAMES
         if name != "network" and getattr(wanted, name) != getattr(saved, name)
     }
-    from ..ppo.training import Run
+    from ..training.trainer import Run
 
     return Run.resume(folder, wanted.network if was_given("network", args) else None, **changes)
 
@@ -107,7 +107,7 @@ def _compare_with_baselines(run: "Run") -> None:
 
     from ..evaluation.report import make_report, print_report
     from ..loading import load
-    from ..ppo.runs import RESULTS_FILE, save_json
+    from ..training.runs import RESULTS_FILE, save_json
     from .evaluate import evaluate_all
 
     settings = run.settings

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from gaps_env import Rules
-from gaps_env.batch import MAX_ENVS, Batch
+from gaps_env.batching.batch import MAX_ENVS, Batch
 from gaps_env.checks import check_int
 from gaps_env.deals import hash_words, ordered_deals
 from gaps_env.options import STEP_LIMIT, EnvOptions
 from gaps_env.rules import check_rules
 
 from ..interface import Agent, Turns, is_agent
-from ..parallel import run_jobs
+from ..jobs.running import run_jobs
 
 MAX_GAMES = 10_000_000
 

@@ -1,1 +1,1 @@
-"""Masked PPO on the batched engine. `settings` and `runs` need no torch; the rest does."""
+"""What is Stable-Baselines3's: the policy, the algorithm and the VecEnv."""

@@ -8,7 +8,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from .settings import Settings
+from ..settings import Settings
 from .vec_env import GapsVecEnv
 
 

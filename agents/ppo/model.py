@@ -1,6 +1,5 @@
 """From settings and stored weights to networks and SB3 models."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,82 +9,18 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from gaps_env import Rules
 from gaps_env.deals import hash_words
 
-from ..plugins import import_plugin, is_plugin_name
+from ..networks.building import NetworkChoice, copy_weights, stored_network_class
+from ..networks.devices import choose_device
+from ..networks.storage import load_policy, save
+from ..settings import Settings
 from .algorithm import GapsPPO
-from .networks import NETWORKS
 from .optimizer import Soap
 from .policy import GapsPolicy
-from .settings import Settings
-from .storage import Stored, load_policy, save
 from .vec_env import GapsVecEnv
 
-NetworkChoice = str | type[nn.Module]
 _RECENT_GAMES = 2000  # in the live win rate
-
-
-def network_class(choice: NetworkChoice) -> type[nn.Module]:
-    """The network that the user chose."""
-    if not isinstance(choice, str):
-        return choice
-    if choice in NETWORKS:
-        return NETWORKS[choice]
-    if not is_plugin_name(choice):
-        raise ValueError(f"network must be {', '.join(NETWORKS)} or module:Class, not {choice!r}")
-    found = import_plugin(choice)
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise ValueError(f"{choice} is not a subclass of torch.nn.Module")
-    return found
-
-
-def stored_network_class(settings: Settings, choice: NetworkChoice | None) -> type[nn.Module]:
-    """The network of a stored run. A file's word is never enough to import code."""
-    if choice is None and settings.network not in NETWORKS:
-        raise ValueError(
-            f"these weights are for the network {settings.network!r}. Loading never imports code, "
-            f"so name it yourself: network={settings.network} (or --network with --resume)"
-        )
-    return network_class(choice or settings.network)
-
-
-def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
-    """Load weights into a network built for `rules`, with a notice if they learned other rules."""
-    trained = stored.settings.rules
-    try:
-        network.load_state_dict(stored.part("network"))
-    except RuntimeError:
-        if rules.ranks != trained.ranks:
-            raise ValueError(
-                f"the {stored.settings.network} network is tied to one board size: these weights "
-                f"are for ranks={trained.ranks}, not {rules.ranks}"
-            ) from None
-        recipe = {"network": stored.settings.network} | stored.settings.network_options
-        flags = " ".join(f"--{name} {value}" for name, value in recipe.items())
-        raise ValueError(f"the weights do not fit this network; they are for {flags}") from None
-    if rules != trained:
-        warnings.warn(
-            f"these weights were trained with {trained.differences(rules)}, "
-            f"and are now used with {rules.differences(trained)}",
-            stacklevel=2,
-        )
-
-
-def choose_device(name: str) -> torch.device:
-    """As in SB3, `auto` takes a GPU if there is one, and `cuda` falls back to the CPU."""
-    try:
-        device = torch.device("cuda" if name == "auto" else name)
-        if device.type == "cuda" and not torch.cuda.is_available():
-            if name != "auto":
-                warnings.warn("CUDA is not available, so the CPU is used", stacklevel=2)
-            return torch.device("cpu")
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError):
-        raise ValueError(
-            f"device {name!r} cannot be used; give auto, cpu, cuda or cuda:N"
-        ) from None
-    return device
 
 
 def make_env(settings: Settings) -> GapsVecEnv:

@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from gaps_env.batch import Batch, info_of
+from gaps_env.batching.batch import Batch, info_of
 from gaps_env.checks import check_bool, check_int
 from gaps_env.deals import hash_words
 from gaps_env.engine.episodes import Outputs

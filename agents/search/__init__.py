@@ -1,1 +1,1 @@
-"""The solver and the search agent. Nothing here needs torch."""
+"""Agents that plan. Nothing here needs torch."""

@@ -18,8 +18,14 @@ from gaps_env.engine.board import (
     pop_move,
     slide,
 )
-from gaps_env.engine.jit import Record, inline, kernel, routine, uint8, uint32
-from gaps_env.engine.memory import borrow, copy_record, local_array, local_copy, prefetch
+from gaps_env.engine.compiler.intrinsics import (
+    borrow,
+    copy_record,
+    local_array,
+    local_copy,
+    prefetch,
+)
+from gaps_env.engine.compiler.jit import Record, inline, kernel, routine, uint8, uint32
 from gaps_env.engine.shuffle import draw
 
 from .value import SCALE, SUMS, score, sum_layout, swap_card

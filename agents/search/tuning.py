@@ -12,7 +12,7 @@ from gaps_env.cards import GAP, board_text, card_number
 from gaps_env.deals import FIRST_TRAINING_DEAL, hash_words
 from gaps_env.engine.board import BOARD
 
-from ..parallel import run_jobs
+from ..jobs.running import run_jobs
 from .beam import Beam
 from .fitting import as_integers, fit, random_weights
 from .tables import Tables

@@ -18,8 +18,8 @@ from gaps_env.engine.board import (
     height_of,
     left_of,
 )
-from gaps_env.engine.jit import Record, inline, int64, kernel, routine
-from gaps_env.engine.memory import local_array, local_copy
+from gaps_env.engine.compiler.intrinsics import local_array, local_copy
+from gaps_env.engine.compiler.jit import Record, inline, int64, kernel, routine
 
 from .lanes import LANES, add_row, rectified_dot
 

@@ -7,8 +7,8 @@ first-column gap and is 0 elsewhere; a set of moves is a bit mask.
 
 import numpy as np
 
-from .jit import Record, inline, routine, uint8
-from .memory import lowest_bit, out_of_line
+from .compiler.intrinsics import lowest_bit, out_of_line
+from .compiler.jit import Record, inline, routine, uint8
 
 SUIT = 12  # card numbers per suit, whatever `ranks` is
 GAP = 48

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .board import lay_out, pop_move
-from .jit import Record, inline, int64, kernel, pasted, routine, uint32
-from .memory import borrow, fetch_add
+from .compiler.intrinsics import borrow, fetch_add
+from .compiler.jit import Record, inline, int64, kernel, pasted, routine, uint32
 from .observations import write_mask, write_observation
 from .play import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle
 from .rewards import reward_for

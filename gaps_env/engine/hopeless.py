@@ -18,8 +18,8 @@ from .board import (
     pop_move,
     slide,
 )
-from .jit import Record, inline, int64, routine
-from .memory import local_array, local_copy, out_of_line
+from .compiler.intrinsics import local_array, local_copy, out_of_line
+from .compiler.jit import Record, inline, int64, routine
 from .shuffle import mix
 
 BOARD_LIMIT = 100_000

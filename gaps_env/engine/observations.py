@@ -4,8 +4,7 @@ import numpy as np
 
 from ..rules import MAX_RANKS, MAX_REDEALS
 from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, lowest_cards, redeal_action
-from .jit import Record, inline, int64, kernel, routine, uint8
-from .memory import (
+from .compiler.intrinsics import (
     borrow,
     copy_bytes,
     fill_bytes,
@@ -14,6 +13,7 @@ from .memory import (
     out_of_line,
     unpack_bits,
 )
+from .compiler.jit import Record, inline, int64, kernel, routine, uint8
 from .play import REDEAL, settle
 
 FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19

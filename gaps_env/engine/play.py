@@ -18,9 +18,9 @@ from .board import (
     read_cells,
     redeal_action,
 )
+from .compiler.intrinsics import out_of_line
+from .compiler.jit import Record, inline, int64, kernel, pasted, routine, uint32
 from .hopeless import BOARD_LIMIT, is_hopeless, locks_a_card
-from .jit import Record, inline, int64, kernel, pasted, routine, uint32
-from .memory import out_of_line
 from .shuffle import RANDOM, deal_round
 
 PLAYING, WON, LOST = range(3)

@@ -1,6 +1,6 @@
 """The three rewards."""
 
-from .jit import Record, inline
+from .compiler.jit import Record, inline
 from .play import PLAYING, WON
 
 LOCKED, POTENTIAL, SPARSE = range(3)  # in the order of `RewardName`

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .board import CELLS, GAP, ROW, SUIT, is_locked, read_cells
-from .jit import Record, inline, int64, routine, uint8
-from .memory import local_array, out_of_line
+from .compiler.intrinsics import local_array, out_of_line
+from .compiler.jit import Record, inline, int64, routine, uint8
 
 AFTER_RUN, RANDOM, LAST_COLUMN = range(3)  # in the order of `RedealGaps`
 

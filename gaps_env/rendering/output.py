@@ -11,7 +11,7 @@ import pygame
 from PIL import Image
 
 from ..checks import check_real
-from ..files import write_atomically
+from ..formats.files import write_atomically
 from ..game import Game
 from .table import Table
 

@@ -1,0 +1,1 @@
+"""Independent jobs, on local cores or on Ray."""

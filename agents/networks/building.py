@@ -1,0 +1,70 @@
+"""From a name and stored weights to a network.
+
+A network is built as `Network(rules, **options)`. It maps a `uint8` batch of `cards` observations
+to logits `(batch, actions)` and values `(batch,)`. The policy applies the mask.
+"""
+
+import warnings
+
+from torch import nn
+
+from gaps_env import Rules
+
+from ..plugins import import_plugin, is_plugin_name
+from ..settings import Settings
+from .chains import ChainNetwork, OneChainNetwork
+from .mlp import MlpNetwork
+from .storage import Stored
+
+NetworkChoice = str | type[nn.Module]
+NETWORKS: dict[str, type[nn.Module]] = {
+    "chains": ChainNetwork,
+    "one-chain": OneChainNetwork,
+    "mlp": MlpNetwork,
+}
+
+
+def network_class(choice: NetworkChoice) -> type[nn.Module]:
+    """The network that the user chose."""
+    if not isinstance(choice, str):
+        return choice
+    if choice in NETWORKS:
+        return NETWORKS[choice]
+    if not is_plugin_name(choice):
+        raise ValueError(f"network must be {', '.join(NETWORKS)} or module:Class, not {choice!r}")
+    found = import_plugin(choice)
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise ValueError(f"{choice} is not a subclass of torch.nn.Module")
+    return found
+
+
+def stored_network_class(settings: Settings, choice: NetworkChoice | None) -> type[nn.Module]:
+    """The network of a stored run. A file's word is never enough to import code."""
+    if choice is None and settings.network not in NETWORKS:
+        raise ValueError(
+            f"these weights are for the network {settings.network!r}. Loading never imports code, "
+            f"so name it yourself: network={settings.network} (or --network with --resume)"
+        )
+    return network_class(choice or settings.network)
+
+
+def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
+    """Load weights into a network built for `rules`, with a notice if they learned other rules."""
+    trained = stored.settings.rules
+    try:
+        network.load_state_dict(stored.part("network"))
+    except RuntimeError:
+        if rules.ranks != trained.ranks:
+            raise ValueError(
+                f"the {stored.settings.network} network is tied to one board size: these weights "
+                f"are for ranks={trained.ranks}, not {rules.ranks}"
+            ) from None
+        recipe = {"network": stored.settings.network} | stored.settings.network_options
+        flags = " ".join(f"--{name} {value}" for name, value in recipe.items())
+        raise ValueError(f"the weights do not fit this network; they are for {flags}") from None
+    if rules != trained:
+        warnings.warn(
+            f"these weights were trained with {trained.differences(rules)}, "
+            f"and are now used with {rules.differences(trained)}",
+            stacklevel=2,
+        )

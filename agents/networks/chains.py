@@ -1,0 +1,65 @@
+"""The networks on hand-made features of each move."""
+
+import torch
+from torch import Tensor, nn
+
+from gaps_env.batching.positions import describe
+from gaps_env.engine.features import MOVE_FEATURES, POSITION_FEATURES
+from gaps_env.rules import Rules
+
+
+class ChainNetwork(nn.Module):
+    """Scores each legal move from its chain features, in the light of the other legal moves."""
+
+    whole_line = True
+
+    def __init__(self, rules: Rules, width: int = 64, layers: int = 2) -> None:
+        super().__init__()
+        self.rules = rules
+        self.embed_moves = nn.Linear(MOVE_FEATURES, width)
+        self.embed_position = nn.Linear(POSITION_FEATURES, width)
+        self.exchanges = nn.ModuleList(_Exchange(width) for _ in range(layers - 1))
+        self.move_head = nn.Linear(width, 1)
+        self.position_head = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, 2)
+        )
+        with torch.no_grad():
+            self.move_head.weight *= 0.1
+
+    def forward(self, cards: Tensor) -> tuple[Tensor, Tensor]:
+        weight = self.move_head.weight
+        positions, moves, owners, actions = (
+            torch.from_numpy(array).to(weight.device)
+            for array in describe(cards.cpu().numpy(), self.rules, self.whole_line)
+        )
+        positions = self.embed_position(positions.to(weight.dtype)).relu_()
+        moves = self.embed_moves(moves.to(weight.dtype)).relu_()
+        for exchange in self.exchanges:
+            positions, moves = exchange(positions, moves, owners)
+        values, redeal_logits = self.position_head(positions).unbind(1)
+        logits = weight.new_zeros(len(cards), self.rules.num_actions)
+        logits[owners, actions] = self.move_head(moves).squeeze(1)
+        logits[:, -1] = redeal_logits
+        return logits, values
+
+
+class OneChainNetwork(ChainNetwork):
+    """Sees only each move's own chain. It shows how much the rest of the line is worth."""
+
+    whole_line = False
+
+
+class _Exchange(nn.Module):
+    """The position reads the sum of its moves, and then each move reads the position."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.to_position = nn.Linear(2 * width, width)
+        self.to_moves = nn.Linear(width, width, bias=False)
+        self.within_move = nn.Linear(width, width)
+
+    def forward(self, positions: Tensor, moves: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
+        pooled = torch.zeros_like(positions).index_add_(0, owners, moves) / 3
+        positions = positions + self.to_position(torch.cat([positions, pooled], 1)).relu_()
+        context = self.to_moves(positions).index_select(0, owners)
+        return positions, moves + (self.within_move(moves) + context).relu_()

@@ -1,0 +1,25 @@
+"""Dense layers on the grid."""
+
+import torch
+from torch import Tensor, nn
+
+from gaps_env.batching.positions import planes_from_cards
+from gaps_env.engine.observations import PLANES
+from gaps_env.rules import Rules
+
+
+class MlpNetwork(nn.Module):
+    """The usual baseline: dense layers on the one-hot grid. It is tied to one board size."""
+
+    def __init__(self, rules: Rules, width: int = 256, layers: int = 2) -> None:
+        super().__init__()
+        self.rules = rules
+        self.body = nn.Sequential()
+        for inputs in [PLANES * 4 * rules.ranks] + [width] * (layers - 1):
+            self.body.extend([nn.Linear(inputs, width), nn.ReLU(inplace=True)])
+        self.head = nn.Linear(width, rules.num_actions + 1)
+
+    def forward(self, cards: Tensor) -> tuple[Tensor, Tensor]:
+        planes = torch.from_numpy(planes_from_cards(cards.cpu().numpy(), self.rules))
+        outputs = self.head(self.body(planes.flatten(1).to(self.head.weight)))
+        return outputs[:, :-1], outputs[:, -1]

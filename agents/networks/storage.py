@@ -1,0 +1,89 @@
+"""Weights and checkpoints on disk: tensors and JSON in one safetensors file, never code."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from gaps_env.formats.files import check_format, parse_json, write_atomically
+
+from ..settings import Settings
+
+FORMAT, VERSION = "gaps-weights", 1
+POLICY_FILE = "policy.safetensors"
+SHIPPED = Path(__file__).parent / "pretrained"
+_LONGEST_HEADER = 10**8  # bytes, as in safetensors
+
+
+class Stored(NamedTuple):
+    settings: Settings
+    facts: dict[str, Any]
+    tensors: dict[str, torch.Tensor]
+
+    def part(self, name: str) -> dict[str, torch.Tensor]:
+        """The tensors that were saved under a name."""
+        prefix = f"{name}."
+        return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+
+
+def save(
+    path: Path, settings: Settings, facts: dict[str, Any], **parts: Mapping[str, torch.Tensor]
+) -> None:
+    tensors = {
+        f"{name}.{key}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name, part in parts.items()
+        for key, tensor in part.items()
+    }
+    header = {"format": FORMAT, "version": VERSION, "settings": settings.to_data(), "facts": facts}
+    header["sha256"] = _digest(header, tensors)
+    write_atomically(path, safetensors.torch.save(tensors, {"gaps": json.dumps(header)}))
+
+
+def load(path: Path) -> Stored:
+    if not path.is_file():
+        raise ValueError(f"{path.parent} holds no {path.name}")
+    try:
+        # `safe_open` opens a path twice, and a live run may replace the file in between.
+        with open(path, "rb") as file:
+            header = check_format(parse_json(_read_metadata(file)), FORMAT, VERSION)
+            file.seek(0)
+            tensors = safetensors.torch.load(file.read())
+        if header.pop("sha256", None) != _digest(header, tensors):
+            raise ValueError("it is damaged: the contents do not match their checksum")
+        return Stored(Settings.from_data(header["settings"]), header["facts"], tensors)
+    except (SafetensorError, KeyError) as error:
+        raise ValueError(f"cannot load {path}: it is damaged, or not weights ({error})") from None
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+
+
+def _read_metadata(file: BinaryIO) -> str:
+    """Our entry in a safetensors header. Other files are refused before their bulk is read."""
+    length = int.from_bytes(file.read(8), "little")
+    try:
+        if length <= _LONGEST_HEADER:
+            return str(parse_json(file.read(length).decode())["__metadata__"]["gaps"])
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise ValueError("it is damaged, or not weights of gaps-env")
+
+
+def load_policy(source: str | Path) -> Stored:
+    """The best weights of a run, the shipped ones (`"ppo"`), or those in a given file."""
+    path = SHIPPED / "ppo" if source == "ppo" else Path(source)
+    if not path.exists():
+        raise ValueError(f"there is no run or weights file at {path}")
+    return load(path / POLICY_FILE if path.is_dir() else path)
+
+
+def _digest(header: dict[str, Any], tensors: Mapping[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for key, tensor in sorted(tensors.items()):
+        digest.update(f"{key} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Exact answers: proofs and surveys. Nothing here needs torch."""

@@ -1,0 +1,140 @@
+"""Whether a round can be won. Beams, which find easy wins, take turns with an exhaustive search."""
+
+import functools
+import math
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gaps_env import Game, Rules
+from gaps_env.checks import check_int, check_positive
+
+from ..search.beam import BYTES_PER_PLACE, Beam, actions_of
+from ..search.tables import shipped_tables
+from .exhaustive import EXHAUSTED, FOUND_WIN, SEARCHING, ExhaustiveSearch
+from .visited import WORDS, copy_visits
+
+Verdict = Literal["winnable", "unwinnable", "unknown"]
+DEFAULT_SECONDS = 5.0
+DEFAULT_MEMORY = 2 * 10**9
+MIN_MEMORY, MAX_MEMORY = 10**6, 64 * 10**9
+
+_FIRST_WIDTH, _WIDENING = 50, 4
+_PROOF_MEMORY, _BEAM_MEMORY = 0.8, 0.1  # shares of the budget
+# Exhaustive nodes for each beam node. Narrow beams win most deals, but wide ones seldom pay.
+_PROOF_EFFORT = 8
+
+
+@dataclass(frozen=True)
+class Solution:
+    verdict: Verdict
+    actions: list[int] | None
+    """A winning line: empty if the game is won already, and None unless it is winnable."""
+    nodes: int
+    """Boards that the searches looked at."""
+    seconds: float
+
+
+class Budget:
+    """With neither limit given, the time is DEFAULT_SECONDS."""
+
+    def __init__(self, seconds: float | None, nodes: int | None, memory: int) -> None:
+        if seconds is None and nodes is None:
+            seconds = DEFAULT_SECONDS
+        self.seconds = None if seconds is None else check_positive("seconds", seconds)
+        self.nodes = None if nodes is None else check_int("nodes", nodes, 1, 2**62)
+        self.memory = check_int("memory (in bytes)", memory, MIN_MEMORY, MAX_MEMORY)
+
+
+def solve(
+    game: Game,
+    seconds: float | None = None,
+    *,
+    nodes: int | None = None,
+    memory: int = DEFAULT_MEMORY,
+) -> Solution:
+    """Can this round be won, with no redeal?
+
+    The search stops after `seconds` or `nodes`, whichever comes first; with neither, after 5
+    seconds. Given `nodes` alone, the answer is the same on every machine. `memory` is in bytes.
+    """
+    if not isinstance(game, Game):
+        raise ValueError(f"solve takes a Game, not a {type(game).__name__}; see Game.from_text")
+    budget = Budget(seconds, nodes, memory)
+    if game.won:
+        return Solution("winnable", [], 0, 0.0)
+    _compile()
+    return _Attempt(game, budget).run()
+
+
+class _Attempt:
+    def __init__(self, game: Game, budget: Budget) -> None:
+        self._started, self._budget = time.monotonic(), budget
+        self._root = game.engine_board()
+        self._proof = ExhaustiveSearch(self._root, int(budget.memory * _PROOF_MEMORY))
+        self._widest = int(budget.memory * _BEAM_MEMORY) // BYTES_PER_PLACE
+        self._beam_nodes = 0
+
+    def run(self) -> Solution:
+        width = min(_FIRST_WIDTH, self._widest)
+        while width and self._proof.status not in (FOUND_WIN, EXHAUSTED):
+            line, width = self._search_beam(width)
+            if line is not None:
+                return self._solution("winnable", line)
+            share = self._beam_nodes * _PROOF_EFFORT if width else 2**62
+            self._proof.run(min(share, self._proof.nodes + self._nodes_left), self._in_time)
+        if self._proof.status == FOUND_WIN:
+            return self._solution("winnable", self._proof.winning_line())
+        return self._solution("unwinnable" if self._proof.status == EXHAUSTED else "unknown", None)
+
+    def _search_beam(self, width: int) -> tuple[list[int] | None, int]:
+        """A winning line if this width finds one, and the next width worth trying, or 0."""
+        beam, limit = Beam(self._root, width, shipped_tables().weights), self._nodes_left
+        while self._in_time() and beam.advance(limit):
+            pass
+        self._beam_nodes += beam.nodes
+        if beam.won or not beam.pruned:
+            return beam.best_line() if beam.won else None, 0
+        # A beam that is cut short finds nothing, so the last one is sized to just fit.
+        proof_effort = _PROOF_EFFORT if self._proof.status == SEARCHING else 0
+        affordable = 0.9 * width * self._expected_nodes_left / (beam.nodes * (1 + proof_effort))
+        wider = _WIDENING * width if affordable > 3 * _WIDENING * width else int(affordable)
+        wider = min(wider, self._widest)
+        return None, wider if wider > 1.2 * width else 0
+
+    @property
+    def _nodes(self) -> int:
+        return self._beam_nodes + self._proof.nodes
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def _nodes_left(self) -> int:
+        return (self._budget.nodes or 2**62) - self._nodes
+
+    @property
+    def _expected_nodes_left(self) -> float:
+        if self._budget.nodes is not None or self._budget.seconds is None:
+            return self._nodes_left
+        return self._nodes * (self._budget.seconds / max(self._seconds, 1e-6) - 1)
+
+    def _in_time(self) -> bool:
+        return self._seconds < (self._budget.seconds or math.inf)
+
+    def _solution(self, verdict: Verdict, actions: list[int] | None) -> Solution:
+        return Solution(verdict, actions, self._nodes, self._seconds)
+
+
+@functools.cache
+def _compile() -> None:
+    """Load the kernels before the clock starts."""
+    root = Game.deal(0, Rules()).engine_board()
+    Beam(root, 1, shipped_tables().weights).advance(1)
+    ExhaustiveSearch(root, MIN_MEMORY).run(1, lambda: True)
+    actions_of(root, np.zeros(0, np.int64))
+    no_slots = np.zeros((0, WORDS), np.int64)
+    copy_visits(no_slots, no_slots)

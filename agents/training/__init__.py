@@ -1,0 +1,1 @@
+"""A training run: its folder, checkpoints, curves and sweeps. `runs` needs no torch."""

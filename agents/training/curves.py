@@ -1,0 +1,88 @@
+"""Learning curves."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from gaps_env import Rules
+
+from ..evaluation.play import evaluate
+from ..loading import load
+from ..settings import Settings
+from . import runs
+
+_LONGEST_LABEL = 36
+
+
+def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Figure:
+    """The mean over seeds, in a band from the worst seed to the best, above the baselines."""
+    folders = [folder for path in paths for folder in runs.runs_in(path) or [path]]
+    if not folders:
+        raise ValueError("name at least one run's folder")
+    groups = runs.group_by_seed((str(folder), runs.settings_of(folder)) for folder in folders)
+    figure = Figure(figsize=(8.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    lines, labels = [], []
+    colour_of_rules: dict[Rules, Any] = {}
+    for settings, names in groups.items():
+        curves = [_points(Path(name), x) for name in names]
+        end = min(along[-1] for along, _ in curves)
+        grid = np.unique(np.concatenate([along[along <= end] for along, _ in curves]))
+        rates = np.array([np.interp(grid, *curve) for curve in curves])
+        lines += axes.plot(grid, rates.mean(0), linewidth=2, marker="o" if len(grid) == 1 else "")
+        colour = lines[-1].get_color()
+        axes.fill_between(grid, rates.min(0), rates.max(0), color=colour, alpha=0.2, linewidth=0)
+        colour_of_rules.setdefault(settings.rules, colour)
+        label = _what_differs(settings, list(groups)) or settings.network
+        if len(label) > _LONGEST_LABEL:
+            label = names[0][-_LONGEST_LABEL:]
+        labels.append(f"{label} ({len(names)} seeds)" if len(names) > 1 else label)
+
+    games = max(settings.validation_games for settings in groups)
+    for rules, colour in colour_of_rules.items():
+        variant = f", {rules.differences(Rules()) or 'standard'}"[:_LONGEST_LABEL]
+        if len(colour_of_rules) == 1:
+            variant, colour = "", "0.4"
+        for name, dashes in (("greedy", "--"), ("random", ":")):
+            rate = evaluate(load(name), games, deals="validation", rules=rules).win_rate
+            lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
+            labels.append(name + variant)
+
+    figure.set_figheight(max(4.2, 0.2 * len(labels) + 0.5))
+    legend = figure.legend(lines, labels, loc="outside right upper", frameon=False, fontsize=9)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    axes.set_title(title, parse_math=False)
+    axes.set_xlabel("million decisions" if x == "steps" else "minutes")
+    axes.set_ylabel("wins on validation deals")
+    axes.set_xlim(left=0)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.2)
+    return figure
+
+
+def _points(folder: Path, x: str) -> tuple[np.ndarray, np.ndarray]:
+    curve = runs.curve_of(folder)
+    if not curve:
+        raise ValueError(f"{folder} has no measurements yet")
+    along = [point.steps / 1e6 if x == "steps" else point.seconds / 60 for point in curve]
+    return np.array(along), np.array([point.wins / point.games for point in curve])
+
+
+def _what_differs(settings: Settings, everyone: Sequence[Settings]) -> str:
+    def flat(one: Settings) -> dict[str, Any]:
+        values = asdict(one)
+        return values.pop("rules") | values
+
+    return ", ".join(
+        f"{name}={value}"
+        for name, value in flat(settings).items()
+        if value is not None and any(flat(other)[name] != value for other in everyone)
+    )

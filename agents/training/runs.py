@@ -1,0 +1,110 @@
+"""A run's folder: what is in it, and the parts that can be read without torch."""
+
+import json
+import platform
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+
+from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
+
+from ..settings import Settings, read_settings
+
+SETTINGS_FILE = "settings.json"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+CURVE_FILE = "curve.json"
+RESULTS_FILE = "results.json"
+
+_CURVE_FORMAT, _CURVE_VERSION = "gaps-curve", 1
+_PACKAGES = ("gaps-env", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A point of the learning curve: wins on the first validation deals."""
+
+    steps: int
+    seconds: float
+    wins: int
+    games: int
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ValueError(f"{folder} is in use; choose another --out, or go on with --resume")
+
+
+def create_run(folder: Path | None, settings: Settings) -> Path:
+    """Make a run's folder: by default the first free `runs/run-N`."""
+    if folder is None:
+        folder = next(path for n in count(1) if _claim(path := Path("runs", f"run-{n}")))
+    require_unused(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    versions = {"python": platform.python_version(), "system": platform.system()}
+    versions["machine"] = platform.machine()
+    versions |= {name: version(name) for name in _PACKAGES}
+    with open(folder / "versions.json", "x") as file:  # of two runs that race here, one fails
+        json.dump({"format": "gaps-versions", "version": 1} | versions, file, indent=2)
+    save_settings(folder, settings)
+    return folder
+
+
+def _claim(folder: Path) -> bool:
+    folder.parent.mkdir(exist_ok=True)
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
+def save_json(path: Path, data: object) -> None:
+    write_atomically(path, json.dumps(data, indent=2) + "\n")
+
+
+def save_settings(folder: Path, settings: Settings) -> None:
+    save_json(folder / SETTINGS_FILE, settings.to_data())
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / SETTINGS_FILE).is_file()
+
+
+def runs_in(path: Path) -> list[Path]:
+    """The runs in a folder of them, such as a sweep's. Anything else has none."""
+    return sorted(filter(is_run, path.iterdir())) if path.is_dir() and not is_run(path) else []
+
+
+def settings_of(folder: Path) -> Settings:
+    if not is_run(folder):
+        raise ValueError(f"{folder} is not a run's folder: it has no {SETTINGS_FILE}")
+    return read_settings(folder / SETTINGS_FILE)
+
+
+def save_curve(folder: Path, curve: Iterable[Measurement]) -> None:
+    header = {"format": _CURVE_FORMAT, "version": _CURVE_VERSION}
+    save_json(folder / CURVE_FILE, header | {"points": [asdict(point) for point in curve]})
+
+
+def curve_of(folder: Path) -> list[Measurement]:
+    path = folder / CURVE_FILE
+    try:
+        data = parse_json(decode(read_limited(path, 1 << 27)))
+        points = check_format(data, _CURVE_FORMAT, _CURVE_VERSION)["points"]
+        return [Measurement(**point) for point in points]
+    except (KeyError, TypeError):
+        raise ValueError(f"{path} is damaged") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[str]]:
+    """Gather the names of runs that differ only in their seed, or in nothing that they learn by."""
+    names = ("seed", "device", "threads", "test_games", "checkpoint_seconds")
+    incidental = {name: getattr(Settings, name) for name in names}
+    groups: dict[Settings, list[str]] = {}
+    for name, settings in runs:
+        groups.setdefault(replace(settings, **incidental), []).append(name)
+    return groups

@@ -1,0 +1,73 @@
+"""Many training runs. Each trains in its worker's temporary folder and comes back as bytes."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from gaps_env.checks import check_int
+
+from ..jobs.running import run_jobs
+from ..networks import storage
+from ..networks.building import network_class
+from ..settings import Settings
+from . import runs
+from .trainer import Run
+
+MAX_RUNS = 10_000
+
+
+def plan_sweep(
+    base: Settings, varied: Mapping[str, Sequence[Any]], seeds: Sequence[int], out: Path
+) -> dict[Path, Settings]:
+    """The settings of every run, by its folder."""
+    axes = {**varied, "seed": varied.get("seed", seeds)}
+    check_int("the number of runs", prod(map(len, axes.values())), 1, MAX_RUNS)
+    plan: dict[Path, Settings] = {}
+    for values in product(*axes.values()):
+        changes = dict(zip(axes, values, strict=True))
+        name = "_".join(f"{key}-{value}" for key, value in changes.items())
+        folder, settings = out / re.sub(r"[^\w.-]", "-", name), base.changed(changes)
+        if plan.setdefault(folder, settings) != settings:
+            raise ValueError(f"two different runs would both be called {folder.name}")
+    return plan
+
+
+def run_sweep(
+    plan: Mapping[Path, Settings], workers: int | None = None, ray: str | None = None
+) -> Iterator[Path]:
+    """Yield each run's folder once it is complete. A folder appears whole or not at all."""
+    folders = [folder for folder in plan if not folder.exists()]
+    done = [folder for folder in plan if folder.exists()]
+    for folder in done:
+        if runs.settings_of(folder) != plan[folder]:
+            raise ValueError(f"{folder} holds a run with other settings; choose another --out")
+    jobs = [_job(plan[folder]) for folder in folders]
+    for folder in folders:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    yield from done
+    for index, files in run_jobs(_train, jobs, workers=workers, ray=ray):
+        with tempfile.TemporaryDirectory(prefix=".", dir=folders[index].parent) as partial:
+            for name, content in files.items():
+                path = Path(partial, "run", name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            Path(partial, "run").rename(folders[index])
+        yield folders[index]
+
+
+def _job(settings: Settings) -> tuple[Settings, Any, storage.Stored | None]:
+    start = None if settings.init_from is None else storage.load_policy(settings.init_from)
+    return settings, network_class(settings.network), start
+
+
+def _train(job: tuple[Settings, Any, storage.Stored | None]) -> dict[str, bytes]:
+    settings, network, start = job
+    with tempfile.TemporaryDirectory() as folder:
+        Run.start(settings, Path(folder), network, start).train()
+        runs.save_settings(Path(folder), settings)  # as planned, so that a second sweep knows it
+        files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
+        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

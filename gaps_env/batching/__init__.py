@@ -1,0 +1,1 @@
+"""Many games in arrays, with every input checked: the layer between the engine and its faces."""

@@ -1,0 +1,1 @@
+"""Users' files: reading them however they were saved, and writing them whole."""
