@@ -13,9 +13,8 @@ test: $(VENV)/dev.installed
 
 # Compiled code checks no bounds, so the tests of the kernels run once more with checks on.
 test-bounds: $(VENV)/dev.installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_engine.py tests/test_game.py tests/test_env.py \
-		tests/test_vector.py tests/test_agents.py tests/test_solver.py tests/test_reductions.py \
-		-k "not solvitaires and not tuning"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/env tests/agents/test_agents.py tests/agents/solver \
+		-k "not solvitaires and not tuning and not startup"
 
 # Ray contacts outside addresses by default, so these run where loopback is the only network.
 test-integrations: $(INTEGRATIONS)/installed
