@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.batching.positions import cards_of
 from gaps_env.checks import check_int
 from gaps_env.deals import hash_words
 
@@ -36,9 +35,7 @@ class Turns(NamedTuple):
     @classmethod
     def of(cls, game: Game) -> "Turns":
         require_unfinished(game)
-        masks = np.zeros((1, game.rules.num_actions), np.int8)
-        masks[0, game.legal_actions()] = 1
-        return cls(game.rules, cards_of(game)[None], masks, np.zeros(1, np.int64))
+        return cls(game.rules, game.cards[None], game.mask[None], np.zeros(1, np.int64))
 
 
 class BatchedAgent(ABC):

@@ -89,9 +89,7 @@ class GapsEnv(gymnasium.Env[np.ndarray, Any]):
 
     def action_masks(self) -> np.ndarray:
         """The same mask as `info["action_mask"]`, under the name that sb3-contrib looks for."""
-        mask = np.zeros(self.rules.num_actions, np.int8)
-        mask[self.game.legal_actions() or self.rules.redeal_action] = 1
-        return mask
+        return self.game.mask
 
     def render(self) -> Any:
         return self._viewer.render(self.game)

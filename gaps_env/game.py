@@ -10,6 +10,7 @@ from .checks import check_int
 from .deals import check_deal, unnumbered_key
 from .engine import play as engine
 from .engine.board import ROW
+from .engine.numbering import read_fill
 from .extras import MissingExtraError
 from .formats.notation import read_board
 from .rules import Rules, check_rules
@@ -88,6 +89,18 @@ class Game:
         return cells[:, : self._rules.ranks].astype(np.uint8)
 
     @property
+    def cards(self) -> np.ndarray:
+        """The `cards` observation."""
+        return np.append(self.grid, self.redeals_left).astype(np.uint8)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """The env's action mask. It is never empty: a finished game marks the redeal."""
+        mask = np.zeros(self._rules.num_actions, np.int8)
+        mask[self.legal_actions() or self._rules.redeal_action] = 1
+        return mask
+
+    @property
     def runs(self) -> tuple[int, ...]:
         """Locked cards in each row."""
         return tuple(self._state["board"]["runs"][0].tolist())
@@ -131,10 +144,9 @@ class Game:
             raise ValueError(self.why_illegal(action))
         if action == self._rules.redeal_action:
             return None
-        row, column = self._rules.cell_filled_by(action)
+        row, column, suit = read_fill(self._rules.ranks, action)
         grid = self.grid
-        two = card_number(2, action % self._rules.stride)
-        card = int(grid[row, column - 1]) + 1 if column else two
+        card = int(grid[row, column - 1]) + 1 if column else card_number(2, suit)
         source_row, source_column = np.argwhere(grid == card)[0].tolist()
         return Move(card, (source_row, source_column), (row, column))
 
@@ -195,14 +207,14 @@ class Game:
             return f"the game is over ({'won' if self.won else 'lost'})"
         if action == rules.redeal_action:
             return "cards can still move" if self.redeals_left else "no redeal is left"
-        row, column = rules.cell_filled_by(action)
+        row, column, suit = read_fill(rules.ranks, action)
         place = f"row {row}, column {column} (counted from 0)"
         if grid[row, column] != GAP:
             return f"{place} is not a gap; it holds {CARD_NAMES[grid[row, column]]}"
         if column == 0:
             if rules.fixed_suits:
                 return f"with fixed_suits, {place} takes only 2{SUIT_NAMES[row]}"
-            return f"2{SUIT_NAMES[action % rules.stride]} is locked, and twos_move is off"
+            return f"2{SUIT_NAMES[suit]} is locked, and twos_move is off"
         left = int(grid[row, column - 1])
         if left == GAP:
             return f"the gap at {place} is right of another gap"

@@ -1,12 +1,11 @@
-"""The frozen settings of a variant, and the numbering of its actions."""
+"""The frozen settings of a variant."""
 
 from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import get_args
 
 from .checks import check_bool, check_choice, check_int
-
-RedealGaps = Literal["after_run", "random", "last_column"]
-MIN_RANKS, MAX_RANKS, MAX_REDEALS = 4, 13, 8
+from .engine import numbering
+from .engine.numbering import MAX_RANKS, MAX_REDEALS, MIN_RANKS, RedealGaps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +47,11 @@ class Rules:
     @property
     def stride(self) -> int:
         """Actions per row: four 2s for the first column, and one for each other column."""
-        return self.ranks + 3
+        return self.fill_action(1, 0)
 
     @property
     def redeal_action(self) -> int:
-        return 4 * self.stride
+        return numbering.redeal_action(self.ranks)
 
     @property
     def num_actions(self) -> int:
@@ -60,12 +59,16 @@ class Rules:
 
     def fill_action(self, row: int, column: int, suit: int = 0) -> int:
         """The action that fills a cell. `suit` picks the 2, and only matters in column 0."""
-        return row * self.stride + (suit if column == 0 else 3 + column)
+        return numbering.fill_action(self.ranks, row, column, suit if column == 0 else 0)
 
     def cell_filled_by(self, action: int) -> tuple[int, int]:
         """The row and column that a fill action fills."""
-        row, slot = divmod(action, self.stride)
-        return row, max(slot - 3, 0)
+        return numbering.read_fill(self.ranks, action)[:2]
+
+    @property
+    def first_column_actions(self) -> list[int]:
+        """The actions that move a 2."""
+        return [self.fill_action(row, 0, suit) for row in range(4) for suit in range(4)]
 
     def differences(self, other: "Rules") -> str:
         """The fields of this that differ from `other`, as `name=value, ...`."""

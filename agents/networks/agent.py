@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from gaps_env import Game, Rules
-from gaps_env.batching.positions import cards_of
 from gaps_env.checks import check_bool
 from gaps_env.deals import FIRST_TRAINING_DEAL
 
@@ -70,8 +69,7 @@ class NetworkAgent(SeededAgent):
             logits[has_choice] += self._forward(turns.cards[has_choice], turns.rules)[0]
         fractions = self.random_fractions(turns)
         actions = self._choose(logits, fractions)
-        rules = turns.rules
-        moves_a_two = (actions % rules.stride < 4) & (actions != rules.redeal_action) & has_choice
+        moves_a_two = np.isin(actions, turns.rules.first_column_actions) & has_choice
         for turn in np.flatnonzero(moves_a_two):
             tried = self._twos_tried.setdefault(
                 (turns.games[turn], turns.cards[turn].tobytes()), []
@@ -103,7 +101,7 @@ class NetworkAgent(SeededAgent):
 @torch.inference_mode()
 def _try_out(network: nn.Module, rules: Rules, device: torch.device) -> None:
     """Name the usual mistakes in a user's network, before they show up far from their cause."""
-    cards = cards_of(Game.deal(FIRST_TRAINING_DEAL, rules))
+    cards = Game.deal(FIRST_TRAINING_DEAL, rules).cards
     name = type(network).__name__
     try:
         with torch_threads(1):

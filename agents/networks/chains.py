@@ -39,7 +39,7 @@ class ChainNetwork(nn.Module):
         values, redeal_logits = self.position_head(positions).unbind(1)
         logits = weight.new_zeros(len(cards), self.rules.num_actions)
         logits[owners, actions] = self.move_head(moves).squeeze(1)
-        logits[:, -1] = redeal_logits
+        logits[:, self.rules.redeal_action] = redeal_logits
         return logits, values
 
 

@@ -26,6 +26,7 @@ from gaps_env.engine.board import (
     slide,
 )
 from gaps_env.engine.compiler.jit import Record, inline
+from gaps_env.engine.numbering import fill_action
 
 POSITION = np.dtype(
     [
@@ -38,18 +39,13 @@ POSITION = np.dtype(
 
 
 @inline
-def can_shuttle(board: Record) -> bool:
-    return board.twos_move and not board.fixed_suits
-
-
-@inline
 def float_twos(position: Record) -> bool:
     """Let the 2s of the first column float if it has a gap, and return whether it has."""
     board, has_gap, twos = position.board, False, 0
     for index in range(4):
         has_gap |= column_of(board.gaps[index]) == 0
         twos |= int(column_of(cell_of(board, index * SUIT)) == 0) << index
-    if has_gap and can_shuttle(board):
+    if has_gap and board.can_shuttle:
         position.floating, position.has_floated = twos, True
     return has_gap
 
@@ -87,7 +83,7 @@ def play(position: Record, gap: int, card: int) -> None:
     source, target = cell_of(board, card), board.gaps[gap]
     seated = is_seat(board, target)
     slide(board, gap, card)
-    if column_of(target) == 0 and can_shuttle(board):
+    if column_of(target) == 0 and board.can_shuttle:
         position.floating |= 1 << card // SUIT
     elif (seated or column_of(source) == 0) and not float_twos(position):
         position.floating &= ~(1 << card // SUIT)
@@ -115,7 +111,7 @@ def real_line(positions: np.ndarray) -> list[int]:
     root, places = boards[0], boards["cell_of"].astype(int)
     cards = (places[1:] != places[:-1]).argmax(axis=1).tolist()
     steps = [(card, *places[i : i + 2, card].tolist()) for i, card in enumerate(cards)]
-    stride, has_floated = int(root["ranks"]) + 3, positions["has_floated"][-1]
+    ranks, has_floated = int(root["ranks"]), positions["has_floated"][-1]
     heads: list[int] = root["cells"][::ROW].tolist()
     actions: list[int] = []
 
@@ -126,7 +122,7 @@ def real_line(positions: np.ndarray) -> list[int]:
             if two in heads:
                 heads[heads.index(two)] = GAP
             heads[row] = two
-            actions.append(row * stride + two // SUIT)
+            actions.append(fill_action(ranks, row, 0, two // SUIT))
 
     for index, (card, source, target) in enumerate(steps):
         row, column = divmod(target, ROW)
@@ -143,7 +139,7 @@ def real_line(positions: np.ndarray) -> list[int]:
                 bring(card - 1, row)
             if source % ROW == 0:
                 heads[source // ROW] = GAP
-            actions.append(row * stride + 3 + column)
+            actions.append(fill_action(ranks, row, column, 0))
     return actions
 
 

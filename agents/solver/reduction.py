@@ -22,7 +22,7 @@ from gaps_env.engine.board import (
 from gaps_env.engine.compiler.intrinsics import local_array
 from gaps_env.engine.compiler.jit import Record, inline, int64, routine, uint8
 
-from .floating import can_shuttle, is_seat, moving_card
+from .floating import is_seat, moving_card
 
 _FIRST_COLUMN = sum(1 << cell for cell in range(0, CELLS, ROW))  # a set of cells is a bit mask
 
@@ -37,7 +37,7 @@ def _neighbours(card: int) -> int:
 def still_asleep(board: Record, asleep: int, gap: int, card: int) -> int:
     """The sleeping moves that would be no better after moving `card` into `gap` than before it."""
     woken = _neighbours(card)
-    if can_shuttle(board) and is_seat(board, board.gaps[gap]):
+    if board.can_shuttle and is_seat(board, board.gaps[gap]):
         woken |= TWOS  # a 2 that had filled the first column would have made this move a pin
     asleep = others = asleep & ~(0b1111 << 4 * gap)
     while others:
@@ -105,7 +105,7 @@ def _wakers(board: Record, gap: int, moves: int, twos: int, heads: int) -> int:
     if moves == 0:
         return 0
     cell, cards, cells = board.gaps[gap], 0, 0
-    if can_shuttle(board):
+    if board.can_shuttle:
         cells = heads << 1 if column_of(cell) == 0 else is_seat(board, cell) * twos
     while moves:
         move, moves = pop_move(moves)

@@ -32,7 +32,7 @@ def cell_codes(board: Record) -> np.ndarray:
             codes[card, cells] = [digit * units[word] for digit in range(len(cells))]
             units[word] *= len(cells)
             entries = [cell + 1 for cell in cells if cell % ROW + 1 < ranks]
-        if board["twos_move"] and not board["fixed_suits"]:
+        if board["can_shuttle"]:
             codes[two, ::ROW] = codes[two, ::ROW].min()  # a pinned 2's row shows in its 3's cell
     return codes
 

@@ -19,7 +19,7 @@ from ..engine.play import PLAYING, blank_games, copy_games
 from ..game import Game
 from ..options import STEP_LIMIT, EnvOptions, RewardName
 from ..rules import MAX_REDEALS
-from .positions import cards_of, games_from_cards
+from .positions import games_from_cards
 from .recycling import Recycler
 from .threads import Crew
 
@@ -105,7 +105,7 @@ class Batch:
             if "deal" in options:
                 raise ValueError("give the reset option 'deal' or 'board', not both")
             game = Game.from_text(options["board"], self.options.rules, options.get("redeals_left"))
-            return np.full(self.size, GIVEN_BOARD), cards_of(game)
+            return np.full(self.size, GIVEN_BOARD), game.cards
         if "redeals_left" in options:
             raise ValueError("the reset option 'redeals_left' needs a 'board'")
         if "deal" not in options:

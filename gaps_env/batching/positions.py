@@ -6,7 +6,6 @@ from ..engine import features
 from ..engine import observations as engine
 from ..engine.chains import CHAIN
 from ..engine.play import blank_games
-from ..game import Game
 from ..rules import Rules
 
 
@@ -31,11 +30,6 @@ def planes_from_cards(cards: np.ndarray, rules: Rules) -> np.ndarray:
     planes = np.empty((len(games), engine.PLANES * 4 * rules.ranks), np.uint8)
     engine.write_all_planes(games, planes)
     return planes.reshape(len(games), engine.PLANES, 4, rules.ranks)
-
-
-def cards_of(game: Game) -> np.ndarray:
-    """A game's `cards` observation."""
-    return np.append(game.grid, game.redeals_left).astype(np.uint8)
 
 
 def describe(cards: np.ndarray, rules: Rules, whole_line: bool = True) -> tuple[np.ndarray, ...]:

@@ -7,6 +7,7 @@ first-column gap and is 0 elsewhere; a set of moves is a bit mask.
 
 import numpy as np
 
+from . import numbering
 from .compiler.intrinsics import lowest_bit, out_of_line
 from .compiler.jit import Record, inline, routine, uint8
 
@@ -25,15 +26,17 @@ BOARD = np.dtype(
         ("runs", np.int8, 4),  # locked cards in each row
         ("locked", np.int16),
         ("ranks", np.int16),
-        ("top_mover", np.int16),  # the height of the highest cards that may move
+        ("top_mover", np.int8),  # the height of the highest cards that may move
         ("twos_move", np.bool_),
         ("fixed_suits", np.bool_),
+        ("can_shuttle", np.bool_),  # whether a 2 may go from one first-column cell to another
     ],
     align=True,
 )
 
 # A gap and NO_CARD rank above every card, so that nothing follows them.
 _HEIGHTS = np.array([card % SUIT if card < GAP else SUIT for card in range(256)], np.int8)
+_fill_action, _redeal_action = inline(numbering.fill_action), inline(numbering.redeal_action)
 
 
 @inline
@@ -150,13 +153,12 @@ def card_of(board: Record, move: int) -> int:
 @inline
 def action_of(board: Record, move: int) -> int:
     cell = board.gaps[gap_of(move)]
-    slot = (move & 3) + column_of(cell) + 3 * (column_of(cell) > 0)
-    return row_of(cell) * (board.ranks + 3) + slot
+    return _fill_action(board.ranks, row_of(cell), column_of(cell), move & 3)
 
 
 @inline
 def redeal_action(board: Record) -> int:
-    return 4 * (board.ranks + 3)
+    return _redeal_action(board.ranks)
 
 
 @inline

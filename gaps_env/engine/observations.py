@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..rules import MAX_RANKS, MAX_REDEALS
 from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, lowest_cards, redeal_action
 from .compiler.intrinsics import (
     borrow,
@@ -14,6 +13,7 @@ from .compiler.intrinsics import (
     unpack_bits,
 )
 from .compiler.jit import Record, inline, int64, kernel, routine, uint8
+from .numbering import MAX_RANKS, MAX_REDEALS
 from .play import REDEAL, settle
 
 FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19

@@ -1,10 +1,9 @@
 """A whole game: rounds, redeals, actions and endings."""
 
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from ..rules import RedealGaps, Rules
 from .board import (
     BOARD,
     NO_CARD,
@@ -21,7 +20,11 @@ from .board import (
 from .compiler.intrinsics import out_of_line
 from .compiler.jit import Record, inline, int64, kernel, pasted, routine, uint32
 from .hopeless import BOARD_LIMIT, is_hopeless, locks_a_card
+from .numbering import RedealGaps
 from .shuffle import RANDOM, deal_round
+
+if TYPE_CHECKING:
+    from ..rules import Rules
 
 PLAYING, WON, LOST = range(3)
 REDEAL = 16  # the move after the sixteen of `board`
@@ -45,7 +48,7 @@ GAME = np.dtype(
 )
 
 
-def blank_games(rules: Rules, count: int) -> np.ndarray:
+def blank_games(rules: "Rules", count: int) -> np.ndarray:
     """Games that know their rules, but have no cards yet."""
     games = np.zeros(count, GAME)
     boards = games["board"]
@@ -54,6 +57,7 @@ def blank_games(rules: Rules, count: int) -> np.ndarray:
     boards["top_mover"] = rules.ranks - (2 if rules.kings_move else 3)
     boards["twos_move"] = rules.twos_move
     boards["fixed_suits"] = rules.fixed_suits
+    boards["can_shuttle"] = rules.twos_move and not rules.fixed_suits
     games["redeals"] = rules.redeals
     games["redeal_gaps"] = get_args(RedealGaps).index(rules.redeal_gaps)
     games["redeal_anytime"] = rules.redeal_anytime
