@@ -20,7 +20,6 @@ from gaps_env.engine.board import (
 )
 from gaps_env.engine.compiler.intrinsics import (
     borrow,
-    copy_record,
     local_array,
     local_copy,
     prefetch,
@@ -199,7 +198,7 @@ def _plant(
     seen: np.ndarray,
     progress: np.ndarray,
 ) -> None:
-    copy_record(layer[0].board, root[0])
+    layer[0].board = root[0]
     layer[0].unlocks = 0
     sum_layout(root[0], weights, layer[0].sums)
     digest = draw(np.uint64(0), 0)
@@ -231,7 +230,7 @@ def _advance(
     for index in range(np.uint64(progress.children)):
         if index + 16 < progress.children:
             prefetch(seen, children[index + np.uint64(16)].hash & np.uint64(len(seen) - 1))
-        copy_record(children[np.uint64(fresh)], children[index])
+        children[np.uint64(fresh)] = children[index]
         fresh += _is_new(seen, children[index].hash)
 
     for index in range(np.uint64(fresh)):
@@ -261,7 +260,7 @@ def _advance(
         hashes[index] = children[index].hash
         node = local_copy(old[uint32(link >> 4)])
         _play(node, link & 15, weights)
-        copy_record(new[index], node)
+        new[index] = node
     count = 0
     for index in range(size):
         count = _list_children(new[index].board, hashes[index], index, children, count)
@@ -295,7 +294,7 @@ def _keep_best(children: np.ndarray, count: int, width: int, progress: Record) -
         own_bin = -1 if value == _DROPPED else (value - low) >> shift
         fits = (own_bin == last_bin) & (room > 0)
         room -= fits
-        copy_record(children[np.uint64(kept)], children[index])
+        children[np.uint64(kept)] = children[index]
         kept += fits | (own_bin > last_bin)
     progress.pruned |= kept == width
     return kept

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gaps_env.engine.board import ROW, cell_of, column_of, gap_of, pop_move
-from gaps_env.engine.compiler.intrinsics import borrow, copy_record
+from gaps_env.engine.compiler.intrinsics import borrow
 from gaps_env.engine.compiler.jit import Record, inline, int64, kernel
 
 from .floating import POSITION, float_twos, is_win, moves_of, moving_card, play, real_line
@@ -93,11 +93,10 @@ def _next_move(frame: Record) -> int:
 
 @inline
 def _branch(frame: Record, child: Record, codes: np.ndarray) -> bool:
-    """Play a frame's next move into `child`, and return whether it can be part of a cycle."""
+    """Play a frame's next move in `child`, a copy of it, and return whether it can be part of a cycle."""
     board, move = frame.position.board, _next_move(frame)
     gap, card = gap_of(move), moving_card(board, move)
     source, target = cell_of(board, card), board.gaps[gap]
-    copy_record(child, frame)
     child.asleep = still_asleep(board, int64(frame.asleep), gap, card)
     update_key(child.key, codes, card, source, target)
     play(child.position, gap, card)
@@ -131,6 +130,7 @@ def _search(
             return OUT_OF_MEMORY
         progress.nodes += 1
         progress.depth += 1
+        stack[progress.depth] = stack[progress.depth - 1]
         frame = stack[progress.depth]
         may_cycle = _branch(stack[progress.depth - 1], frame, codes)
         moves = moves_of(frame.position)

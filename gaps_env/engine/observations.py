@@ -6,13 +6,11 @@ from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, lowest_cards, rede
 from .compiler.intrinsics import (
     borrow,
     copy_bytes,
-    fill_bytes,
     local_array,
     mark_range,
     out_of_line,
-    unpack_bits,
 )
-from .compiler.jit import Record, inline, int64, kernel, routine, uint8
+from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
 from .numbering import MAX_RANKS, MAX_REDEALS
 from .play import REDEAL, settle
 
@@ -53,7 +51,8 @@ def _write_cards(game: Record, ranks: int, out: np.ndarray) -> None:
 def _write_planes(game: Record, ranks: int, out: np.ndarray) -> None:
     """Each plane is written 64 bytes long, and the next overwrites what was too much."""
     area, cards = 4 * ranks, local_array(CELLS, np.uint8)
-    fill_bytes(cards, 0, CELLS, GAP)
+    for cell in range(CELLS):
+        cards[cell] = GAP
     _write_cards(game, ranks, cards)
     for height in range(SUIT):
         mark_range(out, height * area, cards, height, GAP, SUIT)
@@ -62,7 +61,9 @@ def _write_planes(game: Record, ranks: int, out: np.ndarray) -> None:
     for row in range(4):
         start = LOCKED_PLANE * area + row * ranks
         copy_bytes(out, start, _ONES_THEN_ZEROS, SUIT - game.board.runs[row], ranks)
-    fill_bytes(out, REDEALS_PLANE * area, area, game.redeals_left)
+    redeals_left = game.redeals_left
+    for cell in range(area):
+        out[uint32(REDEALS_PLANE * area + cell)] = redeals_left
 
 
 @inline
@@ -72,12 +73,8 @@ def write_mask(game: Record, out: np.ndarray) -> None:
     actions = 0
     for gap in range(4):
         actions |= (moves >> 4 * gap & 15) << action_of(board, 4 * gap)
-    if board.ranks == MAX_RANKS:
-        unpack_bits(out, actions)
-    else:
-        roomy = local_array(CELLS, np.int8)
-        unpack_bits(roomy, actions)
-        copy_bytes(out, 0, roomy, 0, redeal_action(board))
+    for action in range(np.uint64(redeal_action(board))):
+        out[action] = actions >> int64(action) & 1
     out[uint8(redeal_action(board))] = (moves == 0) | (moves >> REDEAL)
 
 

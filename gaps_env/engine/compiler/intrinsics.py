@@ -25,16 +25,6 @@ def local_copy(typing_context: Any, record: Any) -> Any:
     return record(record), generate
 
 
-@intrinsic
-def copy_record(typing_context: Any, target: Any, source: Any) -> Any:
-    """`copy_record(target, source)`: overwrite one record with another of its type."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        cgutils.raw_memmove(builder, args[0], args[1], cgutils.intp_t(source.size), 1)
-
-    return (types.void(target, source), generate) if target == source else None
-
-
 @intrinsic(prefer_literal=True)
 def local_array(typing_context: Any, length: Any, dtype: Any) -> Any:
     """`local_array(LENGTH, dtype)`: an unfilled array that lives until the caller returns."""
@@ -106,17 +96,6 @@ def copy_bytes(
 
 
 @intrinsic
-def fill_bytes(typing_context: Any, target: Any, to: Any, count: Any, value: Any) -> Any:
-    """`fill_bytes(target, to, count, value)` in an array of bytes."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        write = builder.gep(context.make_array(target)(context, builder, args[0]).data, [args[1]])
-        cgutils.memset(builder, write, args[2], args[3])
-
-    return types.void(target, types.intp, types.intp, types.int8), generate
-
-
-@intrinsic
 def mark_range(
     typing_context: Any, target: Any, to: Any, source: Any, start: Any, stop: Any, step: Any
 ) -> Any:
@@ -136,17 +115,6 @@ def mark_range(
         builder.store(marks, _block(context, builder, target, args[0], args[1]), align=1)
 
     return types.void(target, types.intp, source, types.int8, types.int8, types.int8), generate
-
-
-@intrinsic
-def unpack_bits(typing_context: Any, target: Any, bits: Any) -> Any:
-    """`unpack_bits(target, bits)`: `target[i] = bits >> i & 1`, on 64 bytes at once."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        marks = builder.zext(builder.bitcast(args[1], ir.VectorType(ir.IntType(1), 64)), _BLOCK)
-        builder.store(marks, _block(context, builder, target, args[0], cgutils.intp_t(0)), align=1)
-
-    return types.void(target, types.int64), generate
 
 
 def _block(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
