@@ -3,10 +3,18 @@
 import numpy as np
 
 from gaps_env.batching.positions import games_from_cards
-from gaps_env.engine.board import gap_of, is_after_run, make_move, moves_into, pop_move
-from gaps_env.engine.compiler.intrinsics import local_copy
-from gaps_env.engine.compiler.jit import int64, kernel
-from gaps_env.engine.play import REDEAL, action_for
+from gaps_env.compiled import (
+    REDEAL,
+    action_for,
+    gap_of,
+    int64,
+    is_after_run,
+    kernel,
+    local_copy,
+    make_move,
+    moves_into,
+    pop_move,
+)
 
 from .interface import SeededAgent, Turns
 

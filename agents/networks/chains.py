@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from gaps_env.batching.positions import describe
-from gaps_env.engine.features import MOVE_FEATURES, POSITION_FEATURES
+from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES
 from gaps_env.rules import Rules
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from gaps_env.batching.positions import planes_from_cards
-from gaps_env.engine.observations import PLANES
+from gaps_env.compiled import PLANES
 from gaps_env.rules import Rules
 
 

@@ -11,7 +11,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from gaps_env.cards import GAP, RANK_NAMES
-from gaps_env.engine.observations import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE
+from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE
 from gaps_env.rules import Rules
 
 _MASKED_LOGIT = -1e8  # finite, so that zero probability times its logarithm is zero

@@ -9,10 +9,9 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from gaps_env.batching.batch import Batch, info_of
+from gaps_env.batching.batch import Batch, Outputs, info_of
 from gaps_env.checks import check_bool, check_int
 from gaps_env.deals import hash_words
-from gaps_env.engine.episodes import Outputs
 from gaps_env.options import STEP_LIMIT, EnvOptions
 from gaps_env.viewer import METADATA, Viewer
 

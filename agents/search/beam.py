@@ -4,28 +4,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaps_env.engine.board import (
+from gaps_env.compiled import (
     BOARD,
     CELLS,
     GAP,
+    Record,
     action_of,
+    borrow,
     card_of,
     cell_of,
+    draw,
     gap_of,
+    inline,
     is_locked,
     is_won,
+    kernel,
     legal_moves,
-    pop_move,
-    slide,
-)
-from gaps_env.engine.compiler.intrinsics import (
-    borrow,
     local_array,
     local_copy,
+    pop_move,
     prefetch,
+    routine,
+    slide,
+    uint8,
+    uint32,
 )
-from gaps_env.engine.compiler.jit import Record, inline, kernel, routine, uint8, uint32
-from gaps_env.engine.shuffle import draw
 
 from .value import SCALE, SUMS, score, sum_layout, swap_card
 

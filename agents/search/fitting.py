@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gaps_env.engine.compiler.jit import kernel
+from gaps_env.compiled import kernel
 
 from .lanes import LANES
 from .value import FEATURES, NOTHING, OUTPUT, SCALE

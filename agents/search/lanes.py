@@ -6,8 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from gaps_env.engine.compiler.intrinsics import spread
-from gaps_env.engine.compiler.jit import intrinsic
+from gaps_env.compiled import intrinsic, spread
 
 LANES = 32
 _ROW = ir.VectorType(ir.IntType(16), LANES)

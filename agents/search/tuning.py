@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 
 from gaps_env import Game, Rules
 from gaps_env.cards import GAP, board_text, card_number
+from gaps_env.compiled import BOARD
 from gaps_env.deals import FIRST_TRAINING_DEAL, hash_words
-from gaps_env.engine.board import BOARD
 
 from ..jobs.running import run_jobs
 from .beam import Beam

@@ -7,19 +7,24 @@ Ranks and columns count from the King's end, so a small board looks like a late 
 
 import numpy as np
 
-from gaps_env.engine.board import (
+from gaps_env.compiled import (
     GAP,
     ROW,
     SUIT,
+    Record,
     card_at,
     cell_of,
     column_of,
     has_follower,
     height_of,
+    inline,
+    int64,
+    kernel,
     left_of,
+    local_array,
+    local_copy,
+    routine,
 )
-from gaps_env.engine.compiler.intrinsics import local_array, local_copy
-from gaps_env.engine.compiler.jit import Record, inline, int64, kernel, routine
 
 from .lanes import LANES, add_row, rectified_dot
 

@@ -4,9 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gaps_env.engine.board import ROW, cell_of, column_of, gap_of, pop_move
-from gaps_env.engine.compiler.intrinsics import borrow
-from gaps_env.engine.compiler.jit import Record, inline, int64, kernel
+from gaps_env.compiled import (
+    ROW,
+    Record,
+    borrow,
+    cell_of,
+    column_of,
+    gap_of,
+    inline,
+    int64,
+    kernel,
+    pop_move,
+)
 
 from .floating import POSITION, float_twos, is_win, moves_of, moving_card, play, real_line
 from .reduction import is_doomed, still_asleep

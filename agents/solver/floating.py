@@ -10,23 +10,24 @@ The board keeps each 2 wherever it happened to land, and `real_line` puts the sh
 
 import numpy as np
 
-from gaps_env.engine.board import (
+from gaps_env.compiled import (
     BOARD,
     GAP,
     ROW,
     SUIT,
+    Record,
     card_at,
     cell_of,
     column_of,
+    fill_action,
     gap_of,
     height_of,
+    inline,
     is_won,
     left_of,
     moves_into,
     slide,
 )
-from gaps_env.engine.compiler.jit import Record, inline
-from gaps_env.engine.numbering import fill_action
 
 POSITION = np.dtype(
     [

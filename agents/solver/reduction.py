@@ -7,20 +7,24 @@ Godefroid, 1996). Both functions rest on this: no shortest win starts with a sle
 
 import numpy as np
 
-from gaps_env.engine.board import (
+from gaps_env.compiled import (
     CELLS,
     GAP,
     ROW,
     SUIT,
     TWOS,
+    Record,
     cell_of,
     column_of,
     height_of,
+    inline,
+    int64,
+    local_array,
     lowest_cards,
     pop_move,
+    routine,
+    uint8,
 )
-from gaps_env.engine.compiler.intrinsics import local_array
-from gaps_env.engine.compiler.jit import Record, inline, int64, routine, uint8
 
 from .floating import is_seat, moving_card
 

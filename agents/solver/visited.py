@@ -9,10 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from gaps_env.engine.board import CELLS, GAP, ROW, SUIT, column_of, height_of, row_of
-from gaps_env.engine.compiler.intrinsics import borrow, prefetch
-from gaps_env.engine.compiler.jit import Record, inline, int64, kernel, uint8
-from gaps_env.engine.shuffle import mix
+from gaps_env.compiled import (
+    CELLS,
+    GAP,
+    ROW,
+    SUIT,
+    Record,
+    borrow,
+    column_of,
+    height_of,
+    inline,
+    int64,
+    kernel,
+    mix,
+    prefetch,
+    row_of,
+    uint8,
+)
 
 WORDS = 3
 NEW = -1

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+import platformdirs
 from numba import extending
 from numba.core import event
 
@@ -28,6 +29,7 @@ intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 _config: Any = numba.config
 _njit: Any = functools.partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
 _ENGINE_FOLDER = Path(__file__).parent.parent
+_IS_COMPILED = re.compile(rb"^@(kernel|routine|inline|intrinsic)", re.MULTILINE)
 _kernels: set[Any] = set()
 
 
@@ -52,7 +54,7 @@ def pasted(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     compiled = _njit(function, nogil=True)
-    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    folder = _cache_folder(function.__module__.partition(".")[0])
     if folder is not None and not _config.DISABLE_JIT:
         # Numba reads this setting when caching is enabled, so other libraries never see ours.
         users_folder, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
@@ -65,25 +67,19 @@ def kernel(function: Function) -> Function:
 
 
 @functools.cache
-def _cache_folder(source_folder: Path) -> Path | None:
-    """A writable folder named after all that the kernels in `source_folder` are built from.
+def _cache_folder(package: str) -> Path | None:
+    """A writable folder named after all that a package's kernels are built from.
 
-    Numba's own key misses a changed callee in another file, and the bounds-check flag.
+    Numba's own key misses a changed callee or constant in another file, and the bounds-check flag.
     """
     digest = hashlib.sha256(f"{numba.__version__} {_config.BOUNDSCHECK}".encode())
-    for path in sorted(
-        {
-            *_ENGINE_FOLDER.rglob("*.py"),
-            *source_folder.glob("*.py"),
-            *source_folder.parent.glob("search/*.py"),
-        }
-    ):
-        source = path.read_bytes()
-        if any(mark in source for mark in (b"@kernel", b"@routine", b"@inline", b"@intrinsic")):
-            digest.update(source)
+    for path in sorted(_ENGINE_FOLDER.rglob("*.py")):
+        digest.update(path.read_bytes())
+    for folder in getattr(sys.modules.get(package), "__path__", ()):
+        for source in map(Path.read_bytes, sorted(Path(folder).rglob("*.py"))):
+            digest.update(source if _IS_COMPILED.search(source) else b"")
     try:
-        user_cache = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-        root = Path(_config.CACHE_DIR or user_cache or Path.home() / ".cache")
+        root = Path(_config.CACHE_DIR or platformdirs.user_cache_dir())
         folder = root / "gaps-env" / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
