@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.checks import check_int
+from gaps_env.checks import InputError, check_int
 from gaps_env.deals import hash_words
 
 
@@ -74,4 +74,4 @@ class SeededAgent(BatchedAgent):
 
 def require_unfinished(game: Game) -> None:
     if game.over:
-        raise ValueError("the game is over, so there is no action to choose")
+        raise InputError("the game is over, so there is no action to choose")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gaps_env.checks import check_keys
+from gaps_env.checks import InputError, check_keys
 from gaps_env.extras import require_extra
 
 from .interface import Agent, is_agent
@@ -31,7 +31,7 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
 
         make = SearchAgent
     elif str(name).endswith(".py") and not os.path.isdir(name):
-        raise ValueError(f"name the agent's class too, as in {name}:Class")
+        raise InputError(f"name the agent's class too, as in {name}:Class")
     elif name == "ppo" or os.path.exists(name):
         require_extra("train")
         from .networks.agent import NetworkAgent
@@ -40,18 +40,18 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
     elif is_plugin_name(str(name)):
         make = import_plugin(str(name))
     else:
-        raise ValueError(
+        raise InputError(
             f"no agent {str(name)!r}: give {', '.join(BUILT_IN)}, a run's folder, or module:Class"
         )
     agent = _call(make, name, options)
     if not is_agent(agent):
-        raise ValueError(f"{name} is not an agent: it needs the methods reset and act")
+        raise InputError(f"{name} is not an agent: it needs the methods reset and act")
     return agent
 
 
 def _call(make: Callable[..., Any], name: object, options: dict[str, Any], *first: Any) -> Any:
     if not callable(make):
-        raise ValueError(f"{name} is not a class or function that makes an agent")
+        raise InputError(f"{name} is not a class or function that makes an agent")
     signature = inspect.signature(make)
     parameters = list(signature.parameters.values())[len(first) :]
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
@@ -59,7 +59,7 @@ def _call(make: Callable[..., Any], name: object, options: dict[str, Any], *firs
     try:
         signature.bind(*first, **options)
     except TypeError as error:
-        raise ValueError(f"cannot make {name}: {error}") from None
+        raise InputError(f"cannot make {name}: {error}") from None
     return make(*first, **options)
 
 

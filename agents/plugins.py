@@ -12,6 +12,8 @@ from typing import Any
 
 import cloudpickle
 
+from gaps_env.checks import InputError
+
 _imported_files: set[Path] = set()
 
 
@@ -26,7 +28,7 @@ def import_plugin(name: str) -> Any:
     source, _, attribute = name.rpartition(":")
     is_file = source.endswith(".py")
     if is_file and not os.path.isfile(source):
-        raise ValueError(f"cannot load {name}: there is no file {source}")
+        raise InputError(f"cannot load {name}: there is no file {source}")
     path = Path(source).resolve()
     folder = path.parent if is_file else Path.cwd()
     _refuse_shadowed_helpers(folder)
@@ -36,9 +38,9 @@ def import_plugin(name: str) -> Any:
     try:
         module = _import_file(path) if is_file else importlib.import_module(source)
     except ModuleNotFoundError as error:
-        raise ValueError(f"cannot load {name}: {error}") from None
+        raise InputError(f"cannot load {name}: {error}") from None
     if not hasattr(module, attribute):
-        raise ValueError(f"cannot load {name}: {module.__file__} has no {attribute}")
+        raise InputError(f"cannot load {name}: {module.__file__} has no {attribute}")
     if module.__file__ is not None:
         _imported_files.add(Path(module.__file__))
         if Path(module.__file__).parent == folder:
@@ -67,7 +69,7 @@ def _refuse_shadowed_helpers(folder: Path) -> None:
             within = helper.relative_to(folder)
             loaded = sys.modules.get(within.parts[0].removesuffix(".py"))
             if getattr(loaded, "__file__", None) == str(other / within):
-                raise ValueError(f"{helper} and {other / within} have the same name; rename one")
+                raise InputError(f"{helper} and {other / within} have the same name; rename one")
 
 
 def line_in_plugin(error: BaseException) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from gaps_env.checks import (
+    InputError,
     check_bool,
     check_choice,
     check_int,
@@ -88,7 +89,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
-            raise ValueError("give minutes or steps, not both")
+            raise InputError("give minutes or steps, not both")
         if self.minutes is not None:
             check_positive("minutes", self.minutes)
         for name, most in (("steps", None), ("width", 4096), ("layers", 32)):
@@ -103,7 +104,7 @@ class Settings:
         for name in ("network", "device", "init_from"):
             value = getattr(self, name)
             if not isinstance(value, str) and (name, value) != ("init_from", None):
-                raise ValueError(f"{name} must be text, not {value!r}")
+                raise InputError(f"{name} must be text, not {value!r}")
         for name in ("envs", "rollout_steps", "epochs", "validations", "validation_games"):
             check_int(name, getattr(self, name), 1, 1_000_000)
         check_int("test_games", self.test_games, 0, 1_000_000)
@@ -115,7 +116,7 @@ class Settings:
             check_real(name, getattr(self, name), 0)
         check_int("envs x rollout_steps", self.rollout_size, 2, MAX_ROLLOUT)
         if self.rollout_size % check_int("batch_size", self.batch_size, 2) == 1:
-            raise ValueError(
+            raise InputError(
                 f"batch_size {self.batch_size} leaves a last minibatch of one decision from a "
                 f"rollout of {self.rollout_size}, which would turn the weights into NaN"
             )
@@ -143,7 +144,7 @@ class Settings:
         if isinstance(rules, Rules):
             rules = asdict(rules)
         if not isinstance(rules, dict):
-            raise ValueError("rules must be a table of rule names and values")
+            raise InputError("rules must be a table of rule names and values")
         check_keys("rule", rules, RULE_NAMES)
         rules = rules | {name: values.pop(name) for name in RULE_NAMES if name in values}
         if "minutes" in values or "steps" in values:
@@ -157,7 +158,7 @@ class Settings:
     def from_data(data: Any) -> "Settings":
         """Hand-written settings may leave out the format and the version."""
         if not isinstance(data, dict):
-            raise ValueError("settings must be a table of names and values")
+            raise InputError("settings must be a table of names and values")
         data = check_format({"format": FORMAT, "version": VERSION} | data, FORMAT, VERSION)
         del data["format"], data["version"]
         if isinstance(data.get("steps"), float) and data["steps"].is_integer():  # such as 1e6
@@ -172,14 +173,14 @@ def read_settings(path: Path) -> Settings:
     """Settings from a JSON or TOML file."""
     text = decode(read_limited(path, MAX_FILE_BYTES))
     if not text.strip():
-        raise ValueError(f"{path} is empty")
+        raise InputError(f"{path} is empty")
     try:
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             return Settings.from_data(parse_json(text))
         return Settings.from_data(tomllib.loads("\n".join(text.splitlines())))
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path}: neither JSON nor valid TOML: {error}") from None
+        raise InputError(f"{path}: neither JSON nor valid TOML: {error}") from None
     except RecursionError:
-        raise ValueError(f"{path}: nested too deeply to be settings") from None
+        raise InputError(f"{path}: nested too deeply to be settings") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None

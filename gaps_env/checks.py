@@ -1,4 +1,4 @@
-"""Checks of users' arguments. Each returns a plain Python value or raises `ValueError`."""
+"""Checks of users' arguments. Each returns a plain Python value or raises `InputError`."""
 
 import difflib
 import math
@@ -11,6 +11,10 @@ from typing import Any
 import numpy as np
 
 
+class InputError(ValueError):
+    """A mistake in what was given to us. Commands report it in one line, with no traceback."""
+
+
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     try:
         number = None if isinstance(value, bool) else operator.index(value)
@@ -18,7 +22,7 @@ def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
         number = None
     if number is None or number < low or (high is not None and number > high):
         span = f"of at least {low}" if high is None else f"from {low} to {high}"
-        raise ValueError(f"{name} must be an integer {span}, not {reprlib.repr(value)}")
+        raise InputError(f"{name} must be an integer {span}, not {reprlib.repr(value)}")
     return number
 
 
@@ -26,26 +30,26 @@ def check_real(name: str, value: Any, low: float, high: float = math.inf) -> flo
     is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_real and low <= value <= high and abs(value) < 1e300):
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a finite number {span}, not {reprlib.repr(value)}")
+        raise InputError(f"{name} must be a finite number {span}, not {reprlib.repr(value)}")
     return float(value)
 
 
 def check_positive(name: str, value: Any) -> float:
     if check_real(name, value, 0) == 0:
-        raise ValueError(f"{name} must be above 0")
+        raise InputError(f"{name} must be above 0")
     return float(value)
 
 
 def check_bool(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {reprlib.repr(value)}")
+        raise InputError(f"{name} must be True or False, not {reprlib.repr(value)}")
     return bool(value)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name} must be one of {listed}, not {reprlib.repr(value)}")
+        raise InputError(f"{name} must be one of {listed}, not {reprlib.repr(value)}")
     return str(value)
 
 
@@ -57,4 +61,4 @@ def check_keys(kind: str, keys: Iterable[Any], known: Collection[str]) -> None:
             hint = (
                 f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known) or 'none'}"
             )
-            raise ValueError(f"unknown {kind} {reprlib.repr(key)}; {hint}")
+            raise InputError(f"unknown {kind} {reprlib.repr(key)}; {hint}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .checks import check_choice, check_int
+from .checks import InputError, check_choice, check_int
 
 MAX_DEAL = 2**63 - 1
 FIRST_TRAINING_DEAL = 2**32
@@ -24,19 +24,19 @@ def ordered_deals(deals: Any) -> Sequence[int] | None:
     if isinstance(deals, np.ndarray):
         deals = deals.tolist()
     if not isinstance(deals, range | list | tuple):
-        raise ValueError(
+        raise InputError(
             "deals must be 'train', 'test', 'validation', a range or a list, "
             f"not a {type(deals).__name__}"
         )
     if not deals:
-        raise ValueError("deals is empty")
+        raise InputError("deals is empty")
     if not isinstance(deals, range):
         return [check_deal(deal) for deal in deals]
     first, last = check_deal(deals[0]), check_deal(deals[-1])
     if first == last:
         return range(first, first + 1)
     if deals[MAX_DEAL:]:
-        raise ValueError(f"a range of deals may hold at most {MAX_DEAL} numbers")
+        raise InputError(f"a range of deals may hold at most {MAX_DEAL} numbers")
     return deals
 
 

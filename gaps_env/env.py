@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from .batching.batch import Batch, info_of
-from .checks import check_int
+from .checks import InputError, check_int
 from .engine.episodes import GIVEN_BOARD, step_one
 from .engine.play import copy_games
 from .game import Game
@@ -67,7 +67,7 @@ class GapsEnv(gymnasium.Env[np.ndarray, Any]):
         if type(action) is not int or not 0 <= action < batch.num_actions:
             action = check_int("an action", action, 0, batch.num_actions - 1)
         if self._raises and not game.over and action not in game.legal_actions():
-            raise ValueError(game.why_illegal(action))
+            raise InputError(game.why_illegal(action))
         observation = np.empty(self._observation_size, np.uint8)
         mask = np.empty(batch.num_actions, np.int8)
         reward, played, terminated, illegal, won, locked, redeals_left = step_one(

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .cards import CARD_NAMES, GAP, SUIT_NAMES, board_text, card_number, rank_and_suit
-from .checks import check_int
+from .checks import InputError, check_int
 from .deals import check_deal, unnumbered_key
 from .engine import play as engine
 from .engine.board import ROW
@@ -141,7 +141,7 @@ class Game:
         """What a legal action would move, or None for the redeal."""
         action = self._check_action(action)
         if action not in self.legal_actions():
-            raise ValueError(self.why_illegal(action))
+            raise InputError(self.why_illegal(action))
         if action == self._rules.redeal_action:
             return None
         row, column, suit = read_fill(self._rules.ranks, action)
@@ -154,13 +154,13 @@ class Game:
         """Play an action, or raise a `ValueError` that says why it is illegal."""
         action = self._check_action(action)
         if not engine.try_action(self._state, action):
-            raise ValueError(self.why_illegal(action))
+            raise InputError(self.why_illegal(action))
         self._actions.append(action)
 
     def undo(self) -> None:
         """Take back the last action, even a redeal or the one that ended the game."""
         if not self._actions:
-            raise ValueError("there is nothing to undo")
+            raise InputError("there is nothing to undo")
         self._actions.pop()
         self._state[:] = np.frombuffer(self._start, engine.GAME)
         for action in self._actions:

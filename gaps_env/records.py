@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict
 from typing import Any
 
-from .checks import check_int, check_keys
+from .checks import InputError, check_int, check_keys
 from .formats.files import check_format, decode, parse_json, read_limited, write_atomically
 from .game import Game
 from .rules import RULE_NAMES, Rules
@@ -45,16 +45,16 @@ def load_record(path: str | os.PathLike[str]) -> Game:
     try:
         return _replay(check_format(parse_json(decode(raw)), FORMAT, VERSION))
     except KeyError as error:
-        raise ValueError(f"{path}: the record lacks {error}") from None
+        raise InputError(f"{path}: the record lacks {error}") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
 def _replay(record: dict[str, Any]) -> Game:
     if record["env"] != "Gaps-v0":
-        raise ValueError("the record is not of Gaps-v0")
+        raise InputError("the record is not of Gaps-v0")
     if not isinstance(record["rules"], dict) or not isinstance(record["actions"], list):
-        raise ValueError("a record's rules must be an object, and its actions a list")
+        raise InputError("a record's rules must be an object, and its actions a list")
     check_keys("rule", record["rules"], RULE_NAMES)
     check_int("the number of actions", len(record["actions"]), 0, MAX_ACTIONS)
     rules = Rules(**record["rules"])
@@ -65,12 +65,12 @@ def _replay(record: dict[str, Any]) -> Game:
         try:
             game = game.with_shuffle_key(int(record["shuffles"], 16))
         except (TypeError, ValueError):
-            raise ValueError("a record's shuffles must be 16 hexadecimal digits") from None
+            raise InputError("a record's shuffles must be 16 hexadecimal digits") from None
     for number, action in enumerate(record["actions"], 1):
         try:
             game.play(action)
         except ValueError as error:
-            raise ValueError(f"move {number}: {error}") from None
+            raise InputError(f"move {number}: {error}") from None
     if "final_board" in record and record["final_board"] != game.to_text():
-        raise ValueError("the actions do not lead to the record's final_board")
+        raise InputError("the actions do not lead to the record's final_board")
     return game

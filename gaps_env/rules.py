@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import get_args
 
-from .checks import check_bool, check_choice, check_int
+from .checks import InputError, check_bool, check_choice, check_int
 from .engine import numbering
 from .engine.numbering import MAX_RANKS, MAX_REDEALS, MIN_RANKS, RedealGaps
 
@@ -81,5 +81,5 @@ RULE_NAMES = tuple(field.name for field in fields(Rules))
 
 def check_rules(rules: object) -> Rules:
     if not isinstance(rules, Rules):
-        raise ValueError(f"rules must be a gaps_env.Rules, not a {type(rules).__name__}")
+        raise InputError(f"rules must be a gaps_env.Rules, not a {type(rules).__name__}")
     return rules

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from .batching.batch import Batch, info_of
-from .checks import check_int
+from .checks import InputError, check_int
 from .engine.episodes import Outputs
 from .game import Game
 from .options import STEP_LIMIT, EnvOptions
@@ -125,13 +125,13 @@ class GapsVectorEnv(VectorEnv):
             first = check_int("seed", seed, 0)
             return range(first, first + self.num_envs)
         if len(seed) != self.num_envs:
-            raise ValueError(f"seed lists {len(seed)} seeds for {self.num_envs} envs")
+            raise InputError(f"seed lists {len(seed)} seeds for {self.num_envs} envs")
         return [None if one is None else check_int("seed", one, 0) for one in seed]
 
     def _check_reset_mask(self, mask: Any) -> np.ndarray:
         mask = np.asarray(mask)
         if mask.dtype != np.bool_ or mask.shape != (self.num_envs,) or not mask.any():
-            raise ValueError(
+            raise InputError(
                 f"reset_mask must be {self.num_envs} booleans, at least one of them True"
             )
         return mask
@@ -151,4 +151,4 @@ def _check_autoreset_mode(mode: Any) -> AutoresetMode:
         if mode in (known, known.value, known.name):
             return known
     listed = ", ".join(repr(known.value) for known in AutoresetMode)
-    raise ValueError(f"autoreset_mode must be an AutoresetMode or one of {listed}, not {mode!r}")
+    raise InputError(f"autoreset_mode must be an AutoresetMode or one of {listed}, not {mode!r}")

@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import DTypeLike
 
+from .checks import InputError
+
 
 class MaskInObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
     """Makes each observation `{observation_key: observation, mask_key: mask}`.
@@ -22,7 +24,7 @@ class MaskInObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
         mask_dtype: DTypeLike = "int8",
     ) -> None:
         if observation_key == mask_key:
-            raise ValueError(f"observation_key and mask_key are both {mask_key!r}")
+            raise InputError(f"observation_key and mask_key are both {mask_key!r}")
         self._dtype = cast(Any, np.dtype(mask_dtype))
         gymnasium.utils.RecordConstructorArgs.__init__(
             self, observation_key=observation_key, mask_key=mask_key, mask_dtype=self._dtype.name

@@ -39,6 +39,7 @@ def main(args: Sequence[str] | None = None) -> int:
         return 2
     if not {"-h", "--help"}.isdisjoint(rest):
         _hurry()
+    from gaps_env.checks import InputError
     from gaps_env.extras import MissingExtraError
 
     try:
@@ -50,8 +51,10 @@ def main(args: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (ValueError, OSError, FloatingPointError, MemoryError, MissingExtraError) as error:
-        if os.environ.get("GAPS_TRACEBACK"):
+    except (InputError, OSError, FloatingPointError, MemoryError, MissingExtraError) as error:
+        from ..plugins import line_in_plugin
+
+        if os.environ.get("GAPS_TRACEBACK") or line_in_plugin(error):
             raise
         print(f"gaps {name}: error: {_describe(error)}", file=sys.stderr)
         return 1
@@ -70,11 +73,7 @@ def _hurry() -> None:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    from ..plugins import line_in_plugin
-
-    line = line_in_plugin(error)
-    where = f" (from {line}; GAPS_TRACEBACK=1 shows more)" if line else ""
-    return (str(error) or type(error).__name__) + where
+    return str(error) or type(error).__name__
 
 
 def _show_notice(message: Warning | str, *where: Any, **more: Any) -> None:

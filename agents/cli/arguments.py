@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.rules import Rules
 
 Command = TypeVar("Command")
@@ -42,7 +43,7 @@ def read_deals(text: str) -> str | range:
         return text
     match = re.fullmatch(r"(\d{1,20})(?::(\d{1,20}))?", text)
     if match is None:
-        raise ValueError(f"--deals takes test, validation, a number or START:STOP, not {text!r}")
+        raise InputError(f"--deals takes test, validation, a number or START:STOP, not {text!r}")
     return range(int(match[1]), int(match[2] or int(match[1]) + 1))
 
 
@@ -50,5 +51,5 @@ def check_output_file(path: Path | None) -> None:
     """Fail now, and not when the work is done."""
     if path is not None:
         if path.is_dir():
-            raise ValueError(f"{path} is a folder; give a file's name")
+            raise InputError(f"{path} is a folder; give a file's name")
         path.parent.mkdir(parents=True, exist_ok=True)

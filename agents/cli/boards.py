@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaps_env import Game, Rules
+from gaps_env.checks import InputError
 from gaps_env.formats.files import read_limited
 from gaps_env.formats.notation import MAX_BOARD_BYTES, read_board
 
@@ -23,5 +24,5 @@ def game_from_file(
     try:
         rows = read_board(raw, rules.ranks if was_given("ranks", args) else None)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
     return Game.from_text(raw, replace(rules, ranks=len(rows[0])), redeals_left, seed)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import Rules
 
@@ -60,7 +61,7 @@ def run(args: Sequence[str]) -> None:
     deals = read_deals(command.deals)
     check_output_file(command.csv)
     if not command.agents:
-        raise ValueError("name at least one agent")
+        raise InputError("name at least one agent")
     from gaps_env.formats.files import write_atomically
 
     from ..evaluation.play import first_deals
@@ -163,7 +164,7 @@ def _prepare_for_records(folder: Path, labels: Collection[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for path in folder.glob("*.json"):
         if path.stem.rpartition("-")[0] in labels:
-            raise ValueError(f"{path} is an earlier record of the same agent; use another folder")
+            raise InputError(f"{path} is an earlier record of the same agent; use another folder")
 
 
 def _save_records(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 from gaps_env.rules import Rules
 
@@ -34,9 +35,9 @@ class Play:
 def run(args: Sequence[str]) -> None:
     command = parse(Play, "play", args)
     if command.board is not None and command.deal is not None:
-        raise ValueError("give a board file or --deal, not both")
+        raise InputError("give a board file or --deal, not both")
     if command.board is None and command.redeals_left is not None:
-        raise ValueError("--redeals-left is for a board file; for a deal, use --redeals")
+        raise InputError("--redeals-left is for a board file; for a deal, use --redeals")
     require_extra("render")
     from gaps_env import Game
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
 from .arguments import check_output_file, parse
@@ -28,7 +29,7 @@ class Plot:
 def run(args: Sequence[str]) -> None:
     command = parse(Plot, "plot", args)
     if command.out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"--out {command.out} must end in .png, .svg or .pdf")
+        raise InputError(f"--out {command.out} must end in .png, .svg or .pdf")
     check_output_file(command.out)
     require_extra("train")
     from ..training.curves import plot_curves

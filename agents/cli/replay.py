@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tyro
 
-from gaps_env.checks import check_real
+from gaps_env.checks import InputError, check_real
 from gaps_env.extras import require_extra
 
 from .arguments import check_output_file, parse
@@ -28,7 +28,7 @@ def run(args: Sequence[str]) -> None:
     command = parse(Replay, "replay", args)
     fps = check_real("fps", command.fps, 0.1, 50)
     if command.gif is not None and command.gif.suffix.lower() != ".gif":
-        raise ValueError(f"--gif takes a name that ends in .gif, not {command.gif}")
+        raise InputError(f"--gif takes a name that ends in .gif, not {command.gif}")
     require_extra("render")
     from gaps_env import load_record
     from gaps_env.rendering import write_gif

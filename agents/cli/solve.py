@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.rules import Rules
 
 from .arguments import RayAddress, RuleFlags, Switch, Workers, check_output_file, parse, read_deals
@@ -57,9 +58,9 @@ class Solve:
 def run(args: Sequence[str]) -> None:
     command = parse(Solve, "solve", args)
     if sum(given is not None for given in (command.board, command.deal, command.deals)) != 1:
-        raise ValueError("give one of: a board file, --deal NUMBER, or --deals START:STOP")
+        raise InputError("give one of: a board file, --deal NUMBER, or --deals START:STOP")
     if command.deals is None and (command.out or command.retry or command.ray):
-        raise ValueError("--out, --retry and --ray are for surveys; add --deals START:STOP")
+        raise InputError("--out, --retry and --ray are for surveys; add --deals START:STOP")
     from gaps_env import Game
 
     from ..solver.solving import Budget
@@ -77,7 +78,7 @@ def run(args: Sequence[str]) -> None:
 def _read_bytes(text: str) -> int:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([KMG]I?|)B?", text.upper())
     if match is None:
-        raise ValueError(f"--memory takes a size such as 500MB or 2GB, not {text!r}")
+        raise InputError(f"--memory takes a size such as 500MB or 2GB, not {text!r}")
     return int(float(match[1]) * _UNITS[match[2]])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
 from ..settings import Settings, read_settings
@@ -39,9 +40,9 @@ class Sweep:
 def run(args: Sequence[str]) -> None:
     command = parse(Sweep, "sweep", args)
     if was_given("seed", args):
-        raise ValueError("a sweep takes --seeds, not --seed")
+        raise InputError("a sweep takes --seeds, not --seed")
     if was_given("test_games", args):
-        raise ValueError("a sweep plays no test deals; run gaps evaluate on its folder afterwards")
+        raise InputError("a sweep plays no test deals; run gaps evaluate on its folder afterwards")
     settings = command.settings
     if command.config is not None:
         settings = with_flags(read_settings(command.config), Sweep, "sweep", args)
@@ -54,7 +55,7 @@ def run(args: Sequence[str]) -> None:
     for text in chain(*command.vary):
         name, _, values = text.partition("=")
         if not values:
-            raise ValueError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
+            raise InputError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
         varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
     plan = plan_sweep(settings, varied, command.seeds, command.out)
     print(f"Training {len(plan)} runs in {command.out}", file=sys.stderr)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
 from ..settings import SETTING_NAMES, Settings, read_settings
@@ -39,7 +40,7 @@ def with_flags(base: Settings, command: type, name: str, args: Sequence[str]) ->
 def run(args: Sequence[str]) -> int:
     command = parse(Train, "train", args)
     if command.resume and (command.out or command.config):
-        raise ValueError("--resume keeps the run's folder and settings; drop --out and --config")
+        raise InputError("--resume keeps the run's folder and settings; drop --out and --config")
     require_extra("train")
     training = _resume(command.resume, args) if command.resume else _start(command, args)
     from ..training.trainer import Interrupted

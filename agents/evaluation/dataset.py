@@ -14,6 +14,7 @@ from minari.dataset.minari_dataset import parse_dataset_id
 from minari.storage import get_dataset_path
 
 from gaps_env import MaskInObservation
+from gaps_env.checks import InputError
 
 from .play import Results
 
@@ -24,9 +25,9 @@ def require_free_id(dataset_id: str) -> None:
     try:
         parse_dataset_id(dataset_id)
     except (TypeError, ValueError):
-        raise ValueError(f"a dataset's id looks like gaps/greedy-v0, not {dataset_id!r}") from None
+        raise InputError(f"a dataset's id looks like gaps/greedy-v0, not {dataset_id!r}") from None
     if get_dataset_path(dataset_id).exists():
-        raise ValueError(f"the dataset {dataset_id} exists; choose another --id")
+        raise InputError(f"the dataset {dataset_id} exists; choose another --id")
 
 
 def write_dataset(
@@ -39,9 +40,9 @@ def write_dataset(
     """Replay evaluated games in `Gaps-v0`, with the mask in each observation, and store them."""
     require_free_id(dataset_id)
     if results.actions is None:
-        raise ValueError("these results hold no actions; evaluate with keep_actions=True")
+        raise InputError("these results hold no actions; evaluate with keep_actions=True")
     if results.games["illegal_actions"].any():
-        raise ValueError(f"{agent_name} chose illegal actions, so its games make no dataset")
+        raise InputError(f"{agent_name} chose illegal actions, so its games make no dataset")
     env = MaskInObservation(gymnasium.make("Gaps-v0", **vars(results.rules), **env_keywords))
     deals = results.games["deal"].tolist()
     episodes = (_episode(env, *game) for game in zip(deals, results.actions, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gaps_env import Rules
 from gaps_env.batching.batch import MAX_ENVS, Batch
-from gaps_env.checks import check_int
+from gaps_env.checks import InputError, check_int
 from gaps_env.deals import hash_words, ordered_deals
 from gaps_env.options import STEP_LIMIT, EnvOptions
 from gaps_env.rules import check_rules
@@ -78,7 +78,7 @@ def evaluate(
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
     """
     if not is_agent(agent):
-        raise ValueError(
+        raise InputError(
             f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
             "or from the file that `save_model` makes of a model"
         )
@@ -109,7 +109,7 @@ def evaluate(
 def first_deals(deals: str | Sequence[int], games: int | None) -> Sequence[int]:
     numbers = ordered_deals(deals)
     if numbers is None:
-        raise ValueError("deals must be 'test', 'validation' or given numbers, not 'train'")
+        raise InputError("deals must be 'test', 'validation' or given numbers, not 'train'")
     if games is None:
         games = 1000 if isinstance(deals, str) else len(numbers)
     return numbers[: check_int("games", games, 1, min(len(numbers), MAX_GAMES))]
@@ -174,7 +174,7 @@ def _play(
 def _check_answer(answer: Any, turns: Turns) -> np.ndarray:
     actions, last = np.asarray(answer), turns.rules.redeal_action
     if actions.shape != turns.games.shape:
-        raise ValueError(
+        raise InputError(
             f"the agent gave actions of shape {actions.shape}, not {turns.games.shape}"
         )
     if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() > last:

@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 import cloudpickle
 
+from gaps_env.checks import InputError
+
 from .running import run_pickled
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -53,7 +55,7 @@ def _connect(address: str) -> None:
 
 def _run_job(drivers_version: str, work: bytes, job: bytes) -> Any:
     if version("gaps-env") != drivers_version:
-        raise ValueError(f"a worker has gaps-env {version('gaps-env')}, not {drivers_version}")
+        raise InputError(f"a worker has gaps-env {version('gaps-env')}, not {drivers_version}")
     return run_pickled(work, job)
 
 
@@ -72,7 +74,7 @@ def _check_reachable(address: str) -> None:
         return
     parts = urlsplit(address if "://" in address else f"//{address}")
     if not parts.hostname or not parts.port:
-        raise ValueError(f"the Ray address must be HOST:PORT or auto, not {address!r}")
+        raise InputError(f"the Ray address must be HOST:PORT or auto, not {address!r}")
     try:
         socket.create_connection((parts.hostname, parts.port), timeout=10).close()
     except OSError as error:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from gaps_env.checks import InputError
+
 
 @contextmanager
 def exclusive(lock_file: Path, guarded: Path) -> Iterator[None]:
@@ -14,6 +16,6 @@ def exclusive(lock_file: Path, guarded: Path) -> Iterator[None]:
     try:
         held = lock.acquire(timeout=0)
     except Timeout:
-        raise ValueError(f"another process is writing to {guarded}") from None
+        raise InputError(f"another process is writing to {guarded}") from None
     with held:
         yield

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from gaps_env import Game, Rules
-from gaps_env.checks import check_bool
+from gaps_env.checks import InputError, check_bool
 from gaps_env.deals import FIRST_TRAINING_DEAL
 
 from ..baselines import pick
@@ -109,12 +109,12 @@ def _try_out(network: nn.Module, rules: Rules, device: torch.device) -> None:
     except RuntimeError as error:
         if "Double" not in str(error):
             raise
-        raise ValueError(
+        raise InputError(
             f"agents run {name} in float64; convert its inputs with .to(weight), not .float()"
         ) from error
     is_pair = isinstance(outputs, tuple | list) and len(outputs) == 2
     if not is_pair or outputs[0].shape != (2, rules.num_actions) or outputs[1].numel() != 2:
-        raise ValueError(
+        raise InputError(
             f"{name} must return logits of shape (batch, {rules.num_actions}) and values of shape "
             "(batch,)"
         )

@@ -4,11 +4,13 @@ A network is built as `Network(rules, **options)`. It maps a `uint8` batch of `c
 to logits `(batch, actions)` and values `(batch,)`. The policy applies the mask.
 """
 
+import inspect
 import warnings
 
 from torch import nn
 
 from gaps_env import Rules
+from gaps_env.checks import InputError
 
 from ..plugins import import_plugin, is_plugin_name
 from ..settings import Settings
@@ -31,21 +33,29 @@ def network_class(choice: NetworkChoice) -> type[nn.Module]:
     if choice in NETWORKS:
         return NETWORKS[choice]
     if not is_plugin_name(choice):
-        raise ValueError(f"network must be {', '.join(NETWORKS)} or module:Class, not {choice!r}")
+        raise InputError(f"network must be {', '.join(NETWORKS)} or module:Class, not {choice!r}")
     found = import_plugin(choice)
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise ValueError(f"{choice} is not a subclass of torch.nn.Module")
+        raise InputError(f"{choice} is not a subclass of torch.nn.Module")
     return found
 
 
 def stored_network_class(settings: Settings, choice: NetworkChoice | None) -> type[nn.Module]:
     """The network of a stored run. A file's word is never enough to import code."""
     if choice is None and settings.network not in NETWORKS:
-        raise ValueError(
+        raise InputError(
             f"these weights are for the network {settings.network!r}. Loading never imports code, "
             f"so name it yourself: network={settings.network} (or --network with --resume)"
         )
     return network_class(choice or settings.network)
+
+
+def check_options(network: type[nn.Module], settings: Settings) -> None:
+    """Refuse sizes that a network does not take. Errors from inside it are left as they are."""
+    try:
+        inspect.signature(network).bind(settings.rules, **settings.network_options)
+    except TypeError as error:
+        raise InputError(f"cannot build the network {settings.network}: {error}") from None
 
 
 def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
@@ -55,13 +65,13 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         network.load_state_dict(stored.part("network"))
     except RuntimeError:
         if rules.ranks != trained.ranks:
-            raise ValueError(
+            raise InputError(
                 f"the {stored.settings.network} network is tied to one board size: these weights "
                 f"are for ranks={trained.ranks}, not {rules.ranks}"
             ) from None
         recipe = {"network": stored.settings.network} | stored.settings.network_options
         flags = " ".join(f"--{name} {value}" for name, value in recipe.items())
-        raise ValueError(f"the weights do not fit this network; they are for {flags}") from None
+        raise InputError(f"the weights do not fit this network; they are for {flags}") from None
     if rules != trained:
         warnings.warn(
             f"these weights were trained with {trained.differences(rules)}, "

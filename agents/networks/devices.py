@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 import torch
 
+from gaps_env.checks import InputError
+
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
@@ -31,7 +33,7 @@ def choose_device(name: str) -> torch.device:
             return torch.device("cpu")
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError):
-        raise ValueError(
+        raise InputError(
             f"device {name!r} cannot be used; give auto, cpu, cuda or cuda:N"
         ) from None
     return device

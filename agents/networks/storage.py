@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 
 from ..settings import Settings
@@ -46,7 +47,7 @@ def save(
 
 def load(path: Path) -> Stored:
     if not path.is_file():
-        raise ValueError(f"{path.parent} holds no {path.name}")
+        raise InputError(f"{path.parent} holds no {path.name}")
     try:
         # `safe_open` opens a path twice, and a live run may replace the file in between.
         with open(path, "rb") as file:
@@ -54,12 +55,12 @@ def load(path: Path) -> Stored:
             file.seek(0)
             tensors = safetensors.torch.load(file.read())
         if header.pop("sha256", None) != _digest(header, tensors):
-            raise ValueError("it is damaged: the contents do not match their checksum")
+            raise InputError("it is damaged: the contents do not match their checksum")
         return Stored(Settings.from_data(header["settings"]), header["facts"], tensors)
     except (SafetensorError, KeyError) as error:
-        raise ValueError(f"cannot load {path}: it is damaged, or not weights ({error})") from None
+        raise InputError(f"cannot load {path}: it is damaged, or not weights ({error})") from None
     except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from None
+        raise InputError(f"cannot load {path}: {error}") from None
 
 
 def _read_metadata(file: BinaryIO) -> str:
@@ -70,14 +71,14 @@ def _read_metadata(file: BinaryIO) -> str:
             return str(parse_json(file.read(length).decode())["__metadata__"]["gaps"])
     except (KeyError, TypeError, ValueError):
         pass
-    raise ValueError("it is damaged, or not weights of gaps-env")
+    raise InputError("it is damaged, or not weights of gaps-env")
 
 
 def load_policy(source: str | Path) -> Stored:
     """The best weights of a run, the shipped ones (`"ppo"`), or those in a given file."""
     path = SHIPPED / "ppo" if source == "ppo" else Path(source)
     if not path.exists():
-        raise ValueError(f"there is no run or weights file at {path}")
+        raise InputError(f"there is no run or weights file at {path}")
     return load(path / POLICY_FILE if path.is_dir() else path)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, read_limited, write_atomically
 
 from .lanes import LANES
@@ -43,7 +44,7 @@ def load_tables(path: Path) -> Tables:
             check_format({key: file[key].item() for key in ("format", "version")}, FORMAT, VERSION)
             weights, chances = file["weights"], file["chances"]
     except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise ValueError(f"cannot load search tables from {path}: {error}") from None
+        raise InputError(f"cannot load search tables from {path}: {error}") from None
     if weights.shape != (FEATURES, LANES) or chances.shape != (13,) * 4:
-        raise ValueError(f"the search tables in {path} have the wrong shapes")
+        raise InputError(f"the search tables in {path} have the wrong shapes")
     return Tables(np.array(weights, np.int16, order="C"), chances.astype(np.float32))

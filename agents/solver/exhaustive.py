@@ -102,7 +102,7 @@ def _next_move(frame: Record) -> int:
 
 @inline
 def _branch(frame: Record, child: Record, codes: np.ndarray) -> bool:
-    """Play a frame's next move in `child`, a copy of it, and return whether it can be part of a cycle."""
+    """Play a frame's next move in its copy `child`. Return whether it can be part of a cycle."""
     board, move = frame.position.board, _next_move(frame)
     gap, card = gap_of(move), moving_card(board, move)
     source, target = cell_of(board, card), board.gaps[gap]

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.checks import check_int, check_positive
+from gaps_env.checks import InputError, check_int, check_positive
 
 from ..search.beam import BYTES_PER_PLACE, Beam, actions_of
 from ..search.tables import shipped_tables
@@ -61,7 +61,7 @@ def solve(
     seconds. Given `nodes` alone, the answer is the same on every machine. `memory` is in bytes.
     """
     if not isinstance(game, Game):
-        raise ValueError(f"solve takes a Game, not a {type(game).__name__}; see Game.from_text")
+        raise InputError(f"solve takes a Game, not a {type(game).__name__}; see Game.from_text")
     budget = Budget(seconds, nodes, memory)
     if game.won:
         return Solution("winnable", [], 0, 0.0)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 from gaps_env import Game, Rules
+from gaps_env.checks import InputError
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 
@@ -46,7 +47,7 @@ class Survey:
             header, self.rows, whole_bytes = read_survey(path)
             for key in ("rules", "budget"):
                 if header.get(key) != self._header[key]:
-                    raise ValueError(
+                    raise InputError(
                         f"{path} is a survey with another {key}: {header.get(key)}. "
                         "Choose another --out; --retry can take over its verdicts"
                     )
@@ -64,7 +65,7 @@ class Survey:
     def adopt_verdicts(self, earlier: Path) -> None:
         header, rows, _ = read_survey(earlier)
         if header.get("rules") != self._header["rules"]:
-            raise ValueError(f"{earlier} is a survey under other rules: {header.get('rules')}")
+            raise InputError(f"{earlier} is a survey under other rules: {header.get('rules')}")
         for deal, row in rows.items():
             if row["verdict"] != "unknown" and deal not in self.rows:
                 self._add(row)
@@ -132,10 +133,10 @@ def read_survey(path: Path) -> tuple[dict[str, Any], dict[int, Row], int]:
             except ValueError as error:
                 if header is not None and not line.endswith(b"\n") and not file.peek(1):
                     break
-                raise ValueError(f"{path}, line {number}: {error}") from None
+                raise InputError(f"{path}, line {number}: {error}") from None
             whole_bytes += len(line)
     if header is None:
-        raise ValueError(f"{path} is empty")
+        raise InputError(f"{path} is empty")
     return header, rows, whole_bytes
 
 
@@ -146,5 +147,5 @@ def _check_row(row: Any) -> Row:
         and row.get("verdict") in get_args(Verdict)
         and all(isinstance(row.get(key), kind) for key, kind in kinds.items())
     ):
-        raise ValueError("this is not the result of a deal")
+        raise InputError("this is not the result of a deal")
     return row

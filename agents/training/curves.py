@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from gaps_env import Rules
+from gaps_env.checks import InputError
 
 from ..evaluation.play import evaluate
 from ..loading import load
@@ -23,7 +24,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
     """The mean over seeds, in a band from the worst seed to the best, above the baselines."""
     folders = [folder for path in paths for folder in runs.runs_in(path) or [path]]
     if not folders:
-        raise ValueError("name at least one run's folder")
+        raise InputError("name at least one run's folder")
     groups = runs.group_by_seed((str(folder), runs.settings_of(folder)) for folder in folders)
     figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     axes = figure.subplots()
@@ -71,7 +72,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
 def _points(folder: Path, x: str) -> tuple[np.ndarray, np.ndarray]:
     curve = runs.curve_of(folder)
     if not curve:
-        raise ValueError(f"{folder} has no measurements yet")
+        raise InputError(f"{folder} has no measurements yet")
     along = [point.steps / 1e6 if x == "steps" else point.seconds / 60 for point in curve]
     return np.array(along), np.array([point.wins / point.games for point in curve])
 

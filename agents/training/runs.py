@@ -8,6 +8,7 @@ from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
+from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
 from ..settings import Settings, read_settings
@@ -33,7 +34,7 @@ class Measurement:
 
 def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ValueError(f"{folder} is in use; choose another --out, or go on with --resume")
+        raise InputError(f"{folder} is in use; choose another --out, or go on with --resume")
 
 
 def create_run(folder: Path | None, settings: Settings) -> Path:
@@ -79,7 +80,7 @@ def runs_in(path: Path) -> list[Path]:
 
 def settings_of(folder: Path) -> Settings:
     if not is_run(folder):
-        raise ValueError(f"{folder} is not a run's folder: it has no {SETTINGS_FILE}")
+        raise InputError(f"{folder} is not a run's folder: it has no {SETTINGS_FILE}")
     return read_settings(folder / SETTINGS_FILE)
 
 
@@ -95,9 +96,9 @@ def curve_of(folder: Path) -> list[Measurement]:
         points = check_format(data, _CURVE_FORMAT, _CURVE_VERSION)["points"]
         return [Measurement(**point) for point in points]
     except (KeyError, TypeError):
-        raise ValueError(f"{path} is damaged") from None
+        raise InputError(f"{path} is damaged") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
 def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[str]]:

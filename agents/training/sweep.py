@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from gaps_env.checks import check_int
+from gaps_env.checks import InputError, check_int
 
 from ..jobs.running import run_jobs
 from ..networks import storage
@@ -32,7 +32,7 @@ def plan_sweep(
         name = "_".join(f"{key}-{value}" for key, value in changes.items())
         folder, settings = out / re.sub(r"[^\w.-]", "-", name), base.changed(changes)
         if plan.setdefault(folder, settings) != settings:
-            raise ValueError(f"two different runs would both be called {folder.name}")
+            raise InputError(f"two different runs would both be called {folder.name}")
     return plan
 
 
@@ -44,7 +44,7 @@ def run_sweep(
     done = [folder for folder in plan if folder.exists()]
     for folder in done:
         if runs.settings_of(folder) != plan[folder]:
-            raise ValueError(f"{folder} holds a run with other settings; choose another --out")
+            raise InputError(f"{folder} holds a run with other settings; choose another --out")
     jobs = [_job(plan[folder]) for folder in folders]
     for folder in folders:
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,7 @@ import torch
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import FloatSchedule, set_random_seed
 
+from gaps_env.checks import InputError
 from gaps_env.deals import hash_words
 
 from ..evaluation.play import evaluate
@@ -87,21 +88,21 @@ class Run:
         folder = Path(folder)
         for name in changes:
             if name not in CHANGEABLE_ON_RESUME:
-                raise ValueError(
+                raise InputError(
                     f"a resumed run keeps its {name}; only {', '.join(CHANGEABLE_ON_RESUME)} may "
                     "change. To train its weights in another way, use --init-from"
                 )
         settings, path = runs.settings_of(folder), folder / runs.CHECKPOINT_FILE
         checkpoint = storage.load(path) if path.exists() else None
         if checkpoint is None and (folder / runs.CURVE_FILE).exists():
-            raise ValueError(f"{folder} holds no {path.name}; use --init-from to train it further")
+            raise InputError(f"{folder} holds no {path.name}; use --init-from to train it further")
         settings = (settings if checkpoint is None else checkpoint.settings).changed(changes)
         run = cls(settings, stored_network_class(settings, network))
         run.folder = folder
         if checkpoint is not None:
             run._restore(checkpoint)
             if run.share_done == 1 and changes.keys() & {"minutes", "steps"}:
-                raise ValueError(
+                raise InputError(
                     f"minutes and steps are the run's total, and it has already had "
                     f"{run.seconds / 60:.1f} minutes and {run.steps:,} steps"
                 )
@@ -162,7 +163,7 @@ class Run:
         """Between `resume` and `train` the folder is not locked, so another run may go on."""
         path = self.folder / runs.CHECKPOINT_FILE
         if path.exists() and storage.load(path).facts["steps"] != self._saved_steps:
-            raise ValueError(f"{self.folder} has been trained further meanwhile; resume it again")
+            raise InputError(f"{self.folder} has been trained further meanwhile; resume it again")
 
     def _update(self) -> None:
         """One rollout and one PPO update."""
@@ -234,7 +235,7 @@ class Run:
             self.seconds, self._saved_steps = facts["seconds"], facts["steps"]
             self.curve = [Measurement(**point) for point in facts["curve"]]
         except KeyError as error:
-            raise ValueError(f"the checkpoint in {self.folder} lacks {error}") from None
+            raise InputError(f"the checkpoint in {self.folder} lacks {error}") from None
         model._last_obs = self.env.batch.report().observations
 
 

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from ..cards import GAP
-from ..checks import check_int, check_keys
+from ..checks import InputError, check_int, check_keys
 from ..deals import check_deal, ordered_deals, stream_seed
 from ..engine import episodes as engine
 from ..engine.episodes import GIVEN_BOARD, NEXT_DEAL, Outputs
@@ -99,15 +99,15 @@ class Batch:
     ) -> tuple[np.ndarray | None, np.ndarray]:
         """A deal for every game (None if the stream gives them), and any given position."""
         if not isinstance(options, Mapping):
-            raise ValueError(f"options must be a dict, not a {type(options).__name__}")
+            raise InputError(f"options must be a dict, not a {type(options).__name__}")
         check_keys("reset option", options, ("deal", "board", "redeals_left"))
         if "board" in options:
             if "deal" in options:
-                raise ValueError("give the reset option 'deal' or 'board', not both")
+                raise InputError("give the reset option 'deal' or 'board', not both")
             game = Game.from_text(options["board"], self.options.rules, options.get("redeals_left"))
             return np.full(self.size, GIVEN_BOARD), game.cards
         if "redeals_left" in options:
-            raise ValueError("the reset option 'redeals_left' needs a 'board'")
+            raise InputError("the reset option 'redeals_left' needs a 'board'")
         if "deal" not in options:
             return None, _NO_POSITION
         deals = options["deal"]
@@ -116,7 +116,7 @@ class Batch:
         if not isinstance(deals, list | tuple | range):
             return np.full(self.size, check_deal(deals)), _NO_POSITION
         if len(deals) != self.size:
-            raise ValueError(f"'deal' lists {len(deals)} deals for {self.size} envs")
+            raise InputError(f"'deal' lists {len(deals)} deals for {self.size} envs")
         return np.array([check_deal(deal) for deal in deals]), _NO_POSITION
 
     def step(self, actions: Any) -> Outputs:
@@ -131,7 +131,7 @@ class Batch:
     def _check_actions(self, given: Any) -> np.ndarray:
         actions = np.asarray(given)
         if actions.shape != (self.size,) or actions.dtype.kind not in "iu":
-            raise ValueError(
+            raise InputError(
                 f"actions must be integers of shape ({self.size},), "
                 f"not {actions.dtype} of shape {actions.shape}"
             )
@@ -145,7 +145,7 @@ class Batch:
         if self.options.illegal == "raise":
             env = engine.first_illegal(self.games, self.episodes, self.settings, checked)
             if env >= 0:
-                raise ValueError(f"env {env}: {self.game(env).why_illegal(int(checked[env]))}")
+                raise InputError(f"env {env}: {self.game(env).why_illegal(int(checked[env]))}")
         return checked
 
     def report(self, chosen: np.ndarray | None = None, out: Outputs | None = None) -> Outputs:
@@ -194,7 +194,7 @@ class Batch:
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         games = games_from_cards(arrays["cards"], self.options.rules)
         if len(games) != self.size:
-            raise ValueError(f"the snapshot holds {len(games)} games, not {self.size}")
+            raise InputError(f"the snapshot holds {len(games)} games, not {self.size}")
         games["key"] = arrays["key"]
         for name in _SAVED_FIELDS:
             self.episodes[name] = arrays[name]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..checks import InputError
 from ..engine import features
 from ..engine import observations as engine
 from ..engine.chains import CHAIN
@@ -13,14 +14,14 @@ def games_from_cards(cards: np.ndarray, rules: Rules) -> np.ndarray:
     """The engine's games for a batch of `cards` observations. They know no real shuffles."""
     cards = np.asarray(cards)
     if cards.dtype != np.uint8 or cards.shape[1:] != (4 * rules.ranks + 1,):
-        raise ValueError(
+        raise InputError(
             f"with ranks={rules.ranks}, observations must be uint8 of shape "
             f"(batch, {4 * rules.ranks + 1}), not {cards.dtype} of shape {cards.shape}"
         )
     games = blank_games(rules, len(cards))
     impossible = engine.read_observations(np.array(cards, order="C"), games)
     if impossible >= 0:
-        raise ValueError(f"observation {impossible} is not a possible position")
+        raise InputError(f"observation {impossible} is not a possible position")
     return games
 
 

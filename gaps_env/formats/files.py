@@ -8,6 +8,8 @@ import secrets
 from pathlib import Path
 from typing import Any
 
+from ..checks import InputError
+
 MAX_NESTING = 16
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -22,7 +24,7 @@ def read_limited(path: str | os.PathLike[str], limit: int) -> bytes:
     with open(path, "rb") as file:
         raw = file.read(limit + 1)
     if len(raw) > limit:
-        raise ValueError(f"{path} is larger than the limit of {limit:,} bytes")
+        raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
     return raw
 
 
@@ -45,18 +47,18 @@ def parse_json(text: str) -> Any:
     for token in re.finditer(r'"(?:[^"\\]|\\.)*+"?|[][{}]', text, re.DOTALL):
         depth += (token[0] in "[{") - (token[0] in "]}")
         if depth > MAX_NESTING:
-            raise ValueError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
+            raise InputError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON: {error}") from None
+        raise InputError(f"not valid JSON: {error}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in pairs:
         if key in result:
-            raise ValueError(f"the key {key[:40]!r} appears twice")
+            raise InputError(f"the key {key[:40]!r} appears twice")
         result[key] = value
     return result
 
@@ -64,12 +66,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def check_format(data: Any, name: str, version: int) -> dict[str, Any]:
     """Check the `format` and `version` entries that every stored format begins with."""
     if not isinstance(data, dict) or data.get("format") != name:
-        raise ValueError(f'not a {name} file: it lacks "format": "{name}"')
+        raise InputError(f'not a {name} file: it lacks "format": "{name}"')
     found = data.get("version")
     if type(found) is not int or found < 1:
-        raise ValueError(f"this {name} file has no valid version")
+        raise InputError(f"this {name} file has no valid version")
     if found > version:
-        raise ValueError(
+        raise InputError(
             f"this {name} file has version {found}, but this gaps-env reads up to {version}; "
             "upgrade gaps-env"
         )

@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from ..cards import CARD_NAMES, GAP, RANK_NAMES, SUIT_NAMES, card_number, rank_and_suit
+from ..checks import InputError
 from ..rules import MAX_RANKS, MIN_RANKS
 from .files import decode, parse_json
 
@@ -35,16 +36,16 @@ Rows = list[list[int]]
 def read_board(text: str | bytes, ranks: int | None = None) -> Rows:
     """Four rows of card numbers, or a `ValueError` that says what is wrong and where."""
     if not isinstance(text, str | bytes):
-        raise ValueError(f"a board must be text, not a {type(text).__name__}")
+        raise InputError(f"a board must be text, not a {type(text).__name__}")
     if len(text) > MAX_BOARD_BYTES:
-        raise ValueError(f"the board is larger than the limit of {MAX_BOARD_BYTES:,} bytes")
+        raise InputError(f"the board is larger than the limit of {MAX_BOARD_BYTES:,} bytes")
     text = decode(text) if isinstance(text, bytes) else text.lstrip("\ufeff")
     if '"sequences"' in text and 0 <= (start := text.find("{")) < (end := text.rfind("}")):
         text = text[start : end + 1]  # without a title, or the fence of a pasted code block
     is_json = re.match(r'\s*(\{\s*"|\{\s*\}|\[\s*\[|\[\s*")', text) is not None
     cells = _cells_of_json(parse_json(text)) if is_json else _cells_of_text(text)
     if len(cells) != 4:
-        raise ValueError(
+        raise InputError(
             f"a board has 4 rows of cards, but this has {len(cells)}{_why_no_board(text)}"
         )
     rows = [
@@ -80,7 +81,7 @@ def _cells_of_json(data: Any) -> list[list[str]]:
     if isinstance(data, list) and data and all(isinstance(row, str) for row in data):
         return _cells_of_text("\n".join(data))
     if not isinstance(data, list) or not all(isinstance(row, list) for row in data):
-        raise ValueError('a JSON board must be {"sequences": [four lists of cards]}')
+        raise InputError('a JSON board must be {"sequences": [four lists of cards]}')
     return [[_normalised(str(cell)).strip() for cell in row] for row in data]
 
 
@@ -160,7 +161,7 @@ def _without_margins(table: list[list[str]]) -> list[list[str]]:
     # All four gaps are then a whole column of empty cells, on one side or the other.
     on_left, on_right = filled[0] > 0 and core is trimmed, filled[-1] < longest - 1
     if on_left and on_right and (filled[0] > 1) == (filled[-1] < longest - 2):
-        raise ValueError("the gaps could be the first column or the last; mark them with --")
+        raise InputError("the gaps could be the first column or the last; mark them with --")
     if on_left and (not on_right or filled[0] > 1):
         return [["", *row] for row in core]
     return [[*row, ""] for row in core] if on_right else core
@@ -177,7 +178,7 @@ def _read_cell(cell: str, row: int, column: int) -> int:
         hint = "a card is a rank and a suit, such as 7H or 10c, and a gap is --"
         if _LOST_SUIT.fullmatch(cell):
             hint = _LOST_SUIT_HINT
-        raise ValueError(f"{_place(row, column)}: cannot read {reprlib.repr(cell)}; {hint}")
+        raise InputError(f"{_place(row, column)}: cannot read {reprlib.repr(cell)}; {hint}")
     return card_number(RANK_NAMES.index(rank.replace("10", "T")) + 2, SUIT_NAMES.index(suit))
 
 
@@ -193,18 +194,18 @@ def _check_shape(rows: Rows, ranks: int | None) -> None:
             CARD_NAMES[card] for card in _deck(min(max(lengths), MAX_RANKS)) if card not in present
         ]
         hint = f"missing: {' '.join(absent)}" if 0 < len(absent) < 4 else "mark every gap, as --"
-        raise ValueError(
+        raise InputError(
             f"the rows must be equally long, but have {', '.join(map(str, lengths))} cells; {hint}"
         )
     if not MIN_RANKS <= lengths[0] <= MAX_RANKS:
-        raise ValueError(f"a row has {MIN_RANKS} to {MAX_RANKS} cells, but these have {lengths[0]}")
+        raise InputError(f"a row has {MIN_RANKS} to {MAX_RANKS} cells, but these have {lengths[0]}")
     if (
         not any(GAP in row for row in rows)
         and max(map(max, rows)) - card_number(2, 3) >= lengths[0] - 1
     ):
-        raise ValueError("the board has no gaps; mark each of the four, as --")
+        raise InputError("the board has no gaps; mark each of the four, as --")
     if ranks not in (None, lengths[0]):
-        raise ValueError(f"the board has rows of {lengths[0]}, but the rules have ranks={ranks}")
+        raise InputError(f"the board has rows of {lengths[0]}, but the rules have ranks={ranks}")
 
 
 def _deck(ranks: int) -> list[int]:
@@ -228,4 +229,4 @@ def _check_deck(rows: Rows) -> None:
         where = f" ({' and '.join(gaps)})" if 0 < len(gaps) < 8 else ""
         faults.append(f"there are {len(gaps)} gaps, not 4{where}")
     if faults:
-        raise ValueError(f"impossible board: {'; '.join(faults)}")
+        raise InputError(f"impossible board: {'; '.join(faults)}")

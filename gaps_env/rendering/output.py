@@ -10,7 +10,7 @@ import numpy as np
 import pygame
 from PIL import Image
 
-from ..checks import check_real
+from ..checks import InputError, check_real
 from ..formats.files import write_atomically
 from ..game import Game
 from .table import Table
@@ -39,7 +39,7 @@ def _to_image(game: Game) -> Image.Image:
 def write_gif(game: Game, path: Path, fps: float = 4) -> None:
     """A frame for each position, from the game's first to its present one."""
     if len(game.history) > MAX_GIF_MOVES:
-        raise ValueError(f"a GIF holds up to {MAX_GIF_MOVES:,} moves, not {len(game.history):,}")
+        raise InputError(f"a GIF holds up to {MAX_GIF_MOVES:,} moves, not {len(game.history):,}")
     milliseconds = round(1000 / check_real("fps", fps, 0.1, 50))
     # With one palette for all frames, the file stores only what each move changes.
     samples = [to_array(position) for position in _positions(game, 1 + len(game.history) // 8)]

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -166,9 +167,11 @@ def test_helpers_of_the_same_name_are_refused(gaps):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_an_error_in_an_agent_names_its_line(gaps, workers):
-    name = write_agent("mine.py", "max([])")
-    assert gaps("evaluate --games 20 --workers", workers, name).fails_with(", line 3; GAPS_")
+@pytest.mark.parametrize("bug", ["max([])", "game.play(99)", "open('absent')"])
+def test_a_bug_in_an_agent_keeps_its_traceback(gaps, workers, bug):
+    with pytest.raises((ValueError, OSError)) as caught:
+        gaps("evaluate --games 20 --workers", workers, write_agent("mine.py", bug))
+    assert "line 3, in act" in "".join(traceback.format_exception(caught.value))
 
 
 def test_only_an_agent_can_be_evaluated():

@@ -300,6 +300,16 @@ def test_a_mistaken_network_is_explained_before_a_run_starts(gaps, tiny, result,
     assert not Path("runs").exists()
 
 
+@pytest.mark.parametrize(("bug", "kind"), [("len(5)", TypeError), ("int('x')", ValueError)])
+def test_a_bug_in_a_network_keeps_its_traceback(gaps, tiny, bug, kind):
+    Path("net.py").write_text(
+        f"import torch\nclass Net(torch.nn.Module):\n    def __init__(self, rules, width): {bug}\n"
+    )
+    with pytest.raises(kind) as caught:
+        gaps("train --network net.py:Net --config", tiny)
+    assert caught.traceback[-1].path.name == "net.py"
+
+
 def test_resuming_to_a_total_that_is_past_changes_nothing(gaps, finished):
     shutil.copytree(finished, "a")
     for budget in ("--steps 1000", "--minutes 1e-9"):
