@@ -1,49 +1,12 @@
-"""Gaps (Montana) solitaire for reinforcement learning. Importing this registers `Gaps-v0`."""
-
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+"""Gaps (Montana) solitaire for reinforcement learning. Importing this registers the envs."""
 
 import gymnasium
+import lazy_loader
 
-from .rules import Rules
+__version__ = "0.2.0"
 
-if TYPE_CHECKING:
-    from .env import GapsEnv
-    from .game import Game
-    from .records import load_record, save_record
-    from .vector import GapsVectorEnv
-    from .wrappers import MaskInObservation
-
-__all__ = [
-    "Game",
-    "GapsEnv",
-    "GapsVectorEnv",
-    "MaskInObservation",
-    "Rules",
-    "load_record",
-    "save_record",
-]
-
-# Imported on first use, because they load Numba.
-_MODULE_OF = {
-    "Game": ".game",
-    "GapsEnv": ".env",
-    "GapsVectorEnv": ".vector",
-    "MaskInObservation": ".wrappers",
-    "load_record": ".records",
-    "save_record": ".records",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name], __name__), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
-
+# The names are listed in __init__.pyi. Each is imported on first use, because most load Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 gymnasium.register(
     "Gaps-v0",

@@ -1,0 +1,10 @@
+from .evaluation.play import Results as Results
+from .evaluation.play import evaluate as evaluate
+from .interface import Agent as Agent
+from .interface import BatchedAgent as BatchedAgent
+from .interface import Turns as Turns
+from .loading import load as load
+from .loading import load_model as load_model
+from .loading import save_model as save_model
+from .solver.solving import Solution as Solution
+from .solver.solving import solve as solve

@@ -1,0 +1,10 @@
+from .checks import InputError as InputError
+from .env import GapsEnv as GapsEnv
+from .game import Game as Game
+from .records import load_record as load_record
+from .records import save_record as save_record
+from .rules import Rules as Rules
+from .vector import GapsVectorEnv as GapsVectorEnv
+from .wrappers import MaskInObservation as MaskInObservation
+
+__version__: str
