@@ -24,7 +24,9 @@ test-integrations: $(INTEGRATIONS)/installed
 check: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	mkdir -p build/typed && ln -sfn ../../agents build/typed/gaps_agents
 	$(BIN)/mypy
+	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
 benchmark: $(VENV)/train.installed
 	status=0; for name in speed scaling startup training; do \

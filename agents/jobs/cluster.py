@@ -13,8 +13,6 @@ import cloudpickle
 
 from gaps_env.checks import InputError
 
-from .running import run_pickled
-
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 import ray
@@ -56,7 +54,7 @@ def _connect(address: str) -> None:
 def _run_job(drivers_version: str, work: bytes, job: bytes) -> Any:
     if version("gaps-env") != drivers_version:
         raise InputError(f"a worker has gaps-env {version('gaps-env')}, not {drivers_version}")
-    return run_pickled(work, job)
+    return cloudpickle.loads(work)(cloudpickle.loads(job))
 
 
 def _result_of(reference: Any) -> Any:

@@ -1,10 +1,13 @@
 """Where pictures go: arrays, PNG, GIF and the screen."""
 
+from __future__ import annotations
+
 import io
 import os
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pygame
@@ -12,8 +15,10 @@ from PIL import Image
 
 from ..checks import InputError, check_real
 from ..formats.files import write_atomically
-from ..game import Game
 from .table import Table
+
+if TYPE_CHECKING:
+    from ..game import Game
 
 MAX_GIF_MOVES = 1000
 

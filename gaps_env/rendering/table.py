@@ -1,13 +1,19 @@
 """The card table: where things are on it, and how a game is drawn there."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pygame
 from pygame import Rect, Surface
 
 from ..cards import GAP
-from ..game import Cell, Game
 from . import art
 from .art import CARD_HEIGHT, CARD_WIDTH
+
+if TYPE_CHECKING:
+    from ..game import Cell, Game
 
 MARGIN = 18
 _SPACING, _HEADER, _NARROWEST = 8, 46, 640
