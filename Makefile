@@ -2,14 +2,30 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INTEGRATIONS = .venv-integrations
+PACKAGED = build/packaged
+QUICK = not (slow or integration or browser)
 
-.PHONY: train test test-bounds test-integrations check benchmark
+.PHONY: wheel train test test-quick test-bounds test-wheel test-integrations check benchmark
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-quick: $(VENV)/dev.installed
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "$(QUICK)" $(ARGS)
+
+# The sdist's own tests, on the wheel that is built from it, far from this folder's sources.
+test-wheel: wheel
+	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest -n auto --maxprocesses 4 -m "$(QUICK)"
+
+wheel: $(VENV)/dev.installed
+	rm -rf $(PACKAGED) && mkdir -p $(PACKAGED)/sdist
+	$(BIN)/python -m build --outdir $(PACKAGED) . > $(PACKAGED)/log
+	$(BIN)/python -m pip install --quiet --no-deps --target $(PACKAGED)/site $(PACKAGED)/*.whl
+	tar -xzf $(PACKAGED)/*.tar.gz -C $(PACKAGED)/sdist --strip-components 1
+	rm -r $(PACKAGED)/sdist/gaps_env $(PACKAGED)/sdist/agents
 
 # Compiled code checks no bounds, so the tests of the kernels run once more with checks on.
 test-bounds: $(VENV)/dev.installed

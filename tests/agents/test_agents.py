@@ -113,7 +113,7 @@ def test_a_wrong_agent_is_named(name, options, reason):
         gaps_agents.load(name, **options)
 
 
-def test_only_networks_load_torch_and_help_loads_no_numba():
+def test_only_networks_load_torch_only_training_sb3_and_help_no_numba():
     script = """
 import contextlib, sys
 from gaps_agents.cli import COMMANDS, main
@@ -124,6 +124,8 @@ assert "numba" not in sys.modules
 assert main("evaluate random greedy search,nodes=999 --games 3 --workers 1".split()) == 0
 assert main("solve --deal 1 --nodes 999".split()) == 0
 assert "torch" not in sys.modules and "pygame" not in sys.modules
+assert main("evaluate ppo --games 3 --workers 1".split()) == 0
+assert "stable_baselines3" not in sys.modules
 """
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
