@@ -6,9 +6,9 @@ first-column gap and is 0 elsewhere; a set of moves is a bit mask.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import numbering
-from .compiler.intrinsics import lowest_bit, out_of_line
 from .compiler.jit import Record, inline, routine, uint8
 
 SUIT = 12  # card numbers per suit, whatever `ranks` is
@@ -119,7 +119,6 @@ def moves_into(board: Record, gap: int) -> int:
 
 @routine
 def _unlocked_twos(board: Record) -> int:
-    out_of_line()
     suits = 0
     for suit in range(4):
         suits |= int(column_of(cell_of(board, suit * SUIT)) > 0) << suit
@@ -137,7 +136,7 @@ def legal_moves(board: Record) -> int:
 @inline
 def pop_move(moves: int) -> tuple[int, int]:
     """The first move of a set, and the rest of the set."""
-    return lowest_bit(moves), moves & (moves - 1)
+    return trailing_zeros(moves), moves & (moves - 1)
 
 
 @inline
@@ -188,7 +187,6 @@ def _set_run(board: Record, row: int, length: int) -> None:
 
 @routine
 def _extend_run(board: Record, row: int) -> None:
-    out_of_line()
     first = card_at(board, row * ROW)
     if height_of(first) == 0 and (first == row * SUIT or not board.fixed_suits):
         length = board.runs[uint8(row)]
@@ -200,7 +198,6 @@ def _extend_run(board: Record, row: int) -> None:
 @routine
 def read_cells(board: Record) -> None:
     """Work out everything that follows from `cells`. Gaps are numbered in reading order."""
-    out_of_line()
     gaps_found = 0
     board.locked = 0
     for row in range(4):
@@ -218,7 +215,6 @@ def read_cells(board: Record) -> None:
 @routine
 def lay_out(board: Record, cards: np.ndarray) -> None:
     """Fill the board from a vector of cards, row by row."""
-    out_of_line()
     for row in range(4):
         for column in range(board.ranks):
             board.cells[row * ROW + column] = cards[row * board.ranks + column]

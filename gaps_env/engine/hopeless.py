@@ -18,7 +18,7 @@ from .board import (
     pop_move,
     slide,
 )
-from .compiler.intrinsics import local_array, local_copy, out_of_line
+from .compiler.intrinsics import local_array, local_copy
 from .compiler.jit import Record, inline, int64, routine
 from .shuffle import mix
 
@@ -32,7 +32,6 @@ _CAN_LOCK, _EXHAUSTED, _OVER_LIMIT = range(3)
 @routine
 def is_hopeless(board: Record, limit: int) -> bool:
     """Whether at most `limit` boards can be reached, and none of them has more locked cards."""
-    out_of_line()
     outcome = _explore(local_copy(board), min(limit, _QUICK_LIMIT), None)
     if outcome == _OVER_LIMIT:
         slots = np.zeros(2 * limit + 2, np.int32)
@@ -56,7 +55,6 @@ def _explore(board: Record, limit: int, seen: Any) -> int:
     Repeats are then kept rare by sleep sets: a move that was tried before its siblings sleeps
     in their lines, since playing it later would give the same boards.
     """
-    out_of_line()
     untried = local_array(_MAX_DEPTH, np.int32)
     asleep = local_array(_MAX_DEPTH, np.int64)  # a bit for each card
     gaps = local_array(_MAX_DEPTH, np.int8)

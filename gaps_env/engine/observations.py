@@ -8,7 +8,6 @@ from .compiler.intrinsics import (
     copy_bytes,
     local_array,
     mark_range,
-    out_of_line,
 )
 from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
 from .numbering import MAX_RANKS, MAX_REDEALS
@@ -31,7 +30,6 @@ def write_observation(game: Record, as_planes: bool, out: np.ndarray) -> None:
 
 @routine
 def _write_any_size(game: Record, as_planes: bool, out: np.ndarray) -> None:
-    out_of_line()
     if as_planes:
         roomy = local_array(_ROOM, np.uint8)
         _write_planes(game, int64(game.board.ranks), roomy)

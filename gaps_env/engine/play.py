@@ -17,7 +17,6 @@ from .board import (
     read_cells,
     redeal_action,
 )
-from .compiler.intrinsics import out_of_line
 from .compiler.jit import Record, inline, int64, kernel, pasted, routine, uint32
 from .hopeless import BOARD_LIMIT, is_hopeless, locks_a_card
 from .numbering import RedealGaps
@@ -73,7 +72,6 @@ def copy_games(games: np.ndarray | bytes) -> np.ndarray:
 @routine
 def settle(game: Record) -> None:
     """Work out the status and the legal moves, after any change to the board."""
-    out_of_line()
     board = game.board
     moves = legal_moves(board)
     may_redeal = (game.redeals_left > 0) & ((moves == 0) | game.redeal_anytime)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .board import CELLS, GAP, ROW, SUIT, is_locked, read_cells
-from .compiler.intrinsics import local_array, out_of_line
+from .compiler.intrinsics import local_array
 from .compiler.jit import Record, inline, int64, routine, uint8
 
 AFTER_RUN, RANDOM, LAST_COLUMN = range(3)  # in the order of `RedealGaps`
@@ -43,7 +43,6 @@ def deal_round(board: Record, key: Any, round_number: int, gap_rule: int) -> Non
     The whole deck is shuffled and the locked cards are passed over. So the order depends on the
     key and the round alone, and players with similar runs get similar luck.
     """
-    out_of_line()
     ranks = board.ranks
     seed = draw(mix(key), round_number)
     deck = local_array(CELLS, np.int8)

@@ -153,23 +153,3 @@ def fetch_add(typing_context: Any, counter: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", address, args[1], "monotonic")
 
     return types.int64(counter, types.int64), generate
-
-
-@intrinsic
-def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """`lowest_bit(bits)`: the index of the lowest bit that is set."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.int64(types.int64), generate
-
-
-@intrinsic
-def out_of_line(typing_context: Any) -> Any:
-    """`out_of_line()`: never inline the calling function, which cuts the time to compile."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.function.attributes.add("noinline")
-
-    return types.void(), generate
