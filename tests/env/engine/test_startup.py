@@ -1,38 +1,105 @@
 """Cold starts and the cache of compiled code."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 
+import pytest
 from support import ROOT
 
-SCRIPT = """
+DEAL = """
 from gaps_env import Game
 print(Game.deal(0).to_text())
 """
+# A kernel that compiles in no time, and bakes in one of the engine's constants.
+TINY = """
+from gaps_env.engine.board import GAP
+from gaps_env.engine.compiler.jit import kernel
+
+@kernel
+def plus_gap(number):
+    return number + GAP
+
+print(plus_gap(1) - GAP, plus_gap(0.5) - GAP)
+"""
+RIGHT = "1 0.5\n"
 
 
-def start(folder, **variables):
+def start(folder, script, **variables):
+    if not (folder / "script.py").exists():
+        (folder / "script.py").write_text(script)
     env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | variables
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, "-c", SCRIPT], cwd=folder, env=env, text=True, **pipes)
+    return subprocess.Popen([sys.executable, "script.py"], cwd=folder, env=env, text=True, **pipes)
 
 
+def compiles(folder, script=TINY, **variables):
+    out, err = start(folder, script, **variables).communicate()
+    assert out == RIGHT, err
+    return "compiling" in err
+
+
+def cached(folder):
+    return {path for path in (folder / "cache").rglob("*") if path.is_file()}
+
+
+@pytest.mark.slow
 def test_cold_starts_at_once_then_a_warm_one_then_a_changed_callee(tmp_path):
     shutil.copytree(ROOT / "gaps_env", tmp_path / "gaps_env")
-    (board, notice), other = (one.communicate() for one in [start(tmp_path), start(tmp_path)])
+    both = [start(tmp_path, DEAL), start(tmp_path, DEAL)]
+    (board, notice), other = (one.communicate() for one in both)
     assert len(board.split()) == 52
     assert other[0] == board
     assert "compiling" in notice + other[1]
-    assert start(tmp_path).communicate() == (board, "")
+    assert start(tmp_path, DEAL).communicate() == (board, "")
 
     callee = tmp_path / "gaps_env" / "engine" / "shuffle.py"
     callee.write_text(callee.read_text().replace("0x9E3779B97F4A7C15", "0x9E3779B97F4A7C17"))
-    changed = start(tmp_path)
-    unwritable = start(tmp_path, NUMBA_CACHE_DIR=str(callee / "cache"))
-    new_board = changed.communicate()[0]
+    new_board = start(tmp_path, DEAL).communicate()[0]
     assert new_board != board
     assert sorted(new_board.split()) == sorted(board.split())
-    assert unwritable.communicate()[0] == new_board
     assert not list((tmp_path / "gaps_env").rglob("*.nbi"))  # the install is never written to
+
+
+@pytest.mark.slow
+def test_a_changed_constant_is_never_stale(tmp_path):
+    shutil.copytree(ROOT / "gaps_env", tmp_path / "gaps_env")
+    assert compiles(tmp_path)
+    with open(tmp_path / "gaps_env" / "engine" / "board.py", "a") as source:
+        source.write("GAP += 1\n")
+    assert compiles(tmp_path)
+
+
+def test_the_engine_takes_no_constant_from_a_file_outside_the_caches_key():
+    for path in (ROOT / "gaps_env" / "engine").glob("*.py"):
+        assert not re.search(r"^(from|import) (\.\.|gaps_env)", path.read_text(), re.MULTILINE)
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_costs_one_compilation(tmp_path):
+    assert compiles(tmp_path)
+    for damage in (lambda raw: b"", lambda raw: raw[:900] + bytes(900) + raw[1800:-1]):
+        for path in cached(tmp_path):
+            path.write_bytes(damage(path.read_bytes()))
+        assert compiles(tmp_path)
+    assert not compiles(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_cache_that_cannot_be_written_costs_a_compilation(tmp_path):
+    pytest.importorskip("resource")
+    full = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512))\n{TINY}"
+    assert compiles(tmp_path, full, PYTHONDONTWRITEBYTECODE="1")
+    assert not cached(tmp_path)
+    assert compiles(tmp_path, full, NUMBA_CACHE_DIR=str(tmp_path / "script.py" / "cache"))
+
+
+@pytest.mark.slow
+def test_two_kinds_of_cpu_never_write_the_same_file(tmp_path):
+    assert compiles(tmp_path)
+    ours = cached(tmp_path)
+    shutil.rmtree(tmp_path / "cache")  # as the other CPU finds it, if both start at once
+    assert compiles(tmp_path, NUMBA_CPU_NAME="generic")
+    assert ours.isdisjoint(cached(tmp_path))
