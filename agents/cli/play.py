@@ -39,10 +39,10 @@ def run(args: Sequence[str]) -> None:
     if command.board is None and command.redeals_left is not None:
         raise InputError("--redeals-left is for a board file; for a deal, use --redeals")
     require_extra("render")
-    from gaps_env import Game
-
     from ..loading import load_from_text
-    from ..ui.window.play import PlayWindow, random_deal
+    from ..ui.dealer import Dealer
+    from ..ui.session import Session
+    from ..ui.window.play import PlayWindow
     from .boards import game_from_file
 
     if command.board is not None:
@@ -50,8 +50,8 @@ def run(args: Sequence[str]) -> None:
             command.board, command.rules, args, command.redeals_left, command.seed
         )
     else:
-        game = Game.deal(random_deal() if command.deal is None else command.deal, command.rules)
+        game = Dealer(command.rules).deal(command.deal)
     agent = None if command.agent is None else load_from_text(command.agent)
     if agent is not None and hasattr(agent, "prepare"):
         agent.prepare(game.rules)
-    PlayWindow(game, agent, command.save_to).run()
+    PlayWindow(Session(game, None if agent is None else lambda: agent), command.save_to).run()

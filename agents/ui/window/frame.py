@@ -1,6 +1,5 @@
 """What both windows share: the table, a row of buttons, a line of text and the event loop."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +11,8 @@ from gaps_env import Game
 from gaps_env.game import Cell
 from gaps_env.rendering import art, open_window
 from gaps_env.rendering.table import MARGIN, Table
+
+from ..session import Session
 
 SLIDE_SECONDS = 0.18
 _FOOTER, _BUTTON_HEIGHT, _BUTTON_SPACING = 94, 34, 6
@@ -25,11 +26,14 @@ class Button(NamedTuple):
 
 
 class Window(ABC):
-    def __init__(self, game: Game, title: str) -> None:
-        self.game, self.table = game, Table(game.rules.ranks)
+    def __init__(self, session: Session, title: str) -> None:
+        self.session, self.table = session, Table(session.game.rules.ranks)
         self.surface = open_window((self.table.width, self.table.height + _FOOTER), title)
         self.is_open = True
-        self._moved_at = -float("inf")
+
+    @property
+    def game(self) -> Game:
+        return self.session.game
 
     @abstractmethod
     def buttons(self) -> list[Button]: ...
@@ -52,7 +56,7 @@ class Window(ABC):
         try:
             while self.is_open:
                 self.frame()
-                clock.tick(60 if self.seconds_since_move < SLIDE_SECONDS else 30)
+                clock.tick(60 if self.session.seconds_since_move < SLIDE_SECONDS else 30)
         finally:
             pygame.display.quit()
 
@@ -61,18 +65,6 @@ class Window(ABC):
             self._handle(event)
         self.update()
         self._draw()
-
-    def play(self, action: int) -> None:
-        self.game.play(action)
-        self._moved_at = time.monotonic()
-
-    def take_back(self) -> None:
-        self.game.undo()
-        self._moved_at = -float("inf")
-
-    @property
-    def seconds_since_move(self) -> float:
-        return time.monotonic() - self._moved_at
 
     def placed_buttons(self) -> list[tuple[Button, Rect]]:
         buttons, top = self.buttons(), self.table.height + 10
@@ -98,7 +90,8 @@ class Window(ABC):
     def _draw(self) -> None:
         surface = self.surface
         surface.fill(art.RAIL)
-        self.table.draw(surface, self.game, min(self.seconds_since_move / SLIDE_SECONDS, 1))
+        slide = min(self.session.seconds_since_move / SLIDE_SECONDS, 1)
+        self.table.draw(surface, self.game, slide)
         self.decorate()
         for button, rect in self.placed_buttons():
             fill, ink = (art.PAPER, art.BLACK) if button.enabled else (art.DEAD, art.DEAD_MARK)

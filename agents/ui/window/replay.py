@@ -4,12 +4,13 @@ import pygame
 
 from gaps_env import Game
 
+from ..session import Session
 from .frame import Button, Window
 
 
 class ReplayWindow(Window):
     def __init__(self, recorded: Game, fps: float = 4) -> None:
-        super().__init__(recorded.restarted(), "Gaps: replay")
+        super().__init__(Session(recorded.restarted()), "Gaps: replay")
         self._recorded, self._actions, self._pause = recorded, recorded.history, 1 / fps
         self._is_running = False
         pygame.key.set_repeat(300, 60)
@@ -36,18 +37,19 @@ class ReplayWindow(Window):
 
     def update(self) -> None:
         self._is_running &= self._moves_left > 0
-        if self._is_running and self.seconds_since_move > self._pause:
+        if self._is_running and self.session.seconds_since_move > self._pause:
             self._forward()
 
     def _forward(self) -> None:
-        self.play(self._actions[len(self.game.history)])
+        self.session.play(self._actions[len(self.game.history)])
 
     def _back(self) -> None:
         self._is_running = False
-        self.take_back()
+        self.session.undo()
 
     def _jump(self, game: Game) -> None:
-        self.game, self._is_running = game, False
+        self._is_running = False
+        self.session.open(game)
 
     def _toggle(self) -> None:
         self._is_running = not self._is_running

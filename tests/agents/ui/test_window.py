@@ -8,14 +8,15 @@ import pytest
 from support import BOARD, ONE_FROM_WON, OPEN_STARTS, SAMPLES, STUCK
 
 from gaps_agents import load
+from gaps_agents.ui.session import Session
 from gaps_agents.ui.window.play import PlayWindow
 from gaps_agents.ui.window.replay import ReplayWindow
 from gaps_env import Game, Rules, load_record
 from gaps_env.rendering import art
 
 
-def window_on(board, **options):
-    return PlayWindow(Game.from_text(board), **options)
+def window_on(board, agent=None, **options):
+    return PlayWindow(Session(Game.from_text(board), agent and (lambda: agent)), **options)
 
 
 def button(window, label):
@@ -103,7 +104,7 @@ def test_endings_are_announced_at_once():
     click(window, (0, 3))
     assert ("won" in window.status(), window.surface.get_at((2, 2))[:3]) == (True, art.GOLD)
     hopeless = "3C -- 4C 2C\n2D 3D 4D --\n2H 3H 4H --\n2S 3S 4S --"
-    window = PlayWindow(Game.from_text(hopeless, Rules(ranks=4, redeals=0)))
+    window = PlayWindow(Session(Game.from_text(hopeless, Rules(ranks=4, redeals=0))))
     window.frame()
     assert ("lost" in window.status(), window.surface.get_at((2, 2))[:3]) == (True, art.RED)
 
@@ -118,17 +119,17 @@ def test_saving_never_overwrites(tmp_path):
 def test_a_network_hints_with_its_probabilities_and_value():
     window = window_on(BOARD, agent=load("ppo"))
     click(window, "Hint")
-    run_until(window, lambda: window.advice)
-    assert (list(window.advice.probabilities), window.game.history) == ([15, 27, 38], ())
+    run_until(window, lambda: window.session.advice)
+    assert (list(window.session.advice.probabilities), window.game.history) == ([15, 27, 38], ())
     assert "Value" in window.status()
-    assert is_lit(window, window.game.move(window.advice.action).source)
+    assert is_lit(window, window.game.move(window.session.advice.action).source)
 
 
 def test_an_agent_plays_on():
     window = window_on(ONE_FROM_WON, agent=load("greedy"))
     click(window, "Play on")
     run_until(window, lambda: window.game.won)
-    assert not window.autoplays
+    assert not window.session.autoplays
 
 
 def test_the_window_responds_while_an_agent_thinks_and_drops_late_advice():
@@ -143,15 +144,16 @@ def test_the_window_responds_while_an_agent_thinks_and_drops_late_advice():
             self.may_answer.wait(60)
             return game.legal_actions()[0]
 
-    window = PlayWindow(Game.deal(0), agent := Slow())
+    agent = Slow()
+    window = PlayWindow(Session(Game.deal(0), lambda: agent))
     click(window, "Hint")
     assert window.status() == "Thinking..."
     first = window.game.legal_actions()[0]
     click(window, window.game.move(first).source, "Hint")
     assert window.game.history == (first,)
     agent.may_answer.set()
-    run_until(window, lambda: window.advice)
-    assert window.advice.action == window.game.legal_actions()[0] != first
+    run_until(window, lambda: window.session.advice)
+    assert window.session.advice.action == window.game.legal_actions()[0] != first
     assert [game.deal_number for game in agent.seen] == [None, None]
 
 
