@@ -71,7 +71,7 @@ def is_doomed(position: Record, moves: int, asleep: int) -> bool:
     heads = (twos | gaps) & _FIRST_COLUMN
     for gap in range(4):
         own = moves & 0b1111 << 4 * gap
-        wakers[gap] = 0 if own & ~asleep else _wakers(board, gap, own, twos, heads)
+        wakers[gap] = 0 if own & ~asleep else _wakers(board, gap, own, heads)
         opened |= int(wakers[gap] == 0) << board.gaps[gap]
 
     before = 0
@@ -104,13 +104,16 @@ def is_doomed(position: Record, moves: int, asleep: int) -> bool:
 
 
 @inline
-def _wakers(board: Record, gap: int, moves: int, twos: int, heads: int) -> int:
-    """Cells of which one must open before a gap's sleeping moves can wake, or it can get others."""
+def _wakers(board: Record, gap: int, moves: int, heads: int) -> int:
+    """Cells of which one must open before a gap's sleeping moves can wake, or it can get others.
+
+    A seat gets another 3 when a 2 moves. That needs no rule: in the relaxed game all 2s can move or
+    none can, and each sleeping 3 names its own 2.
+    """
     if moves == 0:
         return 0
-    cell, cards, cells = board.gaps[gap], 0, 0
-    if board.can_shuttle:
-        cells = heads << 1 if column_of(cell) == 0 else is_seat(board, cell) * twos
+    cards = 0
+    cells = heads << 1 if board.can_shuttle and column_of(board.gaps[gap]) == 0 else 0
     while moves:
         move, moves = pop_move(moves)
         cards |= _neighbours(moving_card(board, move))
