@@ -155,6 +155,6 @@ def _search(
             else:
                 slept = visit(table, frame.position, frame.key, asleep)
                 progress.stored += slept == NEW
-                if slept != NEW:
+                if slept != NEW:  # round a cycle, what let those moves sleep may be unfinished
                     awake, asleep = awake & slept, asleep & slept
         frame.untried, frame.asleep = awake, asleep

@@ -5,13 +5,14 @@ Verdicts alone would miss most faults here, since a winnable board has so many w
 
 import itertools
 import random
+from collections import defaultdict
 
 import numba
 import numpy as np
 import pytest
 
 from gaps_agents.solver import floating, reduction, visited
-from gaps_agents.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
+from gaps_agents.solver.exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
 from gaps_env import Game, Rules
 from gaps_env.engine.board import GAP, ROW, SUIT
 
@@ -143,3 +144,42 @@ def test_the_table_keeps_the_moves_that_slept_through_every_visit():
     table, key = np.zeros((4, visited.WORDS), np.int64), np.zeros(visited.WORDS, np.int64)
     slept = [visit(table, root_of(0, 13, {}), key, moves) for moves in (0x8110, 0x8011, 0, 0)]
     assert slept == [visited.NEW, 0x8110, 0x8010, 0]
+
+
+def visits(root, count):
+    """Each position as the search enters it, with its moves that sleep on arrival."""
+    search = ExhaustiveSearch(root["board"], 10**7)
+    search.run(1, lambda: True)
+    while search.status == SEARCHING and search.nodes < count:
+        depth = len(search.path()) - 1
+        parent = search._stack[depth : depth + 1].copy()
+        search.run(search.nodes + 1, lambda: True)
+        move = int(parent["untried"][0] ^ search._stack["untried"][depth]).bit_length() - 1
+        card = play(parent["position"].copy(), move)
+        asleep = still_asleep(parent["position"].copy(), int(parent["asleep"][0]), move, card)
+        yield search._stack[depth + 1 : depth + 2].copy(), asleep
+
+
+def test_a_revisit_tries_the_moves_that_had_slept_until_then():
+    """Round a cycle, the sibling that a sleeping move relies on may not have been finished."""
+    tried_late = left_asleep = 0
+    for deal in range(30):
+        tried, always_asleep = defaultdict(set), {}
+        for frame, asleep in visits(root_of(deal, 6, {}), 400):
+            position = frame["position"].copy()
+            name, moves = name_of(position), moves_of(position)
+            leads_to = {move: name_of(child) for move, (_, child) in branches(position).items()}
+            awake, sleeping, to_try, sleeping_on = (
+                {leads_to[move] for move in leads_to if chosen >> move & 1}
+                for chosen in (~asleep, asleep, frame["untried"].item(), frame["asleep"].item())
+            )
+            if is_doomed(position, moves, asleep & moves):
+                continue
+            tried_late += len(to_try & always_asleep.get(name, set()))
+            tried[name] |= to_try
+            assert awake <= tried[name]
+            if len(awake) > 1:  # or the search may not note the visit
+                always_asleep[name] = always_asleep.get(name, sleeping) & sleeping
+                assert sleeping_on <= always_asleep[name]
+                left_asleep += len(sleeping - sleeping_on)
+    assert min(tried_late, left_asleep) > 5
