@@ -13,6 +13,7 @@ COMMANDS = {
     "train": "train a policy with masked PPO",
     "evaluate": "compare agents on the same numbered deals",
     "solve": "decide whether a board, or each of a range of deals, can be won",
+    "puzzles": "rebuild the lists of puzzles, with a proof for each deal",
     "play": "play in a window",
     "replay": "step through a game record, or make a GIF of it",
     "plot": "draw learning curves from run folders",

@@ -1,0 +1,54 @@
+"""`gaps puzzles`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from gaps_env.checks import InputError, check_int
+from gaps_env.deals import ORDERED_SETS
+from gaps_env.puzzles import PUZZLE_RANKS, PUZZLES_PER_SET, puzzle_deals, puzzle_rules, write_lists
+
+from .arguments import RayAddress, Workers, check_output_file, parse
+
+
+@dataclass
+class Puzzles:
+    """Rebuild the puzzles' lists, replay a win for each, and compare with those shipped."""
+
+    out: Path = Path("runs/puzzles")
+    """A folder for puzzles.json and for the proofs, from which the same command resumes."""
+    ranks: tuple[int, ...] = PUZZLE_RANKS
+    """The sizes to rebuild."""
+    count: int = PUZZLES_PER_SET
+    """Puzzles in each list."""
+    workers: Workers = None
+    ray: RayAddress = None
+
+
+def run(args: Sequence[str]) -> int:
+    command = parse(Puzzles, "puzzles", args)
+    sizes = sorted({puzzle_rules(ranks).ranks for ranks in command.ranks})
+    if not sizes:
+        raise InputError("--ranks needs at least one size")
+    count, path = check_int("count", command.count, 1, 100_000), command.out / "puzzles.json"
+    check_output_file(path)
+    from ..solver.puzzles import prove_puzzles
+    from .progress import ProgressBar
+
+    with ProgressBar("proving", len(sizes) * len(ORDERED_SETS) * count) as bar:
+        how = count, command.out, command.workers, command.ray, bar.advance
+        lists = {key: prove_puzzles(*key, *how) for key in product(sizes, ORDERED_SETS)}
+    write_lists(lists, path)
+
+    differences = 0
+    for (ranks, name), deals in lists.items():
+        differs = tuple(deals[:PUZZLES_PER_SET]) != puzzle_deals(ranks, name)[:count]
+        differences += differs
+        print(
+            f"{ranks:>2} ranks, {name + ':':<11} {count:,} won and "
+            f"{deals[-1] + 1 - ORDERED_SETS[name].start - count:,} proven lost, "
+            f"up to deal {deals[-1]:,}; {'NOT ' * differs}as shipped"
+        )
+    print(f"Wrote {path}")
+    return 1 if differences else 0
