@@ -37,8 +37,12 @@ def run(args: Sequence[str]) -> int:
     from .progress import ProgressBar
 
     with ProgressBar("proving", len(sizes) * len(ORDERED_SETS) * count) as bar:
-        how = count, command.out, command.workers, command.ray, bar.advance
-        lists = {key: prove_puzzles(*key, *how) for key in product(sizes, ORDERED_SETS)}
+        lists = {
+            (ranks, name): prove_puzzles(
+                ranks, name, count, command.out, command.workers, command.ray, bar.advance
+            )
+            for ranks, name in product(sizes, ORDERED_SETS)
+        }
     write_lists(lists, path)
 
     differences = 0
