@@ -1,6 +1,7 @@
 from .checks import InputError as InputError
 from .env import GapsEnv as GapsEnv
 from .game import Game as Game
+from .ids import ENV_IDS as ENV_IDS
 from .records import load_record as load_record
 from .records import save_record as save_record
 from .rules import Rules as Rules

@@ -1,6 +1,7 @@
 """Deal numbers, the named sets of them, and seeds."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from .checks import InputError, check_choice, check_int
 MAX_DEAL = 2**63 - 1
 FIRST_TRAINING_DEAL = 2**32
 ORDERED_SETS = {"test": range(1_000_000), "validation": range(1_000_000, 2_000_000)}
+_SPELLED_OUT = re.compile(r"\d{1,20}(:-?\d{1,20}(:-?[1-9]\d{0,19})?|(,\d{1,20})*+)")
 
 
 def check_deal(deal: Any) -> int:
@@ -20,7 +22,10 @@ def check_deal(deal: Any) -> int:
 def ordered_deals(deals: Any) -> Sequence[int] | None:
     """The checked numbers that a `deals` argument stands for, or None for the training stream."""
     if isinstance(deals, str):
-        return ORDERED_SETS.get(check_choice("deals", deals, ("train", *ORDERED_SETS)))
+        if not _SPELLED_OUT.fullmatch(deals):
+            return ORDERED_SETS.get(check_choice("deals", deals, ("train", *ORDERED_SETS)))
+        numbers = list(map(int, re.split("[:,]", deals)))
+        deals = range(*numbers) if ":" in deals else numbers
     if isinstance(deals, np.ndarray):
         deals = deals.tolist()
     if not isinstance(deals, range | list | tuple):
@@ -38,6 +43,17 @@ def ordered_deals(deals: Any) -> Sequence[int] | None:
     if deals[MAX_DEAL:]:
         raise InputError(f"a range of deals may hold at most {MAX_DEAL} numbers")
     return deals
+
+
+def is_deals_text(text: str) -> bool:
+    """Whether this names a set, or spells one out as `START:STOP` or `3,5,8`."""
+    return text in ("train", *ORDERED_SETS) or _SPELLED_OUT.fullmatch(text) is not None
+
+
+def deals_as_text(deals: Sequence[int]) -> str:
+    if isinstance(deals, range):
+        return f"{deals.start}:{deals.stop}" + (f":{deals.step}" if deals.step != 1 else "")
+    return ",".join(map(str, deals))
 
 
 def hash_words(*words: int | str) -> int:

@@ -1,4 +1,4 @@
-"""`Gaps-v0`: one game behind the Gymnasium API."""
+"""One game behind the Gymnasium API."""
 
 import math
 from typing import Any
@@ -8,17 +8,19 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from .batching.batch import Batch, info_of
+from .batching.positions import features_of
 from .checks import InputError, check_int
 from .engine.episodes import GIVEN_BOARD, step_one
 from .engine.play import copy_games
 from .game import Game
 from .options import EnvOptions
+from .specs import PortableSpec, first_seed
 from .viewer import METADATA, Viewer
 
 _ONLY_GAME = np.zeros(1, np.int64)
 
 
-class GapsEnv(gymnasium.Env[np.ndarray, Any]):
+class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
     """Gaps solitaire. The keywords are the fields of `Rules` and of `EnvOptions`."""
 
     metadata = METADATA
@@ -28,11 +30,16 @@ class GapsEnv(gymnasium.Env[np.ndarray, Any]):
         self.rules = options.rules
         self.render_mode = render_mode
         self._viewer = Viewer(render_mode)
+        self.metadata = dict(self.metadata)
         self._batch = Batch(1, options, step_limit=None)  # `gym.make` adds the TimeLimit
         self.observation_space = self._batch.observation_space
-        self.action_space = gymnasium.spaces.Discrete(self.rules.num_actions)
-        self._observation_size = math.prod(self._batch.shape)
+        self.action_space = gymnasium.spaces.Discrete(self._batch.num_actions)
+        self._num_actions = self.rules.num_actions
+        self._observation_size = (
+            4 * self.rules.ranks + 1 if self._batch.has_slots else math.prod(self._batch.shape)
+        )
         self._raises = options.illegal == "raise"
+        self._skips = options.skip_forced
         self._game: Game | None = None
         self._deal = GIVEN_BOARD
 
@@ -49,15 +56,18 @@ class GapsEnv(gymnasium.Env[np.ndarray, Any]):
         batch = self._batch
         if seed is not None:
             seed = check_int("seed", seed, 0)
-        as_it_ended = copy_games(batch.games)
-        batch.reset(_ONLY_GAME, None if seed is None else [seed], options)
-        if self._game is not None:
-            self._game._state = as_it_ended  # whoever holds the last episode's Game keeps it
+        as_it_ended = copy_games(batch.games), batch.trails.copy()
+        stream = first_seed(self) if seed is None and not batch.started else seed
+        batch.reset(_ONLY_GAME, None if stream is None else [stream], options)
+        if self._game is not None:  # whoever holds the last episode's Game keeps it
+            self._game._state, self._game._trail = as_it_ended
         super().reset(seed=seed)
         out = batch.report(_ONLY_GAME)
         info = {key: v.item() if v.ndim == 1 else v[0] for key, v in info_of(out).items()}
         self._deal = info["deal"]
-        self._game = Game(self.rules, batch.games, None if self._deal < 0 else self._deal)
+        self._game = Game(
+            self.rules, batch.games, None if self._deal < 0 else self._deal, batch.trails
+        )
         if self.render_mode == "human":
             self.render()
         return out.observations.reshape(batch.shape), info
@@ -66,15 +76,20 @@ class GapsEnv(gymnasium.Env[np.ndarray, Any]):
         game, batch = self.game, self._batch
         if type(action) is not int or not 0 <= action < batch.num_actions:
             action = check_int("an action", action, 0, batch.num_actions - 1)
-        if self._raises and not game.over and action not in game.legal_actions():
+        if batch.has_slots:
+            action = game.slot_actions[action]
+        elif self._raises and not game.over and action not in game.legal_actions():
             raise InputError(game.why_illegal(action))
         observation = np.empty(self._observation_size, np.uint8)
-        mask = np.empty(batch.num_actions, np.int8)
+        mask = np.empty(self._num_actions, np.int8)
+        before = game.copy() if self._skips else None
         reward, played, terminated, illegal, won, locked, redeals_left = step_one(
-            game._state, batch.episodes, batch.settings, action, observation, mask
+            game._state, game._trail, batch.episodes, batch.settings, action, observation, mask
         )
         if played:
-            game._actions.append(action)
+            game._actions += [action] if before is None else _with_forced_moves(before, action)
+        if batch.has_slots:
+            (observation,), (mask,) = features_of(game._state)
         if self.render_mode == "human":
             self.render()
         info = {
@@ -89,10 +104,19 @@ class GapsEnv(gymnasium.Env[np.ndarray, Any]):
 
     def action_masks(self) -> np.ndarray:
         """The same mask as `info["action_mask"]`, under the name that sb3-contrib looks for."""
-        return self.game.mask
+        return self._batch.masks()[0]
 
     def render(self) -> Any:
-        return self._viewer.render(self.game)
+        return self._viewer.render(self.game, self.metadata["render_fps"])
 
     def close(self) -> None:
         self._viewer.close()
+
+
+def _with_forced_moves(game: Game, action: int) -> list[int]:
+    """The actions that `skip_forced` makes of one."""
+    played = len(game.history)
+    game.play(action)
+    while len(legal := game.legal_actions()) == 1:
+        game.play(legal[0])
+    return list(game.history[played:])

@@ -5,12 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .batching.positions import slot_actions_of
 from .cards import CARD_NAMES, GAP, SUIT_NAMES, board_text, card_number, rank_and_suit
-from .checks import InputError, check_int
+from .checks import InputError, check_bool, check_int
 from .deals import check_deal, unnumbered_key
 from .engine import play as engine
 from .engine.board import ROW
-from .engine.numbering import read_fill
+from .engine.loops import blank_trails
+from .engine.numbering import MAX_RANKS, MIN_RANKS, read_fill
 from .extras import MissingExtraError
 from .formats.notation import read_board
 from .rules import Rules, check_rules
@@ -28,21 +30,30 @@ class Move(NamedTuple):
 
 
 class Game:
-    """One game of Gaps. Make it with `Game.deal` or `Game.from_text`."""
+    """One game of Gaps. Make it with `Game.deal`, `Game.from_text` or `Game.from_cards`."""
 
-    def __init__(self, rules: Rules, state: np.ndarray, deal_number: int | None = None) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        state: np.ndarray,
+        deal_number: int | None = None,
+        trail: np.ndarray | None = None,
+    ) -> None:
+        if not isinstance(state, np.ndarray) or state.dtype != engine.GAME or state.shape != (1,):
+            raise InputError("make a game with Game.deal, Game.from_text or Game.from_cards")
         self._rules = rules
         self._deal_number = deal_number
         self._state = state  # one engine GAME, which an env steps in place
-        self._start = state.tobytes()
+        self._trail = blank_trails(int(self.stop_loops)) if trail is None else trail
+        self._start, self._start_trail = state.tobytes(), self._trail.copy()
         self._actions: list[int] = []
 
     @classmethod
-    def deal(cls, number: int, rules: Rules | None = None) -> Self:
+    def deal(cls, number: int, rules: Rules | None = None, *, stop_loops: bool = False) -> Self:
         """The numbered deal, which fixes the first layout and every redeal's shuffle."""
         rules = _STANDARD if rules is None else check_rules(rules)
         number = check_deal(number)
-        state = engine.blank_games(rules, 1)
+        state = engine.blank_games(rules, 1, check_bool("stop_loops", stop_loops))
         engine.start_deal(state, number)
         return cls(rules, state, number)
 
@@ -53,6 +64,8 @@ class Game:
         rules: Rules | None = None,
         redeals_left: int | None = None,
         seed: int = 0,
+        *,
+        stop_loops: bool = False,
     ) -> Self:
         """A game from a written board. `seed` fixes its shuffles, which are no numbered deal's.
 
@@ -63,14 +76,44 @@ class Game:
         if redeals_left is None:
             redeals_left = rules.redeals
         redeals_left = check_int("redeals_left", redeals_left, 0, rules.redeals)
-        state = engine.blank_games(rules, 1)
+        cards = np.append(rows, redeals_left).astype(np.uint8)
+        return cls.from_cards(cards, rules, seed, stop_loops=stop_loops)
+
+    @classmethod
+    def from_cards(
+        cls,
+        cards: np.ndarray,
+        rules: Rules | None = None,
+        seed: int = 0,
+        *,
+        stop_loops: bool = False,
+    ) -> Self:
+        """A game from one `cards` observation. `rules` and `seed` are as in `from_text`."""
+        cards = np.array(cards)
+        if rules is None:
+            rules = replace(_STANDARD, ranks=min(max(cards.size // 4, MIN_RANKS), MAX_RANKS))
+        shape = (4 * check_rules(rules).ranks + 1,)
+        if cards.dtype != np.uint8 or cards.shape != shape:
+            raise InputError(
+                f"with ranks={rules.ranks}, cards must be uint8 of shape {shape}, "
+                f"not {cards.dtype} of shape {cards.shape}"
+            )
+        state = engine.blank_games(rules, 1, check_bool("stop_loops", stop_loops))
         state["key"] = unnumbered_key(seed)
-        engine.start_position(state, np.array(rows, np.uint8).ravel(), redeals_left)
+        if not engine.start_position(
+            state, cards, check_int("redeals_left", int(cards[-1]), 0, rules.redeals)
+        ):
+            raise InputError("these cards are not a possible position")
         return cls(rules, state)
 
     @property
     def rules(self) -> Rules:
         return self._rules
+
+    @property
+    def stop_loops(self) -> bool:
+        """Whether shuttles of 2s are barred once they repeat a board, as in `Gaps-v1`."""
+        return self._state["stop_loops"].item()
 
     @property
     def deal_number(self) -> int | None:
@@ -129,6 +172,11 @@ class Game:
         )
         return None if source == target else Move(int(self.grid[target]), source, target)
 
+    @property
+    def slot_actions(self) -> list[int]:
+        """The action that each slot of the `features` observation stands for."""
+        return slot_actions_of(self._state)[0].tolist()
+
     def to_text(self) -> str:
         return board_text(self.grid.tolist())
 
@@ -153,7 +201,7 @@ class Game:
     def play(self, action: int) -> None:
         """Play an action, or raise a `ValueError` that says why it is illegal."""
         action = self._check_action(action)
-        if not engine.try_action(self._state, action):
+        if not engine.try_action(self._state, self._trail, action):
             raise InputError(self.why_illegal(action))
         self._actions.append(action)
 
@@ -163,19 +211,25 @@ class Game:
             raise InputError("there is nothing to undo")
         self._actions.pop()
         self._state[:] = np.frombuffer(self._start, engine.GAME)
+        self._trail[:] = self._start_trail
         for action in self._actions:
-            engine.try_action(self._state, action)
+            engine.try_action(self._state, self._trail, action)
 
     def restarted(self) -> Self:
         """A new game at this one's first position, with the same shuffles."""
-        return type(self)(self._rules, engine.copy_games(self._start), self._deal_number)
+        return type(self)(
+            self._rules, engine.copy_games(self._start), self._deal_number, self._start_trail.copy()
+        )
 
     def copy(self, seed: int | None = None) -> Self:
-        """An exact copy. With a seed: the position alone, with other shuffles and no past."""
+        """An exact copy. With a seed: the position and mask, with other shuffles and no past."""
         if seed is not None:
             return self.with_shuffle_key(unnumbered_key(seed))
-        twin = type(self)(self._rules, engine.copy_games(self._state), self._deal_number)
-        twin._start, twin._actions = self._start, self._actions.copy()
+        twin = type(self)(
+            self._rules, engine.copy_games(self._state), self._deal_number, self._trail.copy()
+        )
+        twin._start, twin._start_trail = self._start, self._start_trail
+        twin._actions = self._actions.copy()
         return twin
 
     @property
@@ -184,11 +238,11 @@ class Game:
         return self._state["key"].item()
 
     def with_shuffle_key(self, key: int) -> Self:
-        """The position alone, with the given shuffles and no past."""
+        """The position, with the given shuffles. Of its past it keeps what `stop_loops` needs."""
         state = engine.copy_games(self._state)
         state["key"] = check_int("a shuffle key", key, 0, 2**64 - 1)
         engine.forget_past(state)
-        return type(self)(self._rules, state)
+        return type(self)(self._rules, state, None, self._trail.copy())
 
     def engine_board(self) -> np.ndarray:
         """A new array of one engine BOARD, for compiled agents. It holds the position alone."""
@@ -214,6 +268,8 @@ class Game:
         if column == 0:
             if rules.fixed_suits:
                 return f"with fixed_suits, {place} takes only 2{SUIT_NAMES[row]}"
+            if rules.twos_move:
+                return "stop_loops has barred the shuttling of 2s until this round ends"
             return f"2{SUIT_NAMES[suit]} is locked, and twos_move is off"
         left = int(grid[row, column - 1])
         if left == GAP:

@@ -1,14 +1,17 @@
 """The keywords that the single env, the vector env and the SB3 adapter share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self, get_args
 
-from .checks import check_choice, check_keys, check_real
-from .deals import ordered_deals
+import numpy as np
+
+from .checks import InputError, check_bool, check_choice, check_int, check_keys, check_real
+from .deals import deals_as_text, ordered_deals
+from .puzzles import PUZZLE_RANKS, puzzle_deals
 from .rules import RULE_NAMES, Rules, check_rules
 
-ObservationName = Literal["planes", "cards"]
+ObservationName = Literal["planes", "cards", "features"]
 RewardName = Literal["locked", "potential", "sparse"]
 STEP_LIMIT = 1000
 
@@ -21,7 +24,13 @@ class EnvOptions:
     gamma: float = 0.99
     illegal: Literal["ignore", "raise"] = "ignore"
     illegal_penalty: float = 0.0
+    stop_loops: bool = False
+    skip_forced: bool = False
     deals: str | Sequence[int] = "train"
+    shuffle_deals: bool = False
+    starts: Any = None
+    puzzle: int | None = None
+    """The size of the puzzle whose winnable deals `test` and `validation` stand for."""
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, get_args(ObservationName))
@@ -29,13 +38,39 @@ class EnvOptions:
         check_real("gamma", self.gamma, 0, 1)
         check_choice("illegal", self.illegal, ("ignore", "raise"))
         check_real("illegal_penalty", self.illegal_penalty, 0)
-        ordered_deals(self.deals)
+        for name in ("stop_loops", "skip_forced", "shuffle_deals"):
+            check_bool(name, getattr(self, name))
+        if self.puzzle is not None and check_int("puzzle", self.puzzle, 0) not in PUZZLE_RANKS:
+            raise InputError(f"puzzle must be one of {PUZZLE_RANKS}, not {self.puzzle}")
+        if ordered_deals(self.deals) is not None and self.starts is not None:
+            raise InputError("give deals or starts, not both")
+
+    @property
+    def numbers(self) -> Sequence[int] | None:
+        """The deals, or None for the endless training stream."""
+        if self.puzzle is not None and isinstance(self.deals, str):
+            if self.deals == "test":
+                return puzzle_deals(self.puzzle, "test")
+            if self.deals == "validation":
+                return puzzle_deals(self.puzzle, "validation")
+        return ordered_deals(self.deals)
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
         """Sort `gym.make`'s keywords into rules and options. Rule keywords override `rules=`."""
         check_keys("option", keywords, (*RULE_NAMES, *(field.name for field in fields(cls))))
         others = dict(keywords)
-        base = check_rules(others.pop("rules", Rules()))
-        rules = Rules(**{name: others.pop(name, getattr(base, name)) for name in RULE_NAMES})
+        base = others.pop("rules", {})
+        base = dict(base) if isinstance(base, Mapping) else asdict(check_rules(base))
+        check_keys("rule", base, RULE_NAMES)
+        rules = Rules(**base | {name: others.pop(name) for name in RULE_NAMES if name in others})
         return cls(rules=rules, **others)
+
+
+def as_json_data(value: Any) -> Any:
+    """A keyword's value in a form that JSON can hold, and that means the same to the env."""
+    if isinstance(value, range):
+        return deals_as_text(value)
+    if isinstance(value, list | tuple):
+        return list(map(as_json_data, value))
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -13,14 +13,15 @@ from .checks import InputError, check_int
 from .engine.episodes import Outputs
 from .game import Game
 from .options import STEP_LIMIT, EnvOptions
+from .specs import PortableSpec, first_seed
 from .viewer import METADATA, Viewer
 
 Info = dict[str, Any]
 _PRESENCE_KEYS = [f"_{key}" for key in info_of(Outputs._make(Outputs._fields))]
 
 
-class GapsVectorEnv(VectorEnv):
-    """Equals `SyncVectorEnv` over `Gaps-v0`, but shares out an ordered set of deals."""
+class GapsVectorEnv(PortableSpec, VectorEnv):
+    """Equals `SyncVectorEnv` over single envs, but shares out an ordered set of deals."""
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -43,12 +44,13 @@ class GapsVectorEnv(VectorEnv):
             EnvOptions.from_keywords(keywords),
             step_limit=max_episode_steps,
             autoreset=self.autoreset_mode is AutoresetMode.NEXT_STEP,
+            count_forced=False,  # the single env's `TimeLimit` counts steps
             threads=threads,
         )
         self.num_envs = self._batch.size
         self.rules = self._batch.options.rules
         self.single_observation_space = self._batch.observation_space
-        self.single_action_space = Discrete(self.rules.num_actions)
+        self.single_action_space = Discrete(self._batch.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._everyone = np.ones(self.num_envs, np.bool_)
@@ -60,9 +62,10 @@ class GapsVectorEnv(VectorEnv):
         if isinstance(options, Mapping) and "reset_mask" in options:
             options = dict(options)
             resets = self._check_reset_mask(options.pop("reset_mask"))
-        seeds = self._seed_of_each(seed)
+        is_first_unseeded = seed is None and not self._batch.started
+        seeds = self._seed_of_each(first_seed(self) if is_first_unseeded else seed)
         self._batch.reset(np.flatnonzero(resets), seeds, options)
-        if seeds is not None and seeds[0] is not None:
+        if seeds is not None and seeds[0] is not None and not is_first_unseeded:
             super().reset(seed=int(seeds[0]))
         out = self._batch.report()
         if self.render_mode == "human":
@@ -102,7 +105,7 @@ class GapsVectorEnv(VectorEnv):
 
     def action_masks(self) -> np.ndarray:
         """The masks of all envs, as `int8 (num_envs, actions)`."""
-        return self._batch.report().masks
+        return self._batch.masks()
 
     def game(self, index: int) -> Game:
         """A copy of one env's game. It knows the future shuffles, so it is not for policies."""
@@ -111,7 +114,10 @@ class GapsVectorEnv(VectorEnv):
     def render(self) -> Any:
         """A frame for each env. The `human` mode shows the first env."""
         shown = 1 if self.render_mode in ("human", None) else self.num_envs
-        frames = tuple(self._viewer.render(self.game(index)) for index in range(shown))
+        frames = tuple(
+            self._viewer.render(self.game(index), self.metadata["render_fps"])
+            for index in range(shown)
+        )
         return None if frames[0] is None else frames
 
     def close_extras(self, **kwargs: Any) -> None:

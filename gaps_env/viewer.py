@@ -24,7 +24,7 @@ class Viewer:
         self._mode = mode
         self._screen: Any = None
 
-    def render(self, game: Game) -> Any:
+    def render(self, game: Game, fps: float) -> Any:
         if self._mode is None:
             warnings.warn("render() does nothing without a render_mode", stacklevel=3)
             return None
@@ -35,8 +35,8 @@ class Viewer:
         if self._mode == "rgb_array":
             return rendering.to_array(game)
         if self._screen is None:
-            self._screen = rendering.Screen(game.rules.ranks, METADATA["render_fps"])
-        self._screen.show(game)
+            self._screen = rendering.Screen(game.rules.ranks)
+        self._screen.show(game, fps)
         return None
 
     def close(self) -> None:

@@ -31,7 +31,9 @@ class MaskInObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
         )
         gymnasium.ObservationWrapper.__init__(self, env)
         self._observation_key, self._mask_key = observation_key, mask_key
-        mask_space = spaces.Box(0, 1, (env.get_wrapper_attr("rules").num_actions,), self._dtype)
+        mask_space = spaces.Box(
+            0, 1, (int(cast(spaces.Discrete, env.action_space).n),), self._dtype
+        )
         self.observation_space = spaces.Dict(
             {observation_key: env.observation_space, mask_key: mask_space}
         )

@@ -111,7 +111,7 @@ def _try_out(network: nn.Module, rules: Rules, device: torch.device) -> None:
             raise
         raise InputError(
             f"agents run {name} in float64; convert its inputs with .to(weight), not .float()"
-        ) from error
+        ) from None
     is_pair = isinstance(outputs, tuple | list) and len(outputs) == 2
     if not is_pair or outputs[0].shape != (2, rules.num_actions) or outputs[1].numel() != 2:
         raise InputError(

@@ -1,7 +1,7 @@
 """Many games in arrays: the checked layer under every env and the evaluator."""
 
-import math
 import secrets
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
@@ -10,28 +10,44 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from ..cards import GAP
-from ..checks import InputError, check_int, check_keys
-from ..deals import check_deal, ordered_deals, stream_seed
+from ..checks import InputError, check_int
+from ..deals import stream_seed
 from ..engine import episodes as engine
-from ..engine.episodes import GIVEN_BOARD, NEXT_DEAL, Outputs
+from ..engine import slots
+from ..engine.episodes import NEXT_DEAL, Outputs
+from ..engine.loops import blank_trails
+from ..engine.numbering import MAX_REDEALS, SHUTTLE_LIMIT
 from ..engine.observations import PLANES, REDEALS_PLANE
 from ..engine.play import PLAYING, blank_games, copy_games
 from ..game import Game
 from ..options import STEP_LIMIT, EnvOptions, RewardName
-from ..rules import MAX_REDEALS
-from .positions import games_from_cards
+from .positions import games_from_cards, masks_of, slot_masks_of
 from .recycling import Recycler
+from .starts import check_starts, read_reset_options
 from .threads import Crew
 
 MAX_ENVS = 2**20
 MAX_THREADS = 256
 _NO_LIMIT = 2**63 - 1
 _SAVED_FIELDS = ("seed", "draws", "cursor", "deal", "steps", "ended")
-_NO_POSITION = np.zeros(0, np.uint8)
+_FEATURE_BOUND = 1000  # far above what the longest chain could give
+
+
+class _Lock:
+    """A lock that survives copying and pickling."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Lock, ()
 
 
 class Batch:
-    """`size` games under one set of options. Every array that it returns is new."""
+    """`size` games under one set of options. Every array that it returns is new.
+
+    Threads take turns at it. With `count_forced`, moves that `skip_forced` plays count as steps.
+    """
 
     def __init__(
         self,
@@ -40,20 +56,23 @@ class Batch:
         *,
         step_limit: int | None = STEP_LIMIT,
         autoreset: bool = False,
-        skip_forced: bool = False,
+        count_forced: bool = True,
         threads: int = 1,
     ) -> None:
         self.size = check_int("num_envs", size, 1, MAX_ENVS)
         self.options = options
         self.observation_space = observation_space(options)
         self.shape = self.observation_space.shape
-        self.num_actions = options.rules.num_actions
-        self.games = blank_games(options.rules, self.size)
+        self.has_slots = options.observation == "features"
+        self.num_actions = slots.SLOTS if self.has_slots else options.rules.num_actions
+        self.games = blank_games(options.rules, self.size, options.stop_loops)
+        self.trails = blank_trails(self.size if options.stop_loops else 0)
         self.episodes = np.zeros(self.size, engine.EPISODE)
         self.episodes["seed"] = np.frombuffer(secrets.token_bytes(8 * self.size), np.uint64)
         self.episodes["cursor"] = np.arange(self.size)
         self.started = False
-        self._observations = Recycler(self.size, math.prod(self.shape))
+        self._observations = Recycler(self.size, self.observation_space.low.nbytes)
+        self._turn = _Lock()
         self._crew = Crew(check_int("threads", threads, 1, MAX_THREADS), self.size)
 
         self.settings = settings = np.zeros(1, engine.SETTINGS)
@@ -62,15 +81,17 @@ class Batch:
         settings["reward"] = get_args(RewardName).index(options.reward)
         settings["as_planes"] = options.observation == "planes"
         settings["autoreset"] = autoreset
-        settings["skip_forced"] = skip_forced
+        settings["skip_forced"], settings["count_forced"] = options.skip_forced, count_forced
+        settings["shuffle_deals"] = options.shuffle_deals
         if step_limit is None or step_limit == -1:  # as in `gym.make`
             step_limit = _NO_LIMIT
         settings["step_limit"] = check_int("max_episode_steps", step_limit, 1, _NO_LIMIT)
-        deals = ordered_deals(options.deals) or []
+        deals = options.numbers or []
         settings["deal_count"] = len(deals)
         if isinstance(deals, range):
             settings["first_deal"], settings["deal_step"] = deals.start, deals.step
-        self._listed = np.array([] if isinstance(deals, range) else deals, np.int64)
+        listed = np.array([] if isinstance(deals, range) else deals, np.int64)
+        self._sources = (listed, check_starts(options.starts, options.rules))
 
     def reset(
         self,
@@ -81,52 +102,42 @@ class Batch:
         """Start new games at the `chosen` indices. `seeds` has an entry for every game."""
         if len(chosen) < self.size:
             self.require_started()
-        deals, position = self._read_reset_options(options or {})
-        if seeds is not None:
-            seeded = [index for index in chosen.tolist() if seeds[index] is not None]
-            words = [stream_seed(seeds[index]) for index in seeded]
-            self.episodes["seed"][seeded] = np.array(words, np.uint64)
-            self.episodes["draws"][seeded] = 0
-            self.episodes["cursor"][seeded] = seeded
-        deals = np.full(len(chosen), NEXT_DEAL) if deals is None else deals[chosen]
-        engine.reset_many(
-            self.games, self.episodes, self.settings, self._listed, chosen, deals, position
-        )
-        self.started = True
-
-    def _read_reset_options(
-        self, options: Mapping[str, Any]
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """A deal for every game (None if the stream gives them), and any given position."""
-        if not isinstance(options, Mapping):
-            raise InputError(f"options must be a dict, not a {type(options).__name__}")
-        check_keys("reset option", options, ("deal", "board", "redeals_left"))
-        if "board" in options:
-            if "deal" in options:
-                raise InputError("give the reset option 'deal' or 'board', not both")
-            game = Game.from_text(options["board"], self.options.rules, options.get("redeals_left"))
-            return np.full(self.size, GIVEN_BOARD), game.cards
-        if "redeals_left" in options:
-            raise InputError("the reset option 'redeals_left' needs a 'board'")
-        if "deal" not in options:
-            return None, _NO_POSITION
-        deals = options["deal"]
-        if isinstance(deals, np.ndarray):
-            deals = deals.tolist()
-        if not isinstance(deals, list | tuple | range):
-            return np.full(self.size, check_deal(deals)), _NO_POSITION
-        if len(deals) != self.size:
-            raise InputError(f"'deal' lists {len(deals)} deals for {self.size} envs")
-        return np.array([check_deal(deal) for deal in deals]), _NO_POSITION
+        deals, positions = read_reset_options(options or {}, self.size, self.options.rules)
+        with self._turn.lock:
+            if seeds is not None:
+                seeded = [index for index in chosen.tolist() if seeds[index] is not None]
+                words = [stream_seed(seeds[index]) for index in seeded]
+                self.episodes["seed"][seeded] = np.array(words, np.uint64)
+                self.episodes["draws"][seeded] = 0
+                self.episodes["cursor"][seeded] = seeded
+            deals = np.full(len(chosen), NEXT_DEAL) if deals is None else deals[chosen]
+            positions = positions[chosen] if len(positions) else positions
+            engine.reset_many(
+                self.games, self.episodes, self.settings, self._sources, chosen, deals, positions
+            )
+            self.started = True
 
     def step(self, actions: Any) -> Outputs:
         """Check all the actions, then step all the games."""
         self.require_started()
-        actions = self._check_actions(actions)
-        arrays = self._new_arrays()
-        arguments = (self.games, self.episodes, self.settings, self._listed, actions, arrays)
-        self._crew.run(engine.step_many, arguments)
+        with self._turn.lock:
+            actions, arrays = self._check_actions(actions), self._new_arrays()
+            state = (self.games, self.trails, self.episodes, self.settings, self._sources)
+            self._crew.run(engine.step_many, (*state, actions, self._for_engine(arrays)))
+            if self.has_slots:
+                self._write_features(np.arange(self.size), Outputs(*arrays))
         return Outputs(*arrays)
+
+    def _for_engine(self, arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+        """With slots, the engine's own observation and mask go to waste."""
+        if not self.has_slots:
+            return arrays
+        rules = self.options.rules
+        cards = np.empty((self.size, 4 * rules.ranks + 1), np.uint8)
+        return (cards, np.empty((self.size, rules.num_actions), np.int8), *arrays[2:])
+
+    def _write_features(self, chosen: np.ndarray, out: Outputs) -> None:
+        self._crew.run(slots.write_features, (self.games, chosen, out.observations, out.masks))
 
     def _check_actions(self, given: Any) -> np.ndarray:
         actions = np.asarray(given)
@@ -142,7 +153,9 @@ class Batch:
         if not engine.copy_actions(plain, checked, self.num_actions):
             env = int(np.argmax((plain < 0) | (plain >= self.num_actions)))
             check_int(f"the action of env {env}", int(actions[env]), 0, self.num_actions - 1)
-        if self.options.illegal == "raise":
+        if self.has_slots:
+            slots.read_slots(self.games, checked[:, None], checked[:, None])
+        elif self.options.illegal == "raise":
             env = engine.first_illegal(self.games, self.episodes, self.settings, checked)
             if env >= 0:
                 raise InputError(f"env {env}: {self.game(env).why_illegal(int(checked[env]))}")
@@ -156,14 +169,30 @@ class Batch:
             for of_last_step in (out.rewards, out.terminated, out.truncated, out.illegal):
                 of_last_step.fill(0)
         chosen = np.arange(self.size) if chosen is None else chosen
-        engine.report_many(self.games, self.episodes, self.settings, chosen, out)
+        with self._turn.lock:
+            plain = Outputs(*self._for_engine(out))
+            engine.report_many(self.games, self.episodes, self.settings, chosen, plain)
+            if self.has_slots:
+                self._write_features(chosen, out)
         return out
+
+    def masks(self) -> np.ndarray:
+        """As in `report`, but without the work of the observations."""
+        self.require_started()
+        with self._turn.lock:
+            return (
+                slot_masks_of(self.games)
+                if self.has_slots
+                else masks_of(self.games, self.options.rules)
+            )
 
     def _new_arrays(self) -> tuple[np.ndarray, ...]:
         """Unfilled arrays for the fields of `Outputs`."""
         size, empty = self.size, np.empty
         return (
-            self._observations.new(),
+            self._observations.new().view(np.float32)
+            if self.has_slots
+            else self._observations.new(),
             empty((size, self.num_actions), np.int8),
             empty(size),
             empty(size, np.bool_),
@@ -189,12 +218,16 @@ class Batch:
         arrays = {name: self.episodes[name].astype(np.int64) for name in _SAVED_FIELDS}
         arrays["key"] = self.games["key"].astype(np.int64)
         arrays["cards"] = np.column_stack([cards, self.games["redeals_left"]]).astype(np.uint8)
+        if self.options.stop_loops:
+            arrays |= {"shuttles": self.games["shuttles"].copy(), "trails": self.trails.copy()}
         return arrays
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        games = games_from_cards(arrays["cards"], self.options.rules)
-        if len(games) != self.size:
-            raise InputError(f"the snapshot holds {len(games)} games, not {self.size}")
+        games = blank_games(self.options.rules, self.size, self.options.stop_loops)
+        if self.options.stop_loops:
+            games["shuttles"] = np.clip(arrays["shuttles"], 0, SHUTTLE_LIMIT)
+            self.trails[:] = arrays["trails"]
+        games_from_cards(arrays["cards"], self.options.rules, games)
         games["key"] = arrays["key"]
         for name in _SAVED_FIELDS:
             self.episodes[name] = arrays[name]
@@ -203,7 +236,12 @@ class Batch:
     def game(self, index: int) -> Game:
         """A copy of one game as it stands, without its past."""
         self.require_started()
-        return Game(self.options.rules, copy_games(self.games[index : index + 1]))
+        with self._turn.lock:
+            state, trail = (
+                copy_games(self.games[index : index + 1]),
+                self.trails[index : index + 1].copy(),
+            )
+        return Game(self.options.rules, state, None, trail)
 
     def require_started(self) -> None:
         if not self.started:
@@ -216,6 +254,8 @@ class Batch:
 def observation_space(options: EnvOptions) -> spaces.Box:
     """The bounds allow for the most redeals, so that only `ranks` changes the space."""
     ranks = options.rules.ranks
+    if options.observation == "features":
+        return spaces.Box(-_FEATURE_BOUND, _FEATURE_BOUND, (slots.FEATURES,), np.float32)
     if options.observation == "planes":
         high = np.ones((PLANES, 4, ranks), np.uint8)
         high[REDEALS_PLANE] = MAX_REDEALS

@@ -9,7 +9,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import numbering
-from .compiler.jit import Record, inline, routine, uint8
+from .compiler.intrinsics import copy_bytes, local_array
+from .compiler.jit import Record, inline, int64, routine, uint8
 
 SUIT = 12  # card numbers per suit, whatever `ranks` is
 GAP = 48
@@ -213,9 +214,35 @@ def read_cells(board: Record) -> None:
 
 
 @routine
-def lay_out(board: Record, cards: np.ndarray) -> None:
-    """Fill the board from a vector of cards, row by row."""
+def lay_out(board: Record, cards: np.ndarray) -> bool:
+    """Fill the board from a `uint8` vector of cards, row by row, if they make a whole deck."""
+    if board.ranks == numbering.MAX_RANKS:  # with a constant size, the loops are unrolled
+        return _lay_out(board, cards, int64(numbering.MAX_RANKS))
+    return _lay_out(board, cards, int64(board.ranks))
+
+
+@inline
+def _lay_out(board: Record, cards: np.ndarray, ranks: int) -> bool:
+    cell_of_card, present, gaps, highest = local_array(256, np.int8), 0, 0, uint8(0)
+    for place in range(np.uint64(4 * ranks)):
+        highest = max(highest, cards[place])
+        present |= 1 << (cards[place] & 63)
+        gaps |= int64(cards[place] == GAP) << int64(place)
     for row in range(4):
-        for column in range(board.ranks):
-            board.cells[row * ROW + column] = cards[row * board.ranks + column]
-    read_cells(board)
+        copy_bytes(board.cells, row * ROW, cards, row * ranks, ranks)
+        for column in range(ranks):
+            cell_of_card[cards[uint8(row * ranks + column)]] = row * ROW + column
+    if highest > GAP or present != lowest_cards(ranks - 1) | 1 << GAP:
+        return False
+    for suit in range(4):
+        copy_bytes(board.cell_of, suit * SUIT, cell_of_card, suit * SUIT, ranks - 1)
+    for gap in range(4):
+        if not gaps:
+            return False
+        place, gaps = pop_move(gaps)
+        board.gaps[gap] = place + uint8(place) // uint8(ranks) * (ROW - ranks)
+    board.locked = 0
+    for row in range(4):
+        board.runs[row] = 0
+        _extend_run(board, row)
+    return True

@@ -7,6 +7,7 @@ branches, and nothing here compares one line of play with another.
 import numpy as np
 
 from .board import (
+    BOARD,
     GAP,
     NO_CARD,
     SUIT,
@@ -19,13 +20,14 @@ from .board import (
     slide,
     wanted_at,
 )
-from .compiler.jit import Record, inline, routine
+from .compiler.jit import Record, inline, uint8
 
 BEHIND_KING, BEHIND_GAP, FIRST_COLUMN = range(3)
 NEVER = 99  # the step at which something that does not happen happens
 
 CHAIN = np.dtype(
     [
+        ("board", BOARD),  # as the chain leaves it
         ("moved", np.int64),  # a bit for each card that moves
         ("length", np.int32),
         ("locks", np.int32),
@@ -43,7 +45,7 @@ CHAIN = np.dtype(
 @inline
 def is_king(board: Record, card: int) -> bool:
     """Whether a card is one that nothing follows."""
-    return board.top_mover <= height_of(card) < SUIT
+    return (board.top_mover <= height_of(card)) & (height_of(card) < SUIT)
 
 
 @inline
@@ -54,23 +56,26 @@ def next_card(board: Record, gap: int) -> int:
     return row_of(cell) * SUIT if board.fixed_suits else NO_CARD
 
 
-@routine
-def follow(board: Record, gap: int, card: int, chain: Record) -> None:
-    """Play a gap's chain on `board`, beginning with `card`, and describe it in `chain`."""
+@inline
+def follow(chain: Record, gap: int, card: int) -> None:
+    """Play a gap's chain on `chain.board`, beginning with `card`, and describe it."""
+    board = chain.board
     locked_before = board.locked
-    chain.moved = chain.length = chain.openings = chain.kings = 0
-    chain.first_lock = NEVER
+    moved = length = openings = kings = 0
+    first_lock = NEVER
     while card != NO_CARD:
         slide(board, gap, card)
-        chain.length += 1
-        if not chain.moved >> card & 1:
-            chain.moved |= 1 << card
-            chain.step_of[card] = min(chain.length, NEVER)
-        if board.locked > locked_before:
-            chain.first_lock = min(chain.first_lock, chain.length)
-        chain.openings += is_after_run(board, board.gaps[gap])
-        chain.kings += is_king(board, card)
+        length += 1
+        chain.step_of[uint8(card)] = (
+            chain.step_of[uint8(card)] if moved >> card & 1 else min(length, NEVER)
+        )
+        moved |= 1 << card
+        first_lock = min(first_lock, length if board.locked > locked_before else NEVER)
+        openings += is_after_run(board, board.gaps[gap])
+        kings += is_king(board, card)
         card = next_card(board, gap)
+    chain.moved, chain.length, chain.first_lock = moved, length, first_lock
+    chain.openings, chain.kings = openings, kings
     chain.locks = board.locked - locked_before
     if column_of(board.gaps[gap]) == 0:
         chain.ending, chain.last_left = FIRST_COLUMN, GAP
@@ -84,7 +89,7 @@ def step_moving(chain: Record, card: int) -> int:
     return chain.step_of[card] if 0 <= card < GAP and chain.moved >> card & 1 else NEVER
 
 
-@routine
+@inline
 def feeders(board: Record, cell: int) -> tuple[int, int]:
     """Trace a chain backwards: the card in a cell leaves for the cell after its predecessor.
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from .board import lay_out, pop_move
 from .compiler.intrinsics import borrow, fetch_add
-from .compiler.jit import Record, inline, int64, kernel, pasted, routine, uint32
+from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, pasted, routine, uint32
 from .observations import write_mask, write_observation
-from .play import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle
+from .play import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle, watch_for_loops
 from .rewards import reward_for
 from .shuffle import draw, mix
 
-NEXT_DEAL = -2  # asks for the next deal of the stream
+NEXT_DEAL = -2  # asks for the next game of the stream
 GIVEN_BOARD = -1
 # Games that a thread takes at a time. Short stretches come last, so that threads end together.
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 128, 1024
@@ -32,6 +32,8 @@ SETTINGS = np.dtype(
         ("as_planes", np.bool_),
         ("autoreset", np.bool_),  # whether the step after an ending starts the next game
         ("skip_forced", np.bool_),  # whether a step goes on through moves that leave no choice
+        ("count_forced", np.bool_),  # whether those count towards the step limit
+        ("shuffle_deals", np.bool_),
     ],
     align=True,
 )
@@ -47,6 +49,13 @@ EPISODE = np.dtype(
     ],
     align=True,
 )
+
+
+class Sources(NamedTuple):
+    """Where games come from, beside the settings. Either may be empty."""
+
+    listed: np.ndarray  # int64: deals
+    starts: np.ndarray  # uint8: `cards` observations
 
 
 class Outputs(NamedTuple):
@@ -74,8 +83,11 @@ def _next_word(episode: Record) -> Any:
 def _next_deal(episode: Record, settings: Record, listed: np.ndarray, envs: int) -> int:
     if settings.deal_count == 0:
         return int64(_FIRST_TRAINING_DEAL + _next_word(episode) % _TRAINING_DEALS)
-    entry = episode.cursor % settings.deal_count
-    episode.cursor = entry + envs
+    if settings.shuffle_deals:
+        entry = int64(_next_word(episode) % np.uint64(settings.deal_count))
+    else:
+        entry = episode.cursor % settings.deal_count
+        episode.cursor = entry + envs
     return listed[entry] if len(listed) else settings.first_deal + entry * settings.deal_step
 
 
@@ -85,8 +97,31 @@ def _begin(game: Record, episode: Record, number: int) -> None:
     deal(game, np.uint64(number))
 
 
+@routine
+def _begin_at(game: Record, episode: Record, position: np.ndarray) -> None:
+    episode.deal, episode.steps, episode.ended = GIVEN_BOARD, 0, False
+    game.key = _next_word(episode) | np.uint64(2**63)
+    game.redeals_left = position[-1]
+    game.last_source = game.last_target = game.shuttles = 0
+    lay_out(game.board, position)
+    settle(game)
+
+
 @pasted
-def _step(game: Record, episode: Record, settings: Record, action: int) -> tuple[float, bool]:
+def _begin_next(
+    game: Record, episode: Record, settings: Record, sources: Sources, envs: int
+) -> None:
+    if len(sources.starts):
+        entry = _next_word(episode) % np.uint64(len(sources.starts))
+        _begin_at(game, episode, sources.starts[entry])
+    else:
+        _begin(game, episode, _next_deal(episode, settings, sources.listed, envs))
+
+
+@pasted
+def _step(
+    game: Record, episode: Record, settings: Record, trails: np.ndarray, index: int, action: int
+) -> tuple[float, bool]:
     """Play one action. Return its reward, and whether it was illegal."""
     locked_before, illegal = game.board.locked, False
     episode.steps += 1
@@ -94,10 +129,12 @@ def _step(game: Record, episode: Record, settings: Record, action: int) -> tuple
         move = move_for(game, action)
         illegal = move == ILLEGAL
         while move != ILLEGAL:
+            watch_for_loops(game, trails, index, move)
             play_move(game, move)
             move = _forced_move(game) if settings.skip_forced else ILLEGAL
-            move = move if episode.steps < settings.step_limit else ILLEGAL
-            episode.steps += move != ILLEGAL
+            if settings.count_forced:
+                move = move if episode.steps < settings.step_limit else ILLEGAL
+                episode.steps += move != ILLEGAL
     elif episode.steps > 1:  # only a game that was over at its deal has an ending left to pay
         return 0.0, False
     reward = reward_for(game, locked_before, settings.reward, settings.gamma)
@@ -111,9 +148,10 @@ def _forced_move(game: Record) -> int:
     return move if game.moves and not other_moves else ILLEGAL
 
 
-@kernel
+@atomic_kernel
 def step_one(
     games: np.ndarray,
+    trails: np.ndarray,
     episodes: np.ndarray,
     settings: np.ndarray,
     action: int,
@@ -123,7 +161,7 @@ def step_one(
     """Step one env. Return reward, played, terminated, illegal, won, locked and redeals left."""
     game = games[0]
     was_playing = game.status == PLAYING
-    reward, illegal = _step(game, episodes[0], settings[0], action)
+    reward, illegal = _step(game, episodes[0], settings[0], borrow(trails), 0, action)
     write_observation(game, settings[0].as_planes, observation)
     write_mask(game, mask)
     played, over, won = was_playing and not illegal, game.status != PLAYING, game.status == WON
@@ -140,12 +178,24 @@ def _report(game: Record, episode: Record, settings: Record, out: Outputs, index
     out.deals[index] = episode.deal
 
 
+@inline
+def take_stretch(taken: np.ndarray, count: int, spare: int) -> tuple[int, int]:
+    """The next games for this thread: none once only `spare` of the `count` are left."""
+    left = count - fetch_add(taken, 0)
+    if left <= spare:
+        return 0, 0
+    length = min(max(left // 8, _SHORTEST_STRETCH), _LONGEST_STRETCH)
+    start = fetch_add(taken, length)
+    return start, min(start + length, count)
+
+
 @kernel
 def step_many(
     games: np.ndarray,
+    trails: np.ndarray,
     episodes: np.ndarray,
     all_settings: np.ndarray,
-    listed: np.ndarray,
+    plain_sources: tuple[np.ndarray, ...],
     actions: np.ndarray,
     arrays: tuple[np.ndarray, ...],
     taken: np.ndarray,
@@ -153,23 +203,24 @@ def step_many(
 ) -> None:
     """Step stretches of games until only `spare` are left. Threads share the counter `taken`.
 
-    `arrays` are the `Outputs` as a plain tuple, which is faster to pass.
+    The `Sources` and the `Outputs` come as plain tuples, which are faster to pass.
     """
-    settings, out, listed = all_settings[0], Outputs(*borrow(arrays)), borrow(listed)
+    settings, out, trails = all_settings[0], Outputs(*borrow(arrays)), borrow(trails)
+    sources = Sources(*borrow(plain_sources))
     while True:
-        left = len(games) - fetch_add(taken, 0)
-        if left <= spare:
+        start, stop = take_stretch(taken, len(games), spare)
+        if start >= stop:
             break
-        length = min(max(left // 8, _SHORTEST_STRETCH), _LONGEST_STRETCH)
-        start = fetch_add(taken, length)
-        stretch = range(np.uint64(start), np.uint64(min(start + length, len(games))))
+        stretch = range(np.uint64(start), np.uint64(stop))
         for index in stretch:
             game, episode = games[index], episodes[index]
             reward, illegal, terminated, truncated = 0.0, False, False, False
             if episode.ended and settings.autoreset:
-                _begin(game, episode, _next_deal(episode, settings, listed, len(games)))
+                _begin_next(game, episode, settings, sources, len(games))
             else:
-                reward, illegal = _step(game, episode, settings, int64(actions[index]))
+                reward, illegal = _step(
+                    game, episode, settings, trails, int64(index), int64(actions[index])
+                )
                 terminated, truncated = game.status != PLAYING, episode.steps >= settings.step_limit
                 episode.ended = terminated or truncated
             out.rewards[index], out.illegal[index] = reward, illegal
@@ -179,30 +230,28 @@ def step_many(
             _report(games[index], episodes[index], settings, out, index)
 
 
-@kernel
+@atomic_kernel
 def reset_many(
     games: np.ndarray,
     episodes: np.ndarray,
     all_settings: np.ndarray,
-    listed: np.ndarray,
+    plain_sources: tuple[np.ndarray, ...],
     chosen: np.ndarray,
     deals: np.ndarray,
-    position: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
-    """Start `deals[i]` in game `chosen[i]`. GIVEN_BOARD starts `position`, a cards observation."""
+    """Start `deals[i]` in game `chosen[i]`, or for GIVEN_BOARD the observation `positions[i]`."""
     for index in range(len(chosen)):
         game, episode, number = games[chosen[index]], episodes[chosen[index]], deals[index]
         if number == NEXT_DEAL:
-            number = _next_deal(episode, all_settings[0], listed, len(games))
-        _begin(game, episode, number)
-        if number == GIVEN_BOARD:
-            game.key = _next_word(episode) | np.uint64(2**63)
-            game.redeals_left = position[-1]
-            lay_out(game.board, position)
-            settle(game)
+            _begin_next(game, episode, all_settings[0], Sources(*plain_sources), len(games))
+        elif number == GIVEN_BOARD:
+            _begin_at(game, episode, positions[index])
+        else:
+            _begin(game, episode, number)
 
 
-@kernel
+@atomic_kernel
 def report_many(
     games: np.ndarray, episodes: np.ndarray, settings: np.ndarray, chosen: np.ndarray, out: Outputs
 ) -> None:

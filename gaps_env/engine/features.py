@@ -10,7 +10,9 @@ their weights, and the same weights fit every board size.
 import numpy as np
 
 from .board import (
+    CELLS,
     GAP,
+    NO_CARD,
     ROW,
     SUIT,
     TWOS,
@@ -20,12 +22,13 @@ from .board import (
     cell_of,
     column_of,
     gap_of,
+    has_follower,
     height_of,
     is_after_run,
     is_locked,
     is_won,
+    left_of,
     legal_moves,
-    moves_into,
     pop_move,
     row_of,
 )
@@ -40,8 +43,8 @@ from .chains import (
     next_card,
     step_moving,
 )
-from .compiler.intrinsics import as_floats, borrow, local_copy
-from .compiler.jit import Record, inline, kernel, routine
+from .compiler.intrinsics import as_floats, borrow
+from .compiler.jit import Record, inline, int64, kernel, routine, uint8
 
 
 def _floats(names: str, **parts: object) -> np.dtype:
@@ -77,7 +80,11 @@ POSITION = _floats(
     "last_round one_redeal two_redeals more_redeals stuck", layout=LAYOUT, chains=SUMMARY
 )
 MOVE_FEATURES, POSITION_FEATURES = MOVE.itemsize // 4, POSITION.itemsize // 4
-SCRATCH = 4  # the chains array holds the four gaps' chains, and then one to work in
+# The array `chains` holds those of the four gaps, and three to work in.
+_CHOSEN, _LINE, _EARLIER_LINE, CHAINS = range(4, 8)
+_TWELFTHS = np.arange(SUIT + 1) / 12
+_ALIGNED_COLUMN = np.arange(GAP, dtype=np.uint8) % SUIT + 1
+_IS_BELOW_KING = (_ALIGNED_COLUMN < SUIT).astype(np.uint8)
 
 
 @kernel
@@ -103,105 +110,184 @@ def describe_games(
     chains, count = borrow(chains), 0
     for index in range(len(games)):
         board, position = games[index].board, positions[index]
-        moves, redeals_left = legal_moves(board), games[index].redeals_left
-        position.last_round, position.one_redeal = redeals_left == 0, redeals_left == 1
-        position.two_redeals, position.more_redeals = redeals_left >= 2, redeals_left > 2
-        position.stuck = moves == 0
-        _describe_layout(board, position.layout)
-        for gap in range(4):
-            follow(local_copy(board), gap, next_card(board, gap), chains[gap])
-            _add_summary(chains[gap], 0.5, position.chains)
+        describe_position(board, games[index].redeals_left, chains, position)
+        moves = legal_moves(board)
         while moves:
             move, moves = pop_move(moves)
-            gap, card, out = gap_of(move), card_of(board, move), all_moves[count]
-            _describe_card(board, gap, card, out)
-            ahead = local_copy(board)
-            follow(ahead, gap, card, chains[SCRATCH])
-            _add_summary(chains[SCRATCH], 1.0, out.own_chain)
-            _describe_crossings(board, gap, card, chains, out)
-            _describe_change(ahead, position.layout, out.after_own_chain)
+            out = all_moves[count]
+            own = describe_move(board, move, chains, out)
+            _describe_change(own.board, position.layout, out.after_own_chain)
             if whole_line:
-                _follow_other_gaps(ahead, gap, chains[SCRATCH], out.other_chains)
-                _describe_change(ahead, position.layout, out.after_line)
+                describe_line(own, move, chains, position, all_moves[max(count - 1, 0)], out)
             owners[count], actions[count] = index, action_of(board, move)
             count += 1
 
 
 @routine
-def _follow_other_gaps(board: Record, first_gap: int, chain: Record, out: Record) -> None:
-    done = 1 << first_gap
+def describe_position(board: Record, redeals_left: int, chains: np.ndarray, out: Record) -> None:
+    """Like all that follow, this adds to a record of zeros. It leaves the gaps' `chains`."""
+    out.last_round, out.one_redeal = redeals_left == 0, redeals_left == 1
+    out.two_redeals, out.more_redeals = redeals_left >= 2, redeals_left > 2
+    out.stuck = legal_moves(board) == 0
+    _describe_layout(board, out.layout)
+    chains[_EARLIER_LINE].board.cells[0] = NO_CARD
+    for gap in range(4):
+        chains[gap].board = board
+        follow(chains[gap], gap, next_card(board, gap))
+        add_summary(chains[gap], 0.5, out.chains)
+
+
+@inline
+def chain_of(board: Record, move: int, chains: np.ndarray) -> Record:
+    """A move's chain. It is the gap's own, unless the move chooses a 2."""
+    gap, card = gap_of(move), card_of(board, move)
+    if card == next_card(board, gap):
+        return chains[gap]
+    chains[_CHOSEN].board = board
+    follow(chains[_CHOSEN], gap, card)
+    return chains[_CHOSEN]
+
+
+@inline
+def describe_move(board: Record, move: int, chains: np.ndarray, out: Record) -> Record:
+    """The card, its chain and the crossings. Return the chain."""
+    gap, card, own = gap_of(move), card_of(board, move), chain_of(board, move, chains)
+    _describe_card(board, gap, card, out)
+    add_summary(own, 1.0, out.own_chain)
+    _describe_crossings(board, gap, card, own, chains, out)
+    return own
+
+
+@inline
+def describe_line(
+    own: Record, move: int, chains: np.ndarray, position: Record, earlier: Record, out: Record
+) -> None:
+    """What follows the move's `own` chain. `earlier` describes the move before, if there is one."""
+    line = chains[_LINE]
+    line.board = own.board
+    _follow_other_gaps(line, gap_of(move), out.other_chains)
+    if _is_same(line.board, chains[_EARLIER_LINE].board):  # chains often commute
+        out.after_line = earlier.after_line
+    else:
+        _describe_change(line.board, position.layout, out.after_line)
+        chains[_EARLIER_LINE].board = line.board
+
+
+@inline
+def _is_same(board: Record, other: Record) -> bool:
+    differences = uint8(0)
+    for cell in range(np.uint64(CELLS)):
+        differences = uint8(differences | uint8(board.cells[cell] ^ other.cells[cell]))
+    return differences == 0
+
+
+@inline
+def _follow_other_gaps(chain: Record, first_gap: int, out: Record) -> None:
+    board, done = chain.board, 1 << first_gap
     for _ in range(3):
         leftmost = 1 << 30
         for gap in range(4):
             cell = board.gaps[gap]
-            if not done >> gap & 1:
-                leftmost = min(leftmost, column_of(cell) << 8 | row_of(cell) << 2 | gap)
+            place = column_of(cell) << 8 | row_of(cell) << 2 | gap
+            leftmost = min(leftmost, place | (done >> gap & 1) << 29)
         gap = leftmost & 3
         done |= 1 << gap
-        follow(board, gap, next_card(board, gap), chain)
-        _add_summary(chain, 0.5, out)
+        follow(chain, gap, next_card(board, gap))
+        add_summary(chain, 0.5, out)
 
 
 @inline
 def _describe_change(board: Record, before: Record, out: Record) -> None:
     _describe_layout(board, out)
-    for index, value in enumerate(as_floats(before)):
-        as_floats(out)[index] -= value
+    for index in range(np.uint64(len(as_floats(out)))):
+        as_floats(out)[index] -= as_floats(before)[index]
 
 
 @routine
 def _describe_layout(board: Record, out: Record) -> None:
-    last = board.ranks - 1
-    out.won, out.few_missing = is_won(board), 8 / (8 + 4 * last - board.locked)
-    for gap in range(4):
-        cell, is_live = board.gaps[gap], moves_into(board, gap) != 0
-        out.live_gaps += is_live / 2
-        out.gaps_after_runs += is_live and is_after_run(board, cell)
-        out.first_column_gaps += column_of(cell) == 0
-        out.gaps_behind_gaps += column_of(cell) > 0 and card_at(board, cell - 1) == GAP
-    for suit in range(4):
-        king = cell_of(board, suit * SUIT + last - 1)
-        if column_of(king) < last and card_at(board, king + 1) != GAP:
-            out.cards_behind_kings += (last - height_of(card_at(board, king + 1))) / 12
-    for row in range(4):
-        _describe_row(board, row, out)
+    """Most of the features' time goes here, so it counts in integers and avoids branches."""
+    out.won = is_won(board)
+    out.few_missing = 8 / (8 + 4 * (board.ranks - 1) - board.locked)
+    _describe_gaps(board, out)
+    _describe_order(board, out)
+    _describe_row_ends(board, out)
+    _describe_runs(board, out)
 
 
 @inline
-def _describe_row(board: Record, row: int, out: Record) -> None:
-    last, run = board.ranks - 1, board.runs[row]
-    front, end = row * ROW + run, card_at(board, row * ROW + last)
-    links = aligned = longer_rows = 0
-    for cell in range(front, row * ROW + last):
-        card = card_at(board, cell)
-        links += (card_at(board, cell + 1) == card + 1) & (height_of(card) < last - 1)
-        aligned += height_of(card) == column_of(cell) - 1  # its King would reach the last column
-    out.links += links / 4
-    out.aligned += aligned / 4
-    out.kings_at_end += is_king(board, end)
-    out.queens_at_end += height_of(end) == last - 2
-    out.blocked_cards += (0 if end == GAP else last - 1 - height_of(end)) / 12
-    out.empty_rows += run == 0
-    out.full_rows += run == last
-    if run < last:
-        count, trail_end = feeders(board, front)
-        out.feeders += count / 8
-        out.fed_rows += trail_end == GAP
-        out.blocking_kings += is_king(board, card_at(board, front))
-        out.blocking_twos += height_of(trail_end) == 0
-    if 0 < run < last:
-        needed = cell_of(board, card_at(board, front - 1) + 1)
-        if column_of(needed) == 0:
-            out.needed_in_first_column += 1
-        else:
-            out.needed_behind_kings += is_king(board, card_at(board, needed - 1))
-    for other in range(4):
-        longer_rows += 4 * board.runs[other] + other > 4 * run + row
-    out.missing[longer_rows] = (last - run) / 4
+def _describe_gaps(board: Record, out: Record) -> None:
+    live = after_runs = in_first_column = behind_gaps = 0
+    for gap in range(4):
+        cell = board.gaps[gap]
+        left, is_first = left_of(board, cell), column_of(cell) == 0
+        is_live = has_follower(board, left) | is_first
+        live += is_live
+        after_runs += is_live & is_after_run(board, cell)
+        in_first_column += is_first
+        behind_gaps += left == GAP
+    out.live_gaps, out.gaps_after_runs = live / 2, after_runs
+    out.first_column_gaps, out.gaps_behind_gaps = in_first_column, behind_gaps
+
+
+@inline
+def _describe_order(board: Record, out: Record) -> None:
+    """Loose cards with their follower behind them, and those whose King would end the row."""
+    links = aligned = uint8(0)
+    for card in range(np.uint64(GAP - 1)):
+        follows = uint8(board.cell_of[card + np.uint64(1)] - board.cell_of[card]) == uint8(1)
+        links = uint8(links + (follows & _IS_BELOW_KING[card]))
+    for card in range(np.uint64(GAP)):
+        aligned = uint8(aligned + (uint8(column_of(board.cell_of[card])) == _ALIGNED_COLUMN[card]))
+    last, locked_links, kings_at_end = board.ranks - 1, int64(board.locked), 0
+    for row in range(4):
+        locked_links -= board.runs[row] > 0
+        kings_at_end += height_of(card_at(board, row * ROW + last)) == last - 1
+    out.links, out.aligned = (int64(links) - locked_links) / 4, (int64(aligned) - kings_at_end) / 4
+
+
+@inline
+def _describe_row_ends(board: Record, out: Record) -> None:
+    last, kings, queens = board.ranks - 1, 0, 0
+    blocked = behind_kings = np.float32(0)
+    for index in range(4):
+        end = card_at(board, index * ROW + last)
+        kings += is_king(board, end)
+        queens += height_of(end) == last - 2
+        blocked = np.float32(blocked + _TWELFTHS[uint8(max(last - 1 - height_of(end), 0))])
+        behind = height_of(card_at(board, cell_of(board, index * SUIT + last - 1) + 1))
+        behind_kings = np.float32(behind_kings + _TWELFTHS[uint8(max(last - behind, 0))])
+    out.kings_at_end, out.queens_at_end = kings, queens
+    out.blocked_cards, out.cards_behind_kings = blocked, behind_kings
+
+
+@inline
+def _describe_runs(board: Record, out: Record) -> None:
+    last = board.ranks - 1
+    empty = full = fed = count = kings = twos = in_first_column = behind_kings = 0
+    for row in range(4):
+        run = int64(board.runs[row])
+        front, longer_rows = row * ROW + run, 0
+        empty += run == 0
+        full += run == last
+        if run < last:
+            length, trail_end = feeders(board, front)
+            count += length
+            fed += trail_end == GAP
+            twos += height_of(trail_end) == 0
+            kings += is_king(board, card_at(board, front))
+            needed = cell_of(board, left_of(board, front) + 1)
+            in_first_column += (run > 0) & (column_of(needed) == 0)
+            behind_kings += (run > 0) & is_king(board, left_of(board, needed))
+        for other in range(4):
+            longer_rows += 4 * board.runs[other] + other > 4 * run + row
+        out.missing[uint8(longer_rows)] = (last - run) / 4
+    out.empty_rows, out.full_rows, out.feeders, out.fed_rows = empty, full, count / 8, fed
+    out.blocking_kings, out.blocking_twos = kings, twos
+    out.needed_in_first_column, out.needed_behind_kings = in_first_column, behind_kings
 
 
 @routine
-def _add_summary(chain: Record, weight: float, out: Record) -> None:
+def add_summary(chain: Record, weight: float, out: Record) -> None:
     out.length += weight * np.sqrt(chain.length) / 2
     out.short += weight / (1 + chain.length)
     out.locks += weight * chain.locks / 2
@@ -253,10 +339,10 @@ def _describe_card(board: Record, gap: int, card: int, out: Record) -> None:
 
 @routine
 def _describe_crossings(
-    board: Record, gap: int, card: int, chains: np.ndarray, out: Record
+    board: Record, gap: int, card: int, own: Record, chains: np.ndarray, out: Record
 ) -> None:
     """How the move's chain meets the other gaps'. Only cards of adjacent rank can clash."""
-    own, neighbours, rescue = chains[SCRATCH], 0, NEVER
+    neighbours, rescue = 0, NEVER
     for other in range(4):
         chain = chains[other]
         if other == gap:
@@ -266,10 +352,10 @@ def _describe_crossings(
         out.rescues += step_moving(own, chain.last_left) < NEVER
         if height_of(card) > 0 and step_moving(chain, card - 1) < NEVER:
             out.anchor_taken, out.anchor_taken_soon = 1, _soon(step_moving(chain, card - 1))
-            _add_summary(chain, 1.0, out.anchor_chain)
+            add_summary(chain, 1.0, out.anchor_chain)
         if not is_king(board, card) and step_moving(chain, card + 1) < NEVER:
             out.follower_coming, out.follower_coming_soon = 1, _soon(step_moving(chain, card + 1))
-            _add_summary(chain, 1.0, out.follower_chain)
+            add_summary(chain, 1.0, out.follower_chain)
     out.rescued, out.rescued_soon = rescue < NEVER, _soon(rescue)
     clashes, first_clash = own.moved & neighbours, NEVER
     while clashes:

@@ -7,6 +7,7 @@ from typing import Literal
 
 RedealGaps = Literal["after_run", "random", "last_column"]
 MIN_RANKS, MAX_RANKS, MAX_REDEALS = 4, 13, 8
+SHUTTLE_LIMIT = 64  # in a round, under `stop_loops`
 _MORE_TWOS = 3  # a first-column gap has an action for each 2, and any other gap has one
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, lowest_cards, redeal_action
+from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, redeal_action
 from .compiler.intrinsics import (
     borrow,
     copy_bytes,
@@ -10,7 +10,7 @@ from .compiler.intrinsics import (
     mark_range,
 )
 from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
-from .numbering import MAX_RANKS, MAX_REDEALS
+from .numbering import MAX_RANKS
 from .play import REDEAL, settle
 
 FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19
@@ -76,21 +76,28 @@ def write_mask(game: Record, out: np.ndarray) -> None:
     out[uint8(redeal_action(board))] = (moves == 0) | (moves >> REDEAL)
 
 
+@inline
+def read_cards(game: Record, cards: np.ndarray, most_redeals: int) -> bool:
+    """Set up a game, short of `settle`, from a `cards` observation if it is a possible one."""
+    redeals_left = cards[uint8(4 * game.board.ranks)]
+    game.redeals_left = redeals_left
+    return redeals_left <= most_redeals and lay_out(game.board, cards)
+
+
 @kernel
-def read_observations(cards: np.ndarray, games: np.ndarray) -> int:
+def read_observations(cards: np.ndarray, games: np.ndarray, most_redeals: int) -> int:
     """Set up a game from each `cards` observation. Return the first impossible one, or -1."""
     for index in range(len(games)):
-        game, ranks = games[index], games[index].board.ranks
-        present, gaps, deck = 0, 0, lowest_cards(ranks - 1) | 1 << GAP
-        for place in range(4 * ranks):
-            present |= 1 << min(int64(cards[index, place]), GAP + 1)
-            gaps += cards[index, place] == GAP
-        if present != deck or gaps != 4 or cards[index, 4 * ranks] > MAX_REDEALS:
+        if not read_cards(games[index], borrow(cards)[index], most_redeals):
             return index
-        lay_out(game.board, borrow(cards)[index])
-        game.redeals_left = cards[index, 4 * ranks]
-        settle(game)
+        settle(games[index])
     return -1
+
+
+@kernel
+def write_all_masks(games: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(games)):
+        write_mask(games[index], borrow(out)[index])
 
 
 @kernel

@@ -17,9 +17,10 @@ from .board import (
     read_cells,
     redeal_action,
 )
-from .compiler.jit import Record, inline, int64, kernel, pasted, routine, uint32
+from .compiler.jit import Record, atomic_kernel, inline, int64, pasted, routine, uint32
 from .hopeless import BOARD_LIMIT, is_hopeless, locks_a_card
-from .numbering import RedealGaps
+from .loops import is_shuttle, note_shuttle, shuttles_of
+from .numbering import SHUTTLE_LIMIT, RedealGaps
 from .shuffle import RANDOM, deal_round
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ GAME = np.dtype(
         ("last_source", np.int8),  # cells of the last move; equal if it moved no card
         ("last_target", np.int8),
         ("redeals_left", np.int8),
+        ("shuttles", np.int8),  # in this round; SHUTTLE_LIMIT once they are barred
+        ("stop_loops", np.bool_),
         ("redeals", np.int8),
         ("redeal_gaps", np.int8),
         ("redeal_anytime", np.bool_),
@@ -47,7 +50,7 @@ GAME = np.dtype(
 )
 
 
-def blank_games(rules: "Rules", count: int) -> np.ndarray:
+def blank_games(rules: "Rules", count: int, stop_loops: bool = False) -> np.ndarray:
     """Games that know their rules, but have no cards yet."""
     games = np.zeros(count, GAME)
     boards = games["board"]
@@ -57,6 +60,7 @@ def blank_games(rules: "Rules", count: int) -> np.ndarray:
     boards["twos_move"] = rules.twos_move
     boards["fixed_suits"] = rules.fixed_suits
     boards["can_shuttle"] = rules.twos_move and not rules.fixed_suits
+    games["stop_loops"] = stop_loops
     games["redeals"] = rules.redeals
     games["redeal_gaps"] = get_args(RedealGaps).index(rules.redeal_gaps)
     games["redeal_anytime"] = rules.redeal_anytime
@@ -76,6 +80,8 @@ def settle(game: Record) -> None:
     moves = legal_moves(board)
     may_redeal = (game.redeals_left > 0) & ((moves == 0) | game.redeal_anytime)
     game.status, game.moves = PLAYING, moves | may_redeal << REDEAL
+    if game.shuttles >= SHUTTLE_LIMIT:
+        game.moves &= ~shuttles_of(board)
     in_doubt = (game.redeals_left == 0) & game.end_when_hopeless & ~locks_a_card(board, moves)
     if is_won(board):
         game.status, game.moves = WON, 0
@@ -87,7 +93,7 @@ def settle(game: Record) -> None:
 def deal(game: Record, key: Any) -> None:
     game.key = key
     game.redeals_left = game.redeals
-    game.last_source = game.last_target = game.board.locked = 0
+    game.last_source = game.last_target = game.board.locked = game.shuttles = 0
     for row in range(4):
         game.board.runs[row] = 0
     deal_round(game.board, game.key, int64(0), int64(RANDOM))
@@ -110,11 +116,18 @@ def action_for(game: Record, move: int) -> int:
     return redeal_action(game.board) if move == REDEAL else action_of(game.board, move)
 
 
+@inline
+def watch_for_loops(game: Record, trails: np.ndarray, index: int, move: int) -> None:
+    """Call this before `play_move`. Without `stop_loops`, `trails` is empty."""
+    if game.stop_loops and move != REDEAL and is_shuttle(game.board, move):
+        note_shuttle(game, trails[index], move)
+
+
 @pasted
 def play_move(game: Record, move: int) -> None:
     if move == REDEAL:
         game.redeals_left -= 1
-        game.last_source = game.last_target = 0
+        game.last_source = game.last_target = game.shuttles = 0
         round_number = int64(game.redeals - game.redeals_left)
         deal_round(game.board, game.key, round_number, int64(game.redeal_gaps))
     else:
@@ -124,35 +137,39 @@ def play_move(game: Record, move: int) -> None:
     settle(game)
 
 
-@kernel
+@atomic_kernel
 def start_deal(games: np.ndarray, number: int) -> None:
     deal(games[0], np.uint64(number))
 
 
-@kernel
-def start_position(games: np.ndarray, cards: np.ndarray, redeals_left: int) -> None:
-    lay_out(games[0].board, cards)
+@atomic_kernel
+def start_position(games: np.ndarray, cards: np.ndarray, redeals_left: int) -> bool:
+    """Return whether the cards make a whole deck."""
+    if not lay_out(games[0].board, cards):
+        return False
     games[0].redeals_left = redeals_left
     settle(games[0])
+    return True
 
 
-@kernel
+@atomic_kernel
 def forget_past(games: np.ndarray) -> None:
-    """Drop all traces of earlier moves, of which the order of the gaps is one."""
+    """Drop the last move, and the order of the gaps, which earlier moves have set."""
     games[0].last_source = games[0].last_target = 0
     read_cells(games[0].board)
     settle(games[0])
 
 
-@kernel
-def try_action(games: np.ndarray, action: int) -> bool:
+@atomic_kernel
+def try_action(games: np.ndarray, trails: np.ndarray, action: int) -> bool:
     move = move_for(games[0], action)
     if move != ILLEGAL:
+        watch_for_loops(games[0], trails, 0, move)
         play_move(games[0], move)
     return move != ILLEGAL
 
 
-@kernel
+@atomic_kernel
 def list_actions(games: np.ndarray, actions: np.ndarray) -> int:
     """Write the legal actions, in no particular order, and return their number."""
     count, moves = 0, int64(games[0].moves)

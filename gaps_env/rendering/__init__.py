@@ -6,6 +6,7 @@ from ..extras import require_extra
 
 require_extra("render")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would only close the window
 
 from .output import Screen, open_window, to_array, to_png, write_gif  # noqa: E402
 

@@ -84,11 +84,11 @@ def open_window(size: tuple[int, int], title: str) -> pygame.Surface:
 class Screen:
     """The window of the `human` render mode. Closing it lets the program go on unseen."""
 
-    def __init__(self, ranks: int, fps: int) -> None:
-        self._table, self._fps, self._clock = Table(ranks), fps, pygame.time.Clock()
+    def __init__(self, ranks: int) -> None:
+        self._table, self._clock = Table(ranks), pygame.time.Clock()
         self._dismissed = False
 
-    def show(self, game: Game) -> None:
+    def show(self, game: Game, fps: float) -> None:
         if self._dismissed:
             return
         size, surface = (self._table.width, self._table.height), pygame.display.get_surface()
@@ -104,7 +104,7 @@ class Screen:
             return
         self._table.draw(surface, game)
         pygame.display.flip()
-        self._clock.tick(self._fps)
+        self._clock.tick(fps)
 
     def close(self) -> None:
         self._dismissed = True

@@ -47,7 +47,16 @@ def pasted(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    compiled = _njit(function, nogil=True)
+    return _cached(function, nogil=True)
+
+
+def atomic_kernel(function: Function) -> Function:
+    """A short kernel that keeps the GIL, so that no other thread meets a half-moved card."""
+    return _cached(function, nogil=False)
+
+
+def _cached(function: Function, nogil: bool) -> Function:
+    compiled = _njit(function, nogil=nogil)
     if can_be_cached(function):
         compiled._cache = KernelCache(function)
     _kernels.add(compiled)

@@ -1,0 +1,42 @@
+"""The env ids. Each is a set of keywords for the same env."""
+
+import warnings
+from typing import Any
+
+import gymnasium
+
+from .checks import check_choice
+from .options import STEP_LIMIT, EnvOptions
+from .puzzles import PUZZLE_RANKS
+
+ENV_IDS: dict[str, dict[str, Any]] = {
+    "Gaps-v0": {},
+    "Gaps-v1": {"stop_loops": True},
+    "GapsFeatures-v0": {"stop_loops": True, "observation": "features"},
+    **{
+        f"GapsPuzzle-{ranks}-v0": {
+            "puzzle": ranks,
+            "rules": {"ranks": ranks, "redeals": 0, "twos_move": False},
+        }
+        for ranks in PUZZLE_RANKS
+    },
+}
+
+
+def options_of(env: str, **keywords: Any) -> EnvOptions:
+    """The checked options of `gym.make(env, **keywords)`."""
+    name = env.removeprefix("gaps_env:") if isinstance(env, str) else env
+    return EnvOptions.from_keywords(ENV_IDS[check_choice("env", name, ENV_IDS)] | keywords)
+
+
+def register() -> None:
+    for name, keywords in ENV_IDS.items():
+        gymnasium.register(
+            name,
+            entry_point="gaps_env.env:GapsEnv",
+            vector_entry_point="gaps_env.vector:GapsVectorEnv",
+            max_episode_steps=STEP_LIMIT,
+            kwargs=keywords,
+        )
+    # Gymnasium takes a higher version for a replacement, but Gaps-v0 is here for good.
+    warnings.filterwarnings("ignore", ".*The environment Gaps-v0 is out of date")
