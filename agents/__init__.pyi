@@ -8,3 +8,4 @@ from .loading import load_model as load_model
 from .loading import save_model as save_model
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
+from .policies import as_agent as as_agent

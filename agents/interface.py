@@ -3,11 +3,12 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from gaps_env import Game, Rules
+from gaps_env.batching.positions import check_cards
 from gaps_env.checks import InputError, check_int
 from gaps_env.deals import hash_words
 
@@ -36,6 +37,20 @@ class Turns(NamedTuple):
     def of(cls, game: Game) -> "Turns":
         require_unfinished(game)
         return cls(game.rules, game.cards[None], game.mask[None], np.zeros(1, np.int64))
+
+    def checked(self) -> "Turns":
+        """These turns, if their arrays fit each other and the rules."""
+        cards, masks, games = (
+            check_cards(self.cards, self.rules),
+            np.asarray(self.masks),
+            np.asarray(self.games),
+        )
+        if masks.shape != (len(cards), self.rules.num_actions) or games.shape != (len(cards),):
+            raise InputError(
+                f"{len(cards)} turns need masks of shape {(len(cards), self.rules.num_actions)} "
+                f"and as many games, not {masks.shape} and {games.shape}"
+            )
+        return Turns(self.rules, cards, masks, games)
 
 
 class BatchedAgent(ABC):
@@ -75,3 +90,13 @@ class SeededAgent(BatchedAgent):
 def require_unfinished(game: Game) -> None:
     if game.over:
         raise InputError("the game is over, so there is no action to choose")
+
+
+def check_actions(answer: Any, count: int, num_actions: int) -> np.ndarray:
+    actions = np.asarray(answer)
+    if actions.shape != (count,):
+        raise InputError(f"the agent gave actions of shape {actions.shape}, not {(count,)}")
+    if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= num_actions:
+        for action in actions.tolist():
+            check_int("the agent's action", action, 0, num_actions - 1)
+    return actions

@@ -26,7 +26,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
     metadata = METADATA
 
     def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
-        options = EnvOptions.from_keywords(keywords)
+        self.options = options = EnvOptions.from_keywords(keywords)
         self.rules = options.rules
         self.render_mode = render_mode
         self._viewer = Viewer(render_mode)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import tyro
 
 from gaps_env.checks import InputError
-from gaps_env.rules import Rules
+from gaps_env.ids import ENV_IDS, options_of
+from gaps_env.rules import RULE_NAMES, Rules
 
 Command = TypeVar("Command")
 
@@ -16,6 +18,14 @@ RuleFlags = Annotated[Rules, tyro.conf.arg(name="rules", prefix_name=False)]
 Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 Workers = Annotated[
     int | None, tyro.conf.arg(metavar="N", help="Processes to use. By default one for each core.")
+]
+EnvId = Annotated[
+    str | None,
+    tyro.conf.arg(
+        metavar="ID",
+        help="Gives the rules, the sets of deals and the mask; flags override it. "
+        f"One of {', '.join(ENV_IDS)}.",
+    ),
 ]
 RayAddress = Annotated[
     str | None, tyro.conf.arg(metavar="ADDRESS", help="Do the work on this Ray cluster.")
@@ -30,6 +40,15 @@ def parse(command: type[Command], name: str, args: Sequence[str], default: Any =
         default=tyro.MISSING_NONPROP if default is None else default,
         config=(tyro.conf.OmitArgPrefixes,),
     )
+
+
+def rules_from(
+    flags: Rules, args: Sequence[str], env: str | None, default: Rules | None = None
+) -> Rules:
+    """The rules of `--env`, or else `default`, with those that `args` gave as `flags` on top."""
+    base = (default or Rules()) if env is None else options_of(env).rules
+    given = (name for name in RULE_NAMES if was_given(name, args) or was_given(f"no_{name}", args))
+    return replace(base, **{name: getattr(flags, name) for name in given})
 
 
 def was_given(name: str, args: Sequence[str]) -> bool:

@@ -1,18 +1,19 @@
 """`gaps dataset`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import tyro
 
 from gaps_env.checks import check_int
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.extras import require_extra
+from gaps_env.ids import ENV_IDS
 from gaps_env.options import EnvOptions, ObservationName, RewardName
 from gaps_env.rules import Rules
 
-from .arguments import RuleFlags, Workers, parse
-from .evaluate import evaluate_all, shared_rules
+from .arguments import EnvId, RuleFlags, Workers, parse, was_given
+from .evaluate import env_and_rules, evaluate_all
 
 _DEALS_PER_SEED = 2**24
 
@@ -33,8 +34,9 @@ class Dataset:
     """Episodes in the dataset."""
     seed: int = 0
     """Different seeds share no deals."""
+    env: EnvId = None
     observation: ObservationName = "cards"
-    """planes takes about ten times the space."""
+    """planes takes about ten times the space. It is features if --env is GapsFeatures-v0."""
     reward: RewardName = "locked"
     gamma: float = EnvOptions.gamma
     """For the potential reward."""
@@ -54,11 +56,16 @@ def run(args: Sequence[str]) -> None:
 
     require_free_id(command.id)
     agents = {command.agent: load_from_text(command.agent)}
-    defaults = replace(command, rules=shared_rules(agents))
+    env, rules = env_and_rules(agents, command.env, command.rules, args)
+    if "observation" in ENV_IDS[env.removeprefix("gaps_env:")] and not was_given(
+        "observation", args
+    ):
+        del keywords["observation"]
     (results,) = evaluate_all(
         agents,
         command.games,
-        rules=parse(Dataset, "dataset", args, defaults).rules,
+        env=env,
+        rules=rules,
         deals=range(first, first + _DEALS_PER_SEED),
         workers=command.workers,
         keep_actions=True,

@@ -16,7 +16,16 @@ from gaps_env.checks import InputError
 from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import Rules
 
-from .arguments import RayAddress, RuleFlags, Switch, Workers, check_output_file, parse, read_deals
+from .arguments import (
+    EnvId,
+    RayAddress,
+    RuleFlags,
+    Switch,
+    Workers,
+    check_output_file,
+    parse,
+    rules_from,
+)
 
 if TYPE_CHECKING:
     from ..evaluation.play import Results
@@ -35,8 +44,9 @@ class Evaluate:
     comma: search,nodes=100000."""
     games: int | None = None
     """How many deals: by default 1,000 of a named set, or all of a range."""
+    env: EnvId = None
     deals: str = "test"
-    """test, validation or START:STOP."""
+    """test, validation, START:STOP, or a survey's file for its winnable deals."""
     seed: int = 0
     """For the agents' own randomness."""
     max_steps: int = STEP_LIMIT
@@ -58,18 +68,20 @@ class Evaluate:
 
 def run(args: Sequence[str]) -> None:
     command = parse(Evaluate, "evaluate", args)
-    deals = read_deals(command.deals)
+    if command.deals == "train":
+        raise InputError("--deals takes a set with an end, such as test; train has none")
     check_output_file(command.csv)
     if not command.agents:
         raise InputError("name at least one agent")
     from gaps_env.formats.files import write_atomically
 
+    from ..deal_sets import spell_out_deals
     from ..evaluation.play import first_deals
     from ..evaluation.report import games_as_csv, make_report, print_report
     from ..loading import load_from_text
     from ..training.runs import group_by_seed
 
-    numbers, names = first_deals(deals, command.games), _with_sweeps_opened(command.agents)
+    names = _with_sweeps_opened(command.agents)
     labels = _file_labels(names)
     folders = {False: command.save_lost, True: command.save_won}
     for folder in filter(None, folders.values()):
@@ -77,10 +89,12 @@ def run(args: Sequence[str]) -> None:
     with redirect_stdout(sys.stderr):  # whatever an agent prints stays out of the JSON
         agents = {name: load_from_text(name) for name in names}
         trained = trained_settings(agents)
-        rules = parse(Evaluate, "evaluate", args, Evaluate(rules=shared_rules(agents))).rules
+        env, rules = env_and_rules(agents, command.env, command.rules, args)
+        numbers = first_deals(spell_out_deals(command.deals, rules), command.games, env)
         results = evaluate_all(
             agents,
             len(numbers),
+            env=env,
             rules=rules,
             deals=numbers,
             seed=command.seed,
@@ -130,10 +144,18 @@ def trained_settings(agents: Mapping[str, Any]) -> dict[str, Any]:
     return {name: settings for name, settings in found.items() if isinstance(settings, Settings)}
 
 
-def shared_rules(agents: Mapping[str, Any]) -> Rules:
-    """The rules that all the trained agents learned, or else the standard ones."""
-    learned = {settings.rules for settings in trained_settings(agents).values()}
-    return learned.pop() if len(learned) == 1 else Rules()
+def env_and_rules(
+    agents: Mapping[str, Any], env: str | None, flags: Rules, args: Sequence[str]
+) -> tuple[str, Rules]:
+    """What the flags ask for. By default, what all the trained agents learned, if they agree."""
+    from ..evaluation.play import DEFAULT_ENV
+    from ..policies import PolicyAgent
+
+    policies = [agent for agent in agents.values() if isinstance(agent, PolicyAgent)]
+    envs = {agent.env for agent in policies}
+    learned = {one.rules for one in (*policies, *trained_settings(agents).values())}
+    rules = rules_from(flags, args, env, learned.pop() if len(learned) == 1 else None)
+    return env or (envs.pop() if len(envs) == 1 else DEFAULT_ENV), rules
 
 
 def evaluate_all(

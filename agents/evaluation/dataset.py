@@ -15,6 +15,7 @@ from minari.storage import get_dataset_path
 
 from gaps_env import MaskInObservation
 from gaps_env.checks import InputError
+from gaps_env.options import STEP_LIMIT
 
 from .play import Results
 
@@ -37,13 +38,20 @@ def write_dataset(
     on_progress: Callable[[int], None] = lambda done: None,
     **env_keywords: Any,
 ) -> minari.MinariDataset:
-    """Replay evaluated games in `Gaps-v0`, with the mask in each observation, and store them."""
+    """Replay evaluated games in their env, with the mask in each observation, and store them."""
     require_free_id(dataset_id)
     if results.actions is None:
         raise InputError("these results hold no actions; evaluate with keep_actions=True")
     if results.games["illegal_actions"].any():
         raise InputError(f"{agent_name} chose illegal actions, so its games make no dataset")
-    env = MaskInObservation(gymnasium.make("Gaps-v0", **vars(results.rules), **env_keywords))
+    # So that a game which the evaluation cut short is truncated in the env too.
+    cut_short = results.games["steps"][results.games["truncated"]]
+    limit = (
+        int(cut_short[0]) if len(cut_short) else max(STEP_LIMIT, int(results.games["steps"].max()))
+    )
+    env = MaskInObservation(
+        gymnasium.make(results.env, max_episode_steps=limit, **vars(results.rules), **env_keywords)
+    )
     deals = results.games["deal"].tolist()
     episodes = (_episode(env, *game) for game in zip(deals, results.actions, strict=True))
     try:
@@ -67,15 +75,24 @@ def write_dataset(
 
 def _episode(env: gymnasium.Env, deal: int, actions: list[int]) -> EpisodeBuffer:
     first, _ = env.reset(options={"deal": deal})
+    game, has_slots = (
+        env.get_wrapper_attr("game"),
+        env.get_wrapper_attr("options").observation == "features",
+    )
+    steps = []
     # A game that is over at the deal still takes one step to say so.
-    actions = actions or [env.get_wrapper_attr("rules").redeal_action]
-    observations, rewards, terminations, truncations, _ = zip(*map(env.step, actions), strict=True)
+    for action in actions or [game.rules.redeal_action]:
+        if has_slots:
+            in_use = np.flatnonzero(env.get_wrapper_attr("action_masks")()).tolist()
+            action = next(slot for slot in in_use if game.slot_actions[slot] == action)
+        steps.append((action, *env.step(action)))
+    chosen, observations, rewards, terminations, truncations, _ = zip(*steps, strict=True)
     return EpisodeBuffer(
         options={"deal": deal},
         observations={
             key: np.array([seen[key] for seen in (first, *observations)]) for key in first
         },
-        actions=actions,
+        actions=list(chosen),
         rewards=list(rewards),
         terminations=list(terminations),
         truncations=list(truncations),

@@ -11,14 +11,17 @@ import numpy as np
 from gaps_env import Rules
 from gaps_env.batching.batch import MAX_ENVS, Batch
 from gaps_env.checks import InputError, check_int
-from gaps_env.deals import hash_words, ordered_deals
+from gaps_env.deals import ORDERED_SETS, hash_words
+from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 from gaps_env.rules import check_rules
 
-from ..interface import Agent, Turns, is_agent
+from ..interface import Agent, Turns, check_actions, is_agent
 from ..jobs.running import run_jobs
+from ..policies import PolicyAgent
 
 MAX_GAMES = 10_000_000
+DEFAULT_ENV = "Gaps-v0"
 
 OUTCOME = np.dtype(
     [
@@ -41,6 +44,7 @@ class Results:
     cpu_seconds: float
     actions: list[list[int]] | None = None
     """Each game's legal actions, if they were asked for."""
+    env: str = DEFAULT_ENV
 
     @property
     def wins(self) -> int:
@@ -62,6 +66,7 @@ def evaluate(
     agent: Agent,
     games: int | None = None,
     *,
+    env: str | None = None,
     deals: str | Sequence[int] = "test",
     rules: Rules | None = None,
     seed: int = 0,
@@ -74,23 +79,26 @@ def evaluate(
 ) -> Results:
     """Play the first `games` of `deals`: by default 1,000 of a named set, or all that are listed.
 
+    The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it.
     Every game is played to its end or to `max_steps`, with a seed that depends on `seed` and its
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
     """
     if not is_agent(agent):
         raise InputError(
             f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
-            "or from the file that `save_model` makes of a model"
+            "and `as_agent` from an SB3 model or a function"
         )
-    rules = Rules() if rules is None else check_rules(rules)
-    numbers = first_deals(deals, games)
+    env, own_rules = home_of(agent) if env is None else (env, options_of(env).rules)
+    rules = own_rules if rules is None else check_rules(rules)
+    numbers = first_deals(deals, games, env)
+    options = options_of(env, rules=rules, observation="cards")
     if batch_size is None:
         batch_size = 2500 if hasattr(agent, "act_batch") else 10
     batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
     if hasattr(agent, "prepare"):
         agent.prepare(rules)
     seed, max_steps = check_int("seed", seed, 0), check_int("max_steps", max_steps, 1)
-    work = partial(_play_batch, agent, rules, seed, max_steps, keep_actions)
+    work = partial(_play_batch, agent, options, seed, max_steps, keep_actions)
     jobs = [numbers[start : start + batch_size] for start in range(0, len(numbers), batch_size)]
     finished: dict[int, Results] = {}
     for index, part in run_jobs(work, jobs, workers=workers, ray=ray):
@@ -103,34 +111,47 @@ def evaluate(
         np.concatenate([part.games for part in parts]),
         sum(part.cpu_seconds for part in parts),
         [line for part in parts for line in part.actions or []] if keep_actions else None,
+        env.removeprefix("gaps_env:"),
     )
 
 
-def first_deals(deals: str | Sequence[int], games: int | None) -> Sequence[int]:
-    numbers = ordered_deals(deals)
+def home_of(agent: Agent) -> tuple[str, Rules]:
+    """The env and the rules that an agent plays when none are named."""
+    return (agent.env, agent.rules) if isinstance(agent, PolicyAgent) else (DEFAULT_ENV, Rules())
+
+
+def first_deals(
+    deals: str | Sequence[int], games: int | None, env: str = DEFAULT_ENV
+) -> Sequence[int]:
+    numbers = options_of(env, deals=deals).numbers
     if numbers is None:
         raise InputError("deals must be 'test', 'validation' or given numbers, not 'train'")
     if games is None:
-        games = 1000 if isinstance(deals, str) else len(numbers)
+        games = 1000 if isinstance(deals, str) and deals in ORDERED_SETS else len(numbers)
     return numbers[: check_int("games", games, 1, min(len(numbers), MAX_GAMES))]
 
 
 def _play_batch(
-    agent: Any, rules: Rules, seed: int, max_steps: int, keep_actions: bool, deals: Sequence[int]
+    agent: Any,
+    options: EnvOptions,
+    seed: int,
+    max_steps: int,
+    keep_actions: bool,
+    deals: Sequence[int],
 ) -> Results:
     started = time.process_time()
     seeds = [hash_words("game", seed, deal) >> 32 for deal in deals]  # fits any library's seed
     if hasattr(agent, "act_batch"):
         agent.reset_batch(seeds)
-        outcomes, lines = _play(deals, rules, max_steps, keep_actions, _ask_batched(agent))
+        outcomes, lines = _play(deals, options, max_steps, keep_actions, _ask_batched(agent))
     else:
         outcomes, lines = np.empty(len(deals), OUTCOME), []
         for index, deal in enumerate(deals):
             agent.reset(seed=seeds[index])
             ask = _ask_singly(agent, seeds[index])
-            outcomes[index : index + 1], line = _play([deal], rules, max_steps, keep_actions, ask)
+            outcomes[index : index + 1], line = _play([deal], options, max_steps, keep_actions, ask)
             lines += line
-    return Results(rules, outcomes, time.process_time() - started, lines)
+    return Results(options.rules, outcomes, time.process_time() - started, lines)
 
 
 Ask = Callable[[Batch, Turns], Any]
@@ -145,9 +166,9 @@ def _ask_singly(agent: Agent, seed: int) -> Ask:
 
 
 def _play(
-    deals: Sequence[int], rules: Rules, max_steps: int, keep_actions: bool, ask: Ask
+    deals: Sequence[int], options: EnvOptions, max_steps: int, keep_actions: bool, ask: Ask
 ) -> tuple[np.ndarray, list[list[int]]]:
-    batch = Batch(len(deals), EnvOptions(rules=rules, observation="cards"), step_limit=None)
+    batch, rules = Batch(len(deals), options, step_limit=None), options.rules
     batch.reset(np.arange(batch.size), options={"deal": deals})
     outcomes = np.zeros(batch.size, OUTCOME)
     lines: list[list[int]] = [[] for _ in deals] if keep_actions else []
@@ -157,7 +178,7 @@ def _play(
             break
         turns = Turns(rules, out.observations[playing], out.masks[playing], playing.copy())
         actions = np.zeros(batch.size, np.int64)  # finished games ignore theirs
-        actions[playing] = _check_answer(ask(batch, turns), turns)
+        actions[playing] = check_actions(ask(batch, turns), len(playing), rules.num_actions)
         out = batch.step(actions)
         outcomes["steps"][playing] += 1
         outcomes["illegal_actions"] += out.illegal
@@ -169,15 +190,3 @@ def _play(
     outcomes["deal"], outcomes["won"], outcomes["locked"] = out.deals, out.won, out.locked
     outcomes["round"] = 1 + rules.redeals - out.redeals_left
     return outcomes, lines
-
-
-def _check_answer(answer: Any, turns: Turns) -> np.ndarray:
-    actions, last = np.asarray(answer), turns.rules.redeal_action
-    if actions.shape != turns.games.shape:
-        raise InputError(
-            f"the agent gave actions of shape {actions.shape}, not {turns.games.shape}"
-        )
-    if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() > last:
-        for action in actions.tolist():
-            check_int("the agent's action", action, 0, last)
-    return actions

@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gaps_env import Rules
+from gaps_env.ids import options_of
 
 from .play import OUTCOME, Results
 from .statistics import paired_comparison, spread
@@ -36,7 +37,7 @@ def make_report(
     return {
         "format": FORMAT,
         "version": VERSION,
-        "env": "Gaps-v0",
+        "env": first.env,
         "rules": asdict(first.rules),
         "deals": deals,
         "first_deal": int(first.games["deal"][0]),
@@ -76,8 +77,12 @@ def print_report(report: Mapping[str, Any]) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = 1000  # a log has no right edge to fold names at
-    variant = Rules(**report["rules"]).differences(Rules()) or "standard rules"
-    console.print(Text(f"{report['games']:,} {report['deals']} deals, {variant}", "bold"))
+    variant = (
+        Rules(**report["rules"]).differences(options_of(report["env"]).rules) or "standard rules"
+    )
+    console.print(
+        Text(f"{report['games']:,} {report['deals']} deals of {report['env']}, {variant}", "bold")
+    )
     rows = [
         (
             agent["name"],

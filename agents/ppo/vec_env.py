@@ -10,9 +10,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from gaps_env.batching.batch import Batch, Outputs, info_of
-from gaps_env.checks import check_bool, check_int
+from gaps_env.checks import check_int
 from gaps_env.deals import hash_words
-from gaps_env.options import STEP_LIMIT, EnvOptions
+from gaps_env.ids import options_of
+from gaps_env.options import STEP_LIMIT
 from gaps_env.viewer import METADATA, Viewer
 
 
@@ -28,14 +29,15 @@ class Endings(NamedTuple):
 
 
 class GapsVecEnv(VecEnv):
-    """Takes the keywords of `Gaps-v0`. Only an env whose game just ended has a filled `info`.
+    """Takes an id as `env`, and its keywords. Only an env whose game ended has a filled `info`.
 
-    With `skip_forced`, a step goes on through moves that leave no choice, and is paid as one step.
+    Moves that `skip_forced` plays count towards `max_episode_steps`, and an episode's length.
     """
 
     def __init__(
         self,
         num_envs: int,
+        env: str = "Gaps-v0",
         *,
         seed: int | None = None,
         skip_forced: bool = False,
@@ -44,22 +46,18 @@ class GapsVecEnv(VecEnv):
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self.batch = Batch(
-            num_envs,
-            EnvOptions.from_keywords(keywords),
-            step_limit=max_episode_steps,
-            skip_forced=check_bool("skip_forced", skip_forced),
-            threads=threads,
-        )
-        self.rules = self.batch.options.rules
+        self.options = options_of(env, skip_forced=skip_forced, **keywords)
+        self.batch = Batch(num_envs, self.options, step_limit=max_episode_steps, threads=threads)
+        self.rules = self.options.rules
         self.render_mode = render_mode
         self._viewer = Viewer(render_mode)
         self.num_envs = self.batch.size
         self.returns = np.zeros(self.num_envs)
         self._created = time.monotonic()
         self._actions: Any = None
+        self._first_info: dict[str, np.ndarray] = {}
         super().__init__(
-            self.num_envs, self.batch.observation_space, Discrete(self.rules.num_actions)
+            self.num_envs, self.batch.observation_space, Discrete(self.batch.num_actions)
         )
         self.metadata = dict(METADATA)
         if seed is not None:
@@ -72,14 +70,27 @@ class GapsVecEnv(VecEnv):
         return self._seeds
 
     def reset(self) -> np.ndarray:
+        streams = self.batch.episodes.copy()
         self.batch.reset(np.arange(self.num_envs), self._seeds)
         for env, options in enumerate(self._options):
             if options:
+                self.batch.episodes[env] = streams[env]  # so that its stream skips no deal
                 self.batch.reset(np.array([env]), self._seeds, options)
         self._reset_seeds()
         self._reset_options()
         self.returns[:] = 0
-        return self.batch.observations(self.batch.report())
+        out = self.batch.report()
+        self._first_info = info_of(out)
+        return self.batch.observations(out)
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        """The `info` with which each env's game began."""
+        return _rows(self._first_info) or [{} for _ in range(self.num_envs)]
+
+    @reset_infos.setter
+    def reset_infos(self, blanks: list[dict[str, Any]]) -> None:
+        """SB3's constructor sets it. Here it is made when it is asked for, as few ever do."""
 
     def step_arrays(self, actions: np.ndarray) -> tuple[Outputs, Endings]:
         """A step without the list of dicts. The outputs already describe the next games."""
@@ -97,21 +108,24 @@ class GapsVecEnv(VecEnv):
         self.returns[ended] = 0
         self.batch.reset(ended)
         self.batch.report(ended, out)
+        out.illegal[ended] = False
+        for key, values in self._first_info.items():
+            values[ended] = info_of(out)[key][ended]
         return out, endings
 
     def infos_of(self, endings: Endings) -> list[dict[str, Any]]:
         """SB3's `info` for each game that ended."""
         seconds = round(time.monotonic() - self._created, 6)
-        columns = {key: v.tolist() if v.ndim == 1 else v for key, v in endings.info.items()}
+        columns: dict[str, Any] = dict(endings.info)
         columns["terminal_observation"] = endings.observations
-        columns["TimeLimit.truncated"] = endings.timed_out.tolist()
+        columns["TimeLimit.truncated"] = endings.timed_out
         columns["episode"] = [
             {"r": total, "l": length, "t": seconds}
             for total, length in zip(
                 endings.returns.tolist(), endings.lengths.tolist(), strict=True
             )
         ]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return _rows(columns)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -125,10 +139,10 @@ class GapsVecEnv(VecEnv):
         return self.batch.observations(out), out.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> np.ndarray:
-        return self.batch.report().masks
+        return self.batch.masks()
 
     def get_images(self) -> list[np.ndarray | None]:
-        return [self._viewer.render(self.batch.game(env)) for env in range(self.num_envs)]
+        return self.env_method("render")
 
     def close(self) -> None:
         self._viewer.close()
@@ -143,9 +157,21 @@ class GapsVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name != "action_masks":
-            raise AttributeError(f"the games offer only 'action_masks', not {method_name!r}")
-        return list(self.action_masks()[list(self._get_indices(indices))])
+        envs = list(self._get_indices(indices))
+        if method_name == "action_masks":
+            return list(self.action_masks()[envs])
+        if method_name != "render":
+            raise AttributeError(
+                f"the games offer 'action_masks' and 'render', not {method_name!r}"
+            )
+        shown = envs[:1] if self.render_mode == "human" else envs
+        fps: Any = self.metadata["render_fps"]
+        return [self._viewer.render(self.batch.game(env), fps) for env in shown]
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
+
+
+def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    plain = (v.tolist() if getattr(v, "ndim", 0) == 1 else v.copy() for v in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*plain, strict=True)]

@@ -1,7 +1,6 @@
 """Learning curves."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from gaps_env.checks import InputError
 
 from ..evaluation.play import evaluate
 from ..loading import load
-from ..settings import Settings
 from . import runs
 
 _LONGEST_LABEL = 36
@@ -39,7 +37,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         colour = lines[-1].get_color()
         axes.fill_between(grid, rates.min(0), rates.max(0), color=colour, alpha=0.2, linewidth=0)
         colour_of_rules.setdefault(settings.rules, colour)
-        label = _what_differs(settings, list(groups)) or settings.network
+        label = runs.describe_settings(settings, list(groups)) or settings.network
         if len(label) > _LONGEST_LABEL:
             label = names[0][-_LONGEST_LABEL:]
         labels.append(f"{label} ({len(names)} seeds)" if len(names) > 1 else label)
@@ -75,15 +73,3 @@ def _points(folder: Path, x: str) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{folder} has no measurements yet")
     along = [point.steps / 1e6 if x == "steps" else point.seconds / 60 for point in curve]
     return np.array(along), np.array([point.wins / point.games for point in curve])
-
-
-def _what_differs(settings: Settings, everyone: Sequence[Settings]) -> str:
-    def flat(one: Settings) -> dict[str, Any]:
-        values = asdict(one)
-        return values.pop("rules") | values
-
-    return ", ".join(
-        f"{name}={value}"
-        for name, value in flat(settings).items()
-        if value is not None and any(flat(other)[name] != value for other in everyone)
-    )

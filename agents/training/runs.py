@@ -2,11 +2,12 @@
 
 import json
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
@@ -109,3 +110,17 @@ def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[s
     for name, settings in runs:
         groups.setdefault(replace(settings, **incidental), []).append(name)
     return groups
+
+
+def describe_settings(settings: Settings, everyone: Sequence[Settings]) -> str:
+    """What sets one run apart from others, as `name=value, ...`."""
+
+    def flat(one: Settings) -> dict[str, Any]:
+        values = asdict(one)
+        return values.pop("rules") | values
+
+    return ", ".join(
+        f"{name}={value}"
+        for name, value in flat(settings).items()
+        if value is not None and any(flat(other)[name] != value for other in everyone)
+    )

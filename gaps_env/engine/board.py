@@ -6,11 +6,10 @@ first-column gap and is 0 elsewhere; a set of moves is a bit mask.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import numbering
 from .compiler.intrinsics import copy_bytes, local_array
-from .compiler.jit import Record, inline, int64, routine, uint8
+from .compiler.jit import Record, inline, int64, routine, trailing_zeros, uint8
 
 SUIT = 12  # card numbers per suit, whatever `ranks` is
 GAP = 48

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numba import extending
 from numba.core import event
+from numba.cpython.unsafe import numbers
 
 from .cache import KernelCache, can_be_cached
 
@@ -22,6 +23,7 @@ uint32: Callable[[Any], int] = cast(Any, np.uint32)
 
 # Its callers leave out the typing context, which Numba's own annotations do not know.
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
+trailing_zeros: Callable[[int], int] = cast(Any, numbers.trailing_zeros)
 
 _njit: Any = functools.partial(cast(Any, numba.njit), error_model="numpy", no_cfunc_wrapper=True)
 _kernels: set[Any] = set()
