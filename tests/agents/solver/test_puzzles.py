@@ -1,3 +1,4 @@
+import hashlib
 import json
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from support import SAMPLES
 
 from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS
-from gaps_env.puzzles import puzzle_deals, puzzle_rules, read_lists
+from gaps_env.puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules, read_lists
 
 REBUILD = "puzzles --ranks 5 7 --count 40 --workers 1 --out proofs"
 
@@ -19,6 +20,12 @@ def test_brute_force_takes_and_leaves_the_same_deals(name, ranks, count):
     winnable = [deal for deal in deals if oracle.winnable(oracle.first_layout(deal, rules), rules)]
     assert winnable == [deal for deal in puzzle_deals(ranks, name) if deal in deals]
     assert len(winnable) < count
+
+
+def test_the_lists_never_change():
+    lists = [puzzle_deals(ranks, name) for ranks in PUZZLE_RANKS for name in ORDERED_SETS]
+    assert [len(deals) for deals in lists] == [2000] * 8
+    assert hashlib.sha256(repr(lists).encode()).hexdigest()[:16] == "26cd138361376416"
 
 
 def test_stored_lists_still_open():

@@ -1,0 +1,76 @@
+"""A verdict for each move of a position."""
+
+from collections.abc import Iterator, Sequence
+
+from gaps_env import Game
+
+from .solving import DEFAULT_MEMORY, Budget, Verdict, check_game, is_winning_line, solve
+
+
+def solve_moves(
+    game: Game,
+    seconds: float | None = None,
+    *,
+    nodes: int | None = None,
+    memory: int = DEFAULT_MEMORY,
+) -> dict[int, Verdict]:
+    """For each legal fill: can this round be won after it?
+
+    The budgets are those of `solve`, and hold for the position and for each move on its own.
+    """
+    check_game("solve_moves", game)
+    return MoveJudge(Budget(seconds, nodes, memory)).verdicts(game)
+
+
+class MoveJudge:
+    """Judges the positions of one game in turn, and carries its proofs from each to the next."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._lines: dict[bytes, list[int]] = {}  # by `cards`: wins after the last moves judged
+        self._lost: set[bytes] = set()
+
+    def verdicts(self, game: Game) -> dict[int, Verdict]:
+        before, line = self._solve(game)
+        self._lines = {}
+        verdicts: dict[int, Verdict] = {}
+        for action, after in fills(game):
+            if before == "unwinnable":
+                verdict, rest = before, None
+            elif (rest := line_after(after, action, line or ())) is not None:
+                verdict = "winnable"
+            else:
+                verdict, rest = self._solve(after)
+            if rest is not None:
+                self._lines[after.cards.tobytes()] = rest
+            elif verdict == "unwinnable":
+                self._lost.add(after.cards.tobytes())
+            verdicts[action] = verdict
+        return verdicts
+
+    def _solve(self, game: Game) -> tuple[Verdict, list[int] | None]:
+        position, budget = game.cards.tobytes(), self._budget
+        if position in self._lost:
+            return "unwinnable", None
+        if position in self._lines:
+            return "winnable", self._lines[position]
+        solution = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
+        return solution.verdict, solution.actions
+
+
+def fills(game: Game) -> Iterator[tuple[int, Game]]:
+    """Each legal action but the redeal, with a copy of the game after it."""
+    for action in game.legal_actions():
+        if action != game.rules.redeal_action:
+            after = game.copy()
+            after.play(action)
+            yield action, after
+
+
+def line_after(after: Game, action: int, line: Sequence[int]) -> list[int] | None:
+    """The rest of a winning line, if it still wins with `action` played early. Most moves do."""
+    if action not in line:
+        return None
+    rest = list(line)
+    rest.remove(action)
+    return rest if is_winning_line(after, rest) else None
