@@ -8,7 +8,7 @@ from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS
 from gaps_env.puzzles import puzzle_rules
 
-from .solving import Budget
+from .solving import Budget, is_winning_line
 from .survey import Row, Survey
 
 # Far more than any deal has needed. Memory is taken only as a search grows.
@@ -42,15 +42,7 @@ def _is_puzzle(row: Row, rules: Rules) -> bool:
     deal = f"deal {row['deal']} with ranks={rules.ranks}"
     if row["verdict"] == "unknown":
         raise InputError(f"{deal} is undecided, so the list cannot go on past it")
-    if row["verdict"] == "winnable" and not _wins(Game.deal(row["deal"], rules), row):
+    line = row.get("actions") or ()
+    if row["verdict"] == "winnable" and not is_winning_line(Game.deal(row["deal"], rules), line):
         raise InputError(f"the stored line for {deal} does not win; delete its survey")
     return row["verdict"] == "winnable"
-
-
-def _wins(game: Game, row: Row) -> bool:
-    try:
-        for action in row.get("actions") or ():
-            game.play(action)
-    except InputError:
-        return False
-    return game.won

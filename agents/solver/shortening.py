@@ -37,10 +37,13 @@ STEP = np.dtype(
 )
 
 
-def shorten(root: np.ndarray, line: list[int], memory: int) -> list[int]:
-    """A winning line that is no longer than the given one, and repeats no board."""
+def shorten(root: np.ndarray, line: list[int], boards: int) -> list[int]:
+    """A winning line that is no longer than the given one, and repeats no board.
+
+    Each pass keeps at most `boards` boards besides the line's own.
+    """
     while True:
-        breadth = min(_BREADTH, memory // (STEP.itemsize * (len(line) + 1)))
+        breadth = min(_BREADTH, boards // (len(line) + 1))
         steps = np.empty((len(line) + 1) * (breadth + 1), STEP)
         index = _search(root, np.array(line, np.int64), breadth, steps)
         shorter: list[int] = []

@@ -3,7 +3,8 @@
 import functools
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from gaps_env.checks import InputError, check_int, check_positive
 from ..search.beam import BYTES_PER_PLACE, Beam, actions_of
 from ..search.tables import shipped_tables
 from .exhaustive import EXHAUSTED, FOUND_WIN, SEARCHING, ExhaustiveSearch
+from .shortening import STEP, shorten
 from .visited import WORDS, copy_visits
 
 Verdict = Literal["winnable", "unwinnable", "unknown"]
@@ -25,13 +27,15 @@ _FIRST_WIDTH, _WIDENING = 50, 4
 _PROOF_MEMORY, _BEAM_MEMORY = 0.8, 0.1  # shares of the budget
 # Exhaustive nodes for each beam node. Narrow beams win most deals, but wide ones seldom pay.
 _PROOF_EFFORT = 8
+_LEAST_SHORTENING = 2000  # boards
+_WON = "\n".join(f"2{suit} 3{suit} 4{suit} --" for suit in "CDHS")
 
 
 @dataclass(frozen=True)
 class Solution:
     verdict: Verdict
     actions: list[int] | None
-    """A winning line: empty if the game is won already, and None unless it is winnable."""
+    """A short winning line: empty if the game is won already, and None unless it is winnable."""
     nodes: int
     """Boards that the searches looked at."""
     seconds: float
@@ -47,6 +51,14 @@ class Budget:
         self.nodes = None if nodes is None else check_int("nodes", nodes, 1, 2**62)
         self.memory = check_int("memory (in bytes)", memory, MIN_MEMORY, MAX_MEMORY)
 
+    def less(self, seconds: float, nodes: int) -> "Budget":
+        """What is left after spending this much: at the least, next to nothing."""
+        return Budget(
+            self.seconds and max(self.seconds - seconds, 1e-9),
+            self.nodes and max(self.nodes - nodes, 1),
+            self.memory,
+        )
+
 
 def solve(
     game: Game,
@@ -60,13 +72,41 @@ def solve(
     The search stops after `seconds` or `nodes`, whichever comes first; with neither, after 5
     seconds. Given `nodes` alone, the answer is the same on every machine. `memory` is in bytes.
     """
-    if not isinstance(game, Game):
-        raise InputError(f"solve takes a Game, not a {type(game).__name__}; see Game.from_text")
+    check_game("solve", game)
     budget = Budget(seconds, nodes, memory)
     if game.won:
         return Solution("winnable", [], 0, 0.0)
-    _compile()
-    return _Attempt(game, budget).run()
+    load_kernels()
+    solution = _Attempt(game, budget).run()
+    if solution.actions is None or is_winning_line(game, solution.actions):
+        return solution
+    # `stop_loops` bars a shuttle that the line needs. A line with none can still prove a win.
+    fixed = Game.from_text(game.to_text(), replace(game.rules, twos_move=False))
+    retry = _Attempt(fixed, budget.less(solution.seconds, solution.nodes)).run()
+    return Solution(
+        "unknown" if retry.actions is None else "winnable",
+        retry.actions,
+        solution.nodes + retry.nodes,
+        solution.seconds + retry.seconds,
+    )
+
+
+def check_game(function: str, game: object) -> None:
+    if not isinstance(game, Game):
+        raise InputError(
+            f"{function} takes a Game, not a {type(game).__name__}; see Game.from_text"
+        )
+
+
+def is_winning_line(game: Game, actions: Iterable[int]) -> bool:
+    """Whether the game allows these actions, and they win it."""
+    game = game.copy()
+    try:
+        for action in actions:
+            game.play(action)
+    except InputError:
+        return False
+    return game.won
 
 
 class _Attempt:
@@ -126,15 +166,20 @@ class _Attempt:
         return self._seconds < (self._budget.seconds or math.inf)
 
     def _solution(self, verdict: Verdict, actions: list[int] | None) -> Solution:
+        if actions is not None:
+            room = int(self._budget.memory * _BEAM_MEMORY) // (2 * STEP.itemsize)
+            # In step with the search's own effort, so that easy boards stay quick.
+            actions = shorten(self._root, actions, min(_LEAST_SHORTENING + self._nodes, room))
         return Solution(verdict, actions, self._nodes, self._seconds)
 
 
 @functools.cache
-def _compile() -> None:
+def load_kernels() -> None:
     """Load the kernels before the clock starts."""
     root = Game.deal(0, Rules()).engine_board()
     Beam(root, 1, shipped_tables().weights).advance(1)
     ExhaustiveSearch(root, MIN_MEMORY).run(1, lambda: True)
     actions_of(root, np.zeros(0, np.int64))
+    shorten(Game.from_text(_WON).engine_board(), [], 0)
     no_slots = np.zeros((0, WORDS), np.int64)
     copy_visits(no_slots, no_slots)
