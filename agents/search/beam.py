@@ -33,6 +33,7 @@ from gaps_env.compiled import (
 from .value import SCALE, SUMS, score, sum_layout, swap_card
 
 MAX_DEPTH = 400
+NODES_PER_PLACE = 300  # what a beam through a full round costs, per unit of width
 RUN_TABLE_SIZE = 13**4
 _CHILDREN = 5  # room for children, per place in the beam; boards have under 3 on average
 _MEMORY = 32  # least room for hashes of recent boards, likewise
