@@ -6,6 +6,10 @@ from .interface import Turns as Turns
 from .loading import load as load
 from .loading import load_model as load_model
 from .loading import save_model as save_model
+from .search.redeals import redeal_chance as redeal_chance
+from .solver.analysis import Analysis as Analysis
+from .solver.analysis import analyse as analyse
+from .solver.moves import solve_moves as solve_moves
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
 from .policies import as_agent as as_agent

@@ -35,6 +35,7 @@ class MoveJudge:
         self._lines = {}
         verdicts: dict[int, Verdict] = {}
         for action, after in fills(game):
+            verdict: Verdict
             if before == "unwinnable":
                 verdict, rest = before, None
             elif (rest := line_after(after, action, line or ())) is not None:

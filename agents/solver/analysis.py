@@ -1,0 +1,126 @@
+"""A played game, round by round: whether each could be won, and which move threw it away."""
+
+from dataclasses import dataclass
+
+from gaps_env import Game
+
+from ..search.beam import Beam
+from ..search.redeals import redeal_chance, redeal_goal
+from ..search.tables import shipped_tables
+from .bracketing import Bracket, Prover
+from .solving import DEFAULT_MEMORY, Budget, Verdict, check_game
+
+DEFAULT_SECONDS = 8.0
+_STOP_WIDTH = 1000  # of the beam that looks for a better place to redeal
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A place to redeal."""
+
+    runs: tuple[int, ...]
+    chance: float
+    """`redeal_chance` of the runs: an estimate, not a proof."""
+
+
+@dataclass(frozen=True)
+class RoundAnalysis:
+    """Moves are indices into `game.history`. Position `i` is the one before move `i`."""
+
+    number: int
+    """From 1."""
+    start: int
+    end: int
+    """The round's fills are `history[start:end]`. If a redeal followed, it is move `end`."""
+    verdict: Verdict
+    """At the round's start."""
+    won: bool
+    last_winnable: int | None
+    first_unwinnable: int | None
+    """The positions nearest to the loss that were proved. Those between them are unknown."""
+    fatal_move: int | None
+    """The move that is proved to have thrown the win away. It may be an early redeal."""
+    winning_line: list[int] | None
+    """From position `last_winnable`."""
+    stop: Stop | None
+    """Where the player redealt."""
+    best_stop: Stop | None
+    """The best place that a beam found, from `first_unwinnable` on."""
+
+    @property
+    def better_action(self) -> int | None:
+        """An action that would have kept the win, in place of the fatal move."""
+        return self.winning_line[0] if self.winning_line and self.fatal_move is not None else None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    rounds: tuple[RoundAnalysis, ...]
+    nodes: int
+    """Boards that the solver looked at."""
+
+
+def analyse(game: Game, seconds: float | None = None, *, nodes: int | None = None) -> Analysis:
+    """Judge each round of `game.history`.
+
+    The budget is for the whole game: `seconds` or `nodes`, whichever ends first, and 8 seconds with
+    neither. Given `nodes` alone, the answer is the same on every machine.
+    """
+    check_game("analyse", game)
+    seconds = DEFAULT_SECONDS if seconds is None and nodes is None else seconds
+    budget, positions = Budget(seconds, nodes, DEFAULT_MEMORY), positions_of(game)
+    redeals = [i for i, action in enumerate(game.history) if action == game.rules.redeal_action]
+    starts, ends = [0, *(index + 1 for index in redeals)], [*redeals, len(game.history)]
+    prover = Prover(budget)
+    brackets = [Bracket(positions, *span) for span in zip(starts, ends, strict=True)]
+    prover.narrow(brackets[::-1])  # later rounds are smaller, and their mistakes are final
+    rounds = (_summarise(number, bracket) for number, bracket in enumerate(brackets, 1))
+    return Analysis(tuple(rounds), prover.nodes)
+
+
+def positions_of(game: Game) -> list[Game]:
+    """The game before each of its moves, and after the last."""
+    positions = [game.restarted()]
+    for action in game.history:
+        positions.append(positions[-1].copy())
+        positions[-1].play(action)
+    return positions
+
+
+def _summarise(number: int, bracket: Bracket) -> RoundAnalysis:
+    positions, start, end = bracket.positions, bracket.start, bracket.end
+    winnable = bracket.winnable if bracket.winnable >= start else None
+    unwinnable = bracket.unwinnable if bracket.unwinnable <= end else None
+    verdict: Verdict = "unwinnable" if unwinnable == start else "unknown"
+    is_redealt = end + 1 < len(positions)
+    is_thrown_away = bracket.is_closed and (unwinnable is not None or is_redealt)
+    stop = _stop_at(positions[end]) if is_redealt else None
+    return RoundAnalysis(
+        number=number,
+        start=start,
+        end=end,
+        verdict=verdict if winnable is None else "winnable",
+        won=positions[end].won,
+        last_winnable=winnable,
+        first_unwinnable=unwinnable,
+        fatal_move=winnable if is_thrown_away else None,
+        winning_line=bracket.line,
+        stop=stop,
+        best_stop=stop and _better_stop(positions[min(bracket.unwinnable, end)], stop),
+    )
+
+
+def _stop_at(game: Game) -> Stop:
+    return Stop(game.runs, redeal_chance(game.runs, game.rules.ranks))
+
+
+def _better_stop(game: Game, played: Stop) -> Stop:
+    tables, game = shipped_tables(), game.copy()
+    goal = redeal_goal(tables.chances)._replace(stop_anywhere=game.rules.redeal_anytime)
+    for action in Beam(game.engine_board(), _STOP_WIDTH, tables.weights, goal).run().best_line():
+        if action not in game.legal_actions():  # a shuttle that `stop_loops` bars
+            return played
+        game.play(action)
+    if game.rules.redeal_action not in game.legal_actions():
+        return played
+    return max(played, _stop_at(game), key=lambda stop: stop.chance)
