@@ -5,6 +5,7 @@ from .ids import ENV_IDS as ENV_IDS
 from .records import load_record as load_record
 from .records import save_record as save_record
 from .rules import Rules as Rules
+from .simulator import Simulator as Simulator
 from .vector import GapsVectorEnv as GapsVectorEnv
 from .wrappers import MaskInObservation as MaskInObservation
 

@@ -25,14 +25,17 @@ def check_cards(cards: Any, rules: Rules) -> np.ndarray:
 
 
 def games_from_cards(
-    cards: np.ndarray, rules: Rules, blanks: np.ndarray | None = None
+    cards: np.ndarray,
+    rules: Rules,
+    blanks: np.ndarray | None = None,
+    most_redeals: int = MAX_REDEALS,
 ) -> np.ndarray:
     """The engine's games for a batch of `cards` observations. They know no real shuffles."""
     cards = check_cards(cards, rules)
     games = blank_games(rules, len(cards)) if blanks is None else blanks
     if len(games) != len(cards):
         raise InputError(f"there are {len(cards)} observations for {len(games)} games")
-    impossible = engine.read_observations(cards, games, MAX_REDEALS)
+    impossible = engine.read_observations(cards, games, most_redeals)
     if impossible >= 0:
         raise InputError(f"observation {impossible} is not a possible position")
     return games

@@ -1,0 +1,159 @@
+"""`Simulator`: the rules as pure functions of batches, for planners."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from .batching.batch import Batch
+from .batching.positions import (
+    check_cards,
+    features_of,
+    games_from_cards,
+    masks_of,
+    planes_of,
+    slot_actions_of,
+)
+from .cards import GAP, RANK_NAMES
+from .checks import InputError, check_choice, check_int
+from .engine import simulation as engine
+from .engine.play import REDEAL, blank_games
+from .engine.simulation import Steps
+from .options import EnvOptions, ObservationName, RewardName
+from .rules import Rules, check_rules
+
+_IN_ORDER = (0, 1, 2, 3)
+
+
+class Children(NamedTuple):
+    """Every legal fill of some states, by parent and then by action."""
+
+    parents: np.ndarray  # int64 (children,): indices of the states
+    actions: np.ndarray  # int64 (children,)
+    cards: np.ndarray  # this and the rest are as in `Steps`
+    rewards: np.ndarray
+    terminated: np.ndarray
+    won: np.ndarray
+    locked: np.ndarray
+
+
+class Simulator:
+    """A state is a row of a `cards` array, `uint8 (n, 4 * ranks + 1)`, and holds no future shuffle.
+
+    No call changes its input or the simulator, so threads may share one.
+    """
+
+    def __init__(
+        self, rules: Rules | None = None, reward: RewardName = "locked", gamma: float = 0.99
+    ) -> None:
+        self.rules = Rules() if rules is None else check_rules(rules)
+        self._options = EnvOptions(
+            rules=self.rules, observation="cards", reward=reward, gamma=gamma
+        )
+        self._pay = get_args(RewardName).index(reward), float(gamma)
+        self._blank = blank_games(self.rules, 1)
+
+    def deal(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
+        """The first states of numbered deals."""
+        if np.ndim(numbers) != 1:
+            raise InputError("deal takes a list of deal numbers")
+        if not len(numbers):
+            return self._new_steps(0).cards
+        batch = Batch(len(numbers), self._options)
+        batch.reset(np.arange(len(numbers)), options={"deal": numbers})
+        return batch.report().observations
+
+    def mask(self, cards: np.ndarray) -> np.ndarray:
+        """`int8 (n, actions)`, as in `Gaps-v0`. A finished game marks the redeal."""
+        return masks_of(self._games(cards), self.rules)
+
+    def step(self, cards: np.ndarray, actions: Any, seeds: Any = None) -> Steps:
+        """Play an action in each state. Redeals need `seeds`: one for all, or one for each state.
+
+        A masked-out action changes nothing. Nor does a step in a finished game, which pays 0.
+        """
+        cards = check_cards(cards, self.rules)
+        actions = _integers("actions", actions, len(cards), self.rules.redeal_action)
+        if seeds is not None and np.ndim(seeds) == 0:
+            seeds = np.full(len(cards), check_int("seeds", seeds, 0, 2**64 - 1), np.uint64)
+        keys = (
+            np.zeros(0, np.uint64)
+            if seeds is None
+            else _integers("seeds", seeds, len(cards), 2**64 - 1)
+        )
+        out = self._new_steps(len(cards))
+        refused = engine.step_states(self._blank, cards, actions, keys, *self._pay, tuple(out))
+        if refused != engine.DONE:
+            self._games(cards)
+            raise InputError(f"state {refused} redeals, which is a matter of chance; pass seeds")
+        return out
+
+    def expand(self, cards: np.ndarray) -> Children:
+        """The step of every legal fill. Redeals are left out, and finished games have none."""
+        games = self._games(cards)
+        count = int(np.bitwise_count(games["moves"] & ~(1 << REDEAL)).sum())
+        out, (parents, actions) = self._new_steps(count), np.empty((2, count), np.int64)
+        engine.expand_states(games, *self._pay, parents, actions, tuple(out))
+        return Children(parents, actions, *out)
+
+    def observe(self, cards: np.ndarray, observation: ObservationName = "planes") -> np.ndarray:
+        """The states as an env shows them. `features` has a slot for each action of `mask`."""
+        check_choice("observation", observation, get_args(ObservationName))
+        games = self._games(cards)
+        if observation == "features":
+            return features_of(games)[0]
+        return planes_of(games, self.rules) if observation == "planes" else np.array(cards)
+
+    def slot_actions(self, cards: np.ndarray) -> np.ndarray:
+        """`int64 (n, 17)`: the action that each slot of `features` stands for."""
+        return slot_actions_of(self._games(cards))
+
+    def permute(
+        self, cards: np.ndarray, rows: Sequence[int] = _IN_ORDER, suits: Sequence[int] = _IN_ORDER
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Equivalent states, in which row `r` has moved to `rows[r]` and suit `s` is `suits[s]`.
+
+        Also returns `mapping`, `int64 (actions,)`: action `a` has become `mapping[a]`.
+        """
+        rules, cards = self.rules, check_cards(cards, self.rules)
+        self._games(cards)
+        rows, suits = _order("rows", rows), _order("suits", suits)
+        if rules.fixed_suits and rows != suits:
+            raise InputError("with fixed_suits each row has its suit, so rows must equal suits")
+        names = np.append(np.arange(GAP).reshape(4, len(RANK_NAMES))[suits], GAP).astype(np.uint8)
+        cells = np.arange(4 * rules.ranks).reshape(4, -1)[rows].ravel()
+        turned, mapping = cards.copy(), np.arange(rules.num_actions)
+        turned[:, cells] = names[cards[:, :-1]]
+        for row, column, suit in np.ndindex(4, rules.ranks, 4):
+            mapping[rules.fill_action(row, column, suit)] = rules.fill_action(
+                rows[row], column, suits[suit]
+            )
+        return turned, mapping
+
+    def _games(self, cards: np.ndarray) -> np.ndarray:
+        return games_from_cards(cards, self.rules, most_redeals=self.rules.redeals)
+
+    def _new_steps(self, count: int) -> Steps:
+        cards = np.empty((count, 4 * self.rules.ranks + 1), np.uint8)
+        return Steps(cards, *(np.empty(count, kind) for kind in (float, bool, bool, np.int64)))
+
+
+def _integers(name: str, given: Any, count: int, most: int) -> np.ndarray:
+    """A checked `uint64` copy."""
+    values = np.array(given)
+    if values.shape != (count,) or (count and values.dtype.kind not in "iu"):
+        raise InputError(
+            f"{name} must be integers of shape ({count},), "
+            f"not {values.dtype} of shape {values.shape}"
+        )
+    if count and (values.min() < 0 or values.max() > most):
+        index = int(np.argmax((values < 0) | (values > most)))
+        check_int(f"entry {index} of {name}", int(values[index]), 0, most)
+    return values.astype(np.uint64)
+
+
+def _order(name: str, given: Any) -> list[int]:
+    order = np.asarray(given)
+    if order.dtype.kind not in "iu" or order.shape != (4,) or set(order) != set(_IN_ORDER):
+        raise InputError(f"{name} must hold each of 0, 1, 2 and 3 once, not {given!r}")
+    return order.tolist()
