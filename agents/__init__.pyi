@@ -13,3 +13,4 @@ from .solver.moves import solve_moves as solve_moves
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
 from .policies import as_agent as as_agent
+from .training.experiment import train as train

@@ -15,6 +15,7 @@ from .plugins import import_plugin, is_plugin_name
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
+    from torch import nn
 
 BUILT_IN = ("random", "greedy", "ppo", "search")
 
@@ -100,9 +101,21 @@ def load_model(source: str | Path = "ppo", env: Any = None, **options: Any) -> "
     return restore_model(source, env, **options)
 
 
-def save_model(model: "MaskablePPO", path: str | os.PathLike[str]) -> None:
-    """Write the weights of a model from `load_model` to a file that both loaders read."""
+def save_model(
+    model: "MaskablePPO | nn.Module", path: str | os.PathLike[str], **settings: Any
+) -> None:
+    """Write a model from `load_model`, or a bare network, to a file that both loaders read.
+
+    For a network of your own, `settings` are the `rules`, `width` and `layers` that rebuild it.
+    """
     require_extra("train")
+    from torch import nn
+
+    if isinstance(model, nn.Module):
+        from .networks.building import store_network
+
+        return store_network(model, Path(path), **settings)
     from .ppo.model import store_model
 
-    store_model(model, Path(path))
+    check_keys("option for a model:", settings, ())
+    return store_model(model, Path(path))

@@ -1,125 +1,124 @@
 """The settings of a training run, and their file."""
 
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from gaps_env.checks import (
-    InputError,
-    check_bool,
-    check_choice,
-    check_int,
-    check_keys,
-    check_positive,
-    check_real,
-)
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from gaps_env.checks import InputError, check_choice, check_int, check_keys
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited
+from gaps_env.ids import ENV_IDS, options_of
 from gaps_env.options import RewardName
 from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
-FORMAT, VERSION = "gaps-settings", 1
+FORMAT, VERSION = "gaps-settings", 2
 DEFAULT_MINUTES = 5.0
-MAX_FILE_BYTES = 1 << 16
+SHIPPED_NETWORKS = ("ppo",)
+MAX_FILE_BYTES = 1 << 23
+MAX_LISTED_DEALS_TEXT = 1 << 22
 MAX_ROLLOUT = 1 << 22
 OptimizerName = Literal["soap", "adam"]
+_OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
+
+_Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
+_Weight = Annotated[float, Meta(ge=0, le=1e30)]  # so that float32 holds it
+_Positive = Annotated[float, Meta(gt=0, le=1e30)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """Everything that decides what a run learns."""
 
-    minutes: float | None = None
+    minutes: _Positive | None = None
     """How long to train. With neither this nor steps: 5 minutes."""
-    steps: int | None = None
+    steps: Annotated[int, Meta(ge=1)] | None = None
     """Decisions to train on, rounded up to whole rollouts. Unlike minutes, it repeats exactly."""
     seed: int = 0
     """Seeds the weights, the sampling and the stream of deals."""
+    env: str = "Gaps-v1"
+    """An id. It gives the rules, the sets of deals and the mask; flags override it."""
+    deals: Annotated[str, Meta(max_length=MAX_LISTED_DEALS_TEXT)] = "train"
+    """A set's name, START:STOP, or a survey's file for its winnable deals."""
     rules: Rules = field(default_factory=Rules)
     reward: RewardName = "locked"
     """The env's reward. `potential` is given this run's gamma."""
 
     network: str = "chains"
     """chains, one-chain, mlp, or module:Class for one of your own."""
-    width: int | None = None
+    width: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Units in a layer. By default the network's own."""
-    layers: int | None = None
+    layers: Annotated[int, Meta(ge=1, le=32)] | None = None
     """Hidden layers. By default the network's own."""
     init_from: str | None = None
     """Start from the weights of a run's folder, or of the shipped policy: ppo."""
 
-    envs: int = 512
+    envs: _Count = 512
     """Games played at once."""
-    rollout_steps: int = 32
+    rollout_steps: _Count = 32
     """Decisions in each game between updates."""
     batch_size: int = 2048
     """Decisions in a minibatch."""
-    epochs: int = 1
+    epochs: _Count = 1
     """Passes over each rollout."""
     optimizer: OptimizerName = "soap"
     """soap is Adam in a basis that undoes the correlations between features."""
-    learning_rate: float = 0.005
+    learning_rate: _Positive = 0.005
     """At the start. It falls in a straight line to zero at the end of the run."""
-    gamma: float = 0.997
+    gamma: _Share = 0.997
     """The discount for each decision."""
-    gae_lambda: float = 0.85
+    gae_lambda: _Share = 0.85
     """Bias against variance in the advantages."""
-    clip_range: float = 0.2
+    clip_range: _Positive = 0.2
     """How far an update may change an action's probability."""
-    entropy_weight: float = 0.015
+    entropy_weight: _Weight = 0.015
     """Weight of the entropy bonus."""
-    value_weight: float = 3.0
+    value_weight: _Weight = 3.0
     """Weight of the value loss."""
     skip_forced: bool = True
     """Play moves that leave no choice inside the env, without asking the network."""
 
-    validations: int = 10
+    validations: _Count = 10
     """Evenly spaced measurements on validation deals, which pick the best weights."""
-    validation_games: int = 2000
-    """Deals in each measurement."""
-    test_games: int = 10_000
+    validation_games: _Count = 2000
+    """Deals in each measurement. With minutes, fewer if they would take a tenth of the time."""
+    test_games: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
     """Test deals for the closing comparison with the baselines; 0 for none."""
-    checkpoint_seconds: float = 30.0
+    checkpoint_seconds: _Positive = 30.0
     """Time between checkpoints."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N, as in Stable-Baselines3."""
-    threads: int = 1
-    """Torch's CPU threads. More can help a large network, if the cores are idle."""
+    threads: Annotated[int, Meta(ge=1, le=256)] = 1
+    """CPU threads. A new run of one of our networks takes 2, if there are 2 cores."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
             raise InputError("give minutes or steps, not both")
-        if self.minutes is not None:
-            check_positive("minutes", self.minutes)
-        for name, most in (("steps", None), ("width", 4096), ("layers", 32)):
-            if getattr(self, name) is not None:
-                check_int(name, getattr(self, name), 1, most)
+        for one in fields(self):
+            if one.name != "rules":
+                object.__setattr__(
+                    self, one.name, _checked(one.name, getattr(self, one.name), one.type)
+                )
         check_int("seed", self.seed, 0)
-        check_int("threads", self.threads, 1, 256)
-        check_rules(self.rules)
-        check_choice("reward", self.reward, get_args(RewardName))
-        check_choice("optimizer", self.optimizer, get_args(OptimizerName))
-        check_bool("skip_forced", self.skip_forced)
-        for name in ("network", "device", "init_from"):
-            value = getattr(self, name)
-            if not isinstance(value, str) and (name, value) != ("init_from", None):
-                raise InputError(f"{name} must be text, not {value!r}")
-        for name in ("envs", "rollout_steps", "epochs", "validations", "validation_games"):
-            check_int(name, getattr(self, name), 1, 1_000_000)
-        check_int("test_games", self.test_games, 0, 1_000_000)
-        for name in ("learning_rate", "clip_range", "checkpoint_seconds"):
-            check_positive(name, getattr(self, name))
-        for name in ("gamma", "gae_lambda"):
-            check_real(name, getattr(self, name), 0, 1)
-        for name in ("entropy_weight", "value_weight"):
-            check_real(name, getattr(self, name), 0)
+        own_rules = options_of(check_choice("env", self.env, ENV_IDS)).rules
+        if check_rules(self.rules) == Rules():
+            object.__setattr__(self, "rules", own_rules)
         check_int("envs x rollout_steps", self.rollout_size, 2, MAX_ROLLOUT)
         if self.rollout_size % check_int("batch_size", self.batch_size, 2) == 1:
             raise InputError(
                 f"batch_size {self.batch_size} leaves a last minibatch of one decision from a "
                 f"rollout of {self.rollout_size}, which would turn the weights into NaN"
             )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """SB3's zips hold pickled settings."""
+        vars(self).update(_OF_VERSION_1 | state)
 
     @property
     def rollout_size(self) -> int:
@@ -149,7 +148,10 @@ class Settings:
         rules = rules | {name: values.pop(name) for name in RULE_NAMES if name in values}
         if "minutes" in values or "steps" in values:
             values = {"minutes": None, "steps": None} | values
-        return replace(self, rules=replace(self.rules, **rules), **values)
+        base = self.rules
+        if values.get("env", self.env) != self.env and options_of(values["env"]).puzzle:
+            base = options_of(values["env"]).rules
+        return replace(self, rules=replace(base, **rules), **values)
 
     def to_data(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION} | asdict(self)
@@ -160,10 +162,20 @@ class Settings:
         if not isinstance(data, dict):
             raise InputError("settings must be a table of names and values")
         data = check_format({"format": FORMAT, "version": VERSION} | data, FORMAT, VERSION)
+        if data["version"] == 1:
+            data = _OF_VERSION_1 | data
         del data["format"], data["version"]
         if isinstance(data.get("steps"), float) and data["steps"].is_integer():  # such as 1e6
             data["steps"] = int(data["steps"])
         return Settings().changed(data)
+
+
+def _checked(name: str, value: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value.item() if isinstance(value, np.generic) else value, kind)
+    except msgspec.ValidationError as error:
+        choices = f" (give {' or '.join(get_args(kind))})" if get_origin(kind) is Literal else ""
+        raise InputError(f"{name} cannot be {reprlib.repr(value)}: {error}{choices}") from None
 
 
 SETTING_NAMES = tuple(one.name for one in fields(Settings))

@@ -3,14 +3,14 @@
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
-from ..settings import SETTING_NAMES, Settings, read_settings
+from ..settings import Settings
 from .arguments import parse, was_given
 
 if TYPE_CHECKING:
@@ -30,66 +30,54 @@ class Train:
     settings: Settings = field(default_factory=Settings)
 
 
+def flags_given(parsed: Settings, args: Sequence[str]) -> dict[str, Any]:
+    """The settings and rules that `args` name, with their values in `parsed`."""
+    values = vars(parsed) | vars(parsed.rules)
+    return {
+        name: value
+        for name, value in values.items()
+        if was_given(name, args) or was_given(f"no_{name}", args)
+    }
+
+
 def with_flags(base: Settings, command: type, name: str, args: Sequence[str]) -> Settings:
-    """The settings that the flags make of `base`. A budget in the flags replaces either kind."""
-    if was_given("minutes", args) or was_given("steps", args):
-        base = base.changed({"minutes": None})
-    return parse(command, name, args, command(settings=base)).settings
+    parsed: Any = parse(command, name, args)
+    return base.changed(flags_given(parsed.settings, args))
 
 
 def run(args: Sequence[str]) -> int:
     command = parse(Train, "train", args)
-    if command.resume and (command.out or command.config):
-        raise InputError("--resume keeps the run's folder and settings; drop --out and --config")
     require_extra("train")
-    training = _resume(command.resume, args) if command.resume else _start(command, args)
-    from ..training.trainer import Interrupted
+    from ..training.runs import require_unused
+
+    if command.out is not None:
+        require_unused(command.out)  # before torch takes seconds to load
+    from ..evaluation.report import print_report
+    from ..training.experiment import compare_with_baselines, open_run
+    from ..training.signals import Interrupted
     from .progress import ProgressBar
 
+    changes = flags_given(command.settings, args)
+    training = open_run(command.out, command.resume, command.config, changes)
     print(f"Training in {training.folder}", file=sys.stderr)
     try:
         with ProgressBar("training", 1, training.share_done) as bar:
             training.train(lambda run: bar.show(run.share_done, _status(run)))
     except Interrupted as stop:
-        print(f"Stopped and saved. To go on: {_resume_command(training)}", file=sys.stderr)
+        with suppress(OSError):  # after a hang-up there is no terminal
+            print(f"Stopped and saved. To go on: {_resume_command(training)}", file=sys.stderr)
         return 128 + stop.signal_number
+    with ProgressBar("playing the test deals", 1):
+        compare_with_baselines(training)
     print(f"Trained on {training.steps:,} decisions in {training.seconds:.0f} s: {training.folder}")
     best = training.best
     print(
         f"Its policy is from step {best.steps:,}, "
         f"which won the most validation deals: {best.wins:,} of {best.games:,}"
     )
-    if training.settings.test_games:
-        _compare_with_baselines(training)
+    if training.report is not None:
+        print_report(training.report)
     return 0
-
-
-def _start(command: Train, args: Sequence[str]) -> "Run":
-    from ..training.runs import require_unused
-
-    settings = command.settings
-    if command.config is not None:
-        settings = with_flags(read_settings(command.config), Train, "train", args)
-    if command.out is not None:
-        require_unused(command.out)  # before torch takes seconds to load
-    from ..training.trainer import Run
-
-    return Run.start(settings, command.out)
-
-
-def _resume(folder: Path, args: Sequence[str]) -> "Run":
-    from ..training.runs import settings_of
-
-    saved = settings_of(folder)
-    wanted = with_flags(saved, Train, "train", args)
-    changes = {
-        name: getattr(wanted, name)
-        for name in SETTING_NAMES
-        if name != "network" and getattr(wanted, name) != getattr(saved, name)
-    }
-    from ..training.trainer import Run
-
-    return Run.resume(folder, wanted.network if was_given("network", args) else None, **changes)
 
 
 def _resume_command(run: "Run") -> str:
@@ -101,21 +89,3 @@ def _resume_command(run: "Run") -> str:
 
 def _status(run: "Run") -> str:
     return f"winning {run.recent_win_rate:.1%} after {run.steps / 1e6:.2f}M decisions"
-
-
-def _compare_with_baselines(run: "Run") -> None:
-    from gaps_env.options import STEP_LIMIT
-
-    from ..evaluation.report import make_report, print_report
-    from ..loading import load
-    from ..training.runs import RESULTS_FILE, save_json
-    from .evaluate import evaluate_all
-
-    settings = run.settings
-    name = str(run.folder) if str(run.folder) not in ("greedy", "random") else f"./{run.folder}"
-    agents = {name: load(run.folder, network=settings.network)}
-    agents |= {baseline: load(baseline) for baseline in ("greedy", "random")}
-    results = evaluate_all(agents, settings.test_games, rules=settings.rules)
-    report = make_report(results, deals="test", seed=0, max_steps=STEP_LIMIT)
-    print_report(report)
-    save_json(run.folder / RESULTS_FILE, report)

@@ -1,5 +1,6 @@
 """A trained network as an agent: one forward pass a move."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,18 +9,23 @@ import torch
 from torch import nn
 
 from gaps_env import Game, Rules
+from gaps_env.batching.positions import check_cards, games_from_cards, masks_of
 from gaps_env.checks import InputError, check_bool
 from gaps_env.deals import FIRST_TRAINING_DEAL
+from gaps_env.rules import check_rules
 
 from ..baselines import pick
 from ..interface import SeededAgent, Turns
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device, torch_threads
+from .inputs import input_for
 from .storage import Stored, load_policy
 
 # Sums round differently in batches of different sizes. With doubles, rounded to this many places,
 # that no longer decides between equally good moves.
 _LOGIT_DECIMALS = 6
+_CLOSE = 1e-3  # logits that are further apart have the same order in float32, which is faster
+_CHUNK = 512  # positions in one pass, which bounds the memory
 
 
 class NetworkAgent(SeededAgent):
@@ -43,30 +49,43 @@ class NetworkAgent(SeededAgent):
         self._network_class = stored_network_class(self.settings, network)
         self._sample = check_bool("sample", sample)
         self._device = choose_device(device)
-        self._networks: dict[Rules, nn.Module] = {}
+        self._networks: dict[tuple[Rules, torch.dtype], nn.Module] = {}
         self.prepare(self.settings.rules)
 
     def prepare(self, rules: Rules) -> nn.Module:
         """The network for these rules. It is an error if the weights cannot fit them."""
-        if rules not in self._networks:
-            with torch.random.fork_rng([]):  # building must not disturb the caller's randomness
-                network = self._network_class(rules, **self.settings.network_options)
-            copy_weights(self._stored, network, rules)
-            network = network.to(self._device, torch.float64).eval()
-            if self._network_class not in NETWORKS.values():
-                _try_out(network, rules, self._device)
-            self._networks[rules] = network
-        return self._networks[rules]
+        return self._network(check_rules(rules), torch.float64)
+
+    def _network(self, rules: Rules, dtype: torch.dtype) -> nn.Module:
+        if (rules, dtype) not in self._networks:
+            if dtype == torch.float64:
+                network = self._build(rules)
+            else:
+                network = copy.deepcopy(self.prepare(rules)).to(dtype)
+            self._networks[rules, dtype] = network
+        return self._networks[rules, dtype]
+
+    def _build(self, rules: Rules) -> nn.Module:
+        with torch.random.fork_rng([]):  # building must not disturb the caller's randomness
+            network = self._network_class(rules, **self.settings.network_options)
+        copy_weights(self._stored, network, rules)
+        network = network.to(self._device, torch.float64).eval()
+        if self._network_class not in NETWORKS.values():
+            _try_out(network, rules, self._device)
+        return network
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
         super().reset_batch(seeds)
         self._twos_tried: dict[tuple[int, bytes], list[int]] = {}
 
     def act_batch(self, turns: Turns) -> np.ndarray:
+        turns = turns.checked()
         logits = np.where(turns.masks, 0.0, -np.inf)
         has_choice = turns.masks.sum(1) > 1
         if has_choice.any():
-            logits[has_choice] += self._forward(turns.cards[has_choice], turns.rules)[0]
+            logits[has_choice] += self._logits(
+                turns.cards[has_choice], turns.masks[has_choice], turns.rules
+            )
         fractions = self.random_fractions(turns)
         actions = self._choose(logits, fractions)
         moves_a_two = np.isin(actions, turns.rules.first_column_actions) & has_choice
@@ -81,21 +100,60 @@ class NetworkAgent(SeededAgent):
             tried.append(actions[turn])
         return actions
 
+    def _logits(self, cards: np.ndarray, masks: np.ndarray, rules: Rules) -> np.ndarray:
+        """Logits that lead to the same choices as those in doubles."""
+        if self._sample:
+            return self._forward(cards, rules)[0]
+        logits = self._forward(cards, rules, torch.float32)[0]
+        legal = np.sort(np.where(masks, logits, np.nan))
+        is_close = (np.diff(legal) <= _CLOSE * (1 + abs(legal[:, 1:]))).any(1)
+        if is_close.any():
+            logits[is_close] = self._forward(cards[is_close], rules)[0]
+        return logits
+
     def _choose(self, logits: np.ndarray, fractions: np.ndarray) -> np.ndarray:
         return pick(_softmax(logits), fractions) if self._sample else logits.argmax(1)
 
     def explain(self, game: Game) -> tuple[dict[int, float], float]:
         """The probability of each legal action, and the value: the reward still expected."""
         turns = Turns.of(game)
-        logits, values = self._forward(turns.cards, turns.rules)
-        chances = _softmax(np.where(turns.masks, logits, -np.inf))[0]
-        return {action: float(chances[action]) for action in game.legal_actions()}, values.item()
+        chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
+        return {action: float(chances[0, action]) for action in game.legal_actions()}, values.item()
+
+    def policy_and_value(
+        self, cards: np.ndarray, rules: Rules | None = None, masks: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities `(batch, actions)` and values `(batch,)` for `cards` observations.
+
+        By default the rules are those of the training, and the masks are `Gaps-v0`'s.
+        """
+        rules = self.settings.rules if rules is None else rules
+        cards = check_cards(cards, rules)
+        masks = (
+            masks_of(games_from_cards(cards, rules), rules) if masks is None else np.asarray(masks)
+        )
+        if masks.shape != (len(cards), rules.num_actions) or not masks.any(1).all():
+            raise InputError(
+                f"masks must have the shape {len(cards), rules.num_actions}, and no empty row"
+            )
+        logits, values = self._forward(cards, rules)
+        return _softmax(np.where(masks, logits, -np.inf)), values
 
     @torch.inference_mode()
-    def _forward(self, cards: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    def _forward(
+        self, cards: np.ndarray, rules: Rules, dtype: torch.dtype = torch.float64
+    ) -> tuple[np.ndarray, np.ndarray]:
+        network = self._network(rules, dtype)
+        logits, values = np.empty((len(cards), rules.num_actions)), np.empty(len(cards))
         with torch_threads(1):
-            logits, values = self.prepare(rules)(torch.from_numpy(cards).to(self._device))
-        return logits.cpu().numpy().round(_LOGIT_DECIMALS), values.cpu().numpy()
+            for start in range(0, len(cards), _CHUNK):
+                chunk = slice(start, start + _CHUNK)
+                outputs = network(
+                    input_for(network, torch.from_numpy(cards[chunk]), rules).to(self._device)
+                )
+                logits[chunk] = outputs[0].cpu().numpy()
+                values[chunk] = outputs[1].cpu().numpy().ravel()
+        return logits.round(_LOGIT_DECIMALS), values
 
 
 @torch.inference_mode()
@@ -105,9 +163,11 @@ def _try_out(network: nn.Module, rules: Rules, device: torch.device) -> None:
     name = type(network).__name__
     try:
         with torch_threads(1):
-            outputs = network(torch.from_numpy(np.stack([cards, cards])).to(device))
+            outputs = network(
+                input_for(network, torch.from_numpy(np.stack([cards, cards])), rules).to(device)
+            )
     except RuntimeError as error:
-        if "Double" not in str(error):
+        if "Double" not in str(error) and "double" not in str(error):
             raise
         raise InputError(
             f"agents run {name} in float64; convert its inputs with .to(weight), not .float()"

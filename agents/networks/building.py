@@ -1,23 +1,28 @@
 """From a name and stored weights to a network.
 
 A network is built as `Network(rules, **options)`. It maps a `uint8` batch of `cards` observations
-to logits `(batch, actions)` and values `(batch,)`. The policy applies the mask.
+to logits `(batch, actions)` and values `(batch,)`. The policy applies the mask. With the class
+attribute `observation = "planes"`, it gets that observation in their place.
 """
 
 import inspect
 import warnings
+from pathlib import Path
+from typing import Any
 
+import torch
 from torch import nn
 
 from gaps_env import Rules
-from gaps_env.checks import InputError
+from gaps_env.checks import InputError, check_int
 
 from ..plugins import import_plugin, is_plugin_name
 from ..settings import Settings
 from .chains import ChainNetwork, OneChainNetwork
 from .mlp import MlpNetwork
-from .storage import Stored
+from .storage import Stored, save
 
+MAX_WEIGHTS = 100_000_000
 NetworkChoice = str | type[nn.Module]
 NETWORKS: dict[str, type[nn.Module]] = {
     "chains": ChainNetwork,
@@ -40,6 +45,11 @@ def network_class(choice: NetworkChoice) -> type[nn.Module]:
     return found
 
 
+def network_name(network: type[nn.Module]) -> str:
+    names = (name for name, known in NETWORKS.items() if known is network)
+    return next(names, f"{network.__module__}:{network.__name__}")
+
+
 def stored_network_class(settings: Settings, choice: NetworkChoice | None) -> type[nn.Module]:
     """The network of a stored run. A file's word is never enough to import code."""
     if choice is None and settings.network not in NETWORKS:
@@ -56,6 +66,11 @@ def check_options(network: type[nn.Module], settings: Settings) -> None:
         inspect.signature(network).bind(settings.rules, **settings.network_options)
     except TypeError as error:
         raise InputError(f"cannot build the network {settings.network}: {error}") from None
+    if network in NETWORKS.values():
+        with torch.device("meta"):
+            sketch = network(settings.rules, **settings.network_options)
+        count = sum(weights.numel() for weights in sketch.parameters())
+        check_int("the number of weights in a network", count, 1, MAX_WEIGHTS)
 
 
 def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
@@ -78,3 +93,20 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
             f"and are now used with {rules.differences(trained)}",
             stacklevel=2,
         )
+
+
+def store_network(network: nn.Module, path: Path, **settings: Any) -> None:
+    """Save a bare network, once it is sure that its class and these settings rebuild it."""
+    own = {"network": network_name(type(network))} | getattr(network, "sizes", {})
+    chosen = Settings(rules=getattr(network, "rules", Rules()), **own).changed(settings)
+    check_options(type(network), chosen)
+    try:
+        with torch.random.fork_rng([]):
+            rebuilt = type(network)(chosen.rules, **chosen.network_options)
+        rebuilt.load_state_dict(network.state_dict())
+    except RuntimeError as error:
+        raise InputError(
+            f"give save_model the rules, width and layers that this {type(network).__name__} was "
+            f"built with. {error}"
+        ) from None
+    save(path, chosen, {}, network=network.state_dict())

@@ -7,6 +7,8 @@ from gaps_env.batching.positions import describe
 from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES
 from gaps_env.rules import Rules
 
+from .inputs import refuse_tracing
+
 
 class ChainNetwork(nn.Module):
     """Scores each legal move from its chain features, in the light of the other legal moves."""
@@ -15,7 +17,7 @@ class ChainNetwork(nn.Module):
 
     def __init__(self, rules: Rules, width: int = 64, layers: int = 2) -> None:
         super().__init__()
-        self.rules = rules
+        self.rules, self.sizes = rules, {"width": width, "layers": layers}
         self.embed_moves = nn.Linear(MOVE_FEATURES, width)
         self.embed_position = nn.Linear(POSITION_FEATURES, width)
         self.exchanges = nn.ModuleList(_Exchange(width) for _ in range(layers - 1))
@@ -27,6 +29,7 @@ class ChainNetwork(nn.Module):
             self.move_head.weight *= 0.1
 
     def forward(self, cards: Tensor) -> tuple[Tensor, Tensor]:
+        refuse_tracing()
         weight = self.move_head.weight
         positions, moves, owners, actions = (
             torch.from_numpy(array).to(weight.device)

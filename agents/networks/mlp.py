@@ -1,11 +1,11 @@
 """Dense layers on the grid."""
 
-import torch
 from torch import Tensor, nn
 
-from gaps_env.batching.positions import planes_from_cards
 from gaps_env.compiled import PLANES
 from gaps_env.rules import Rules
+
+from .inputs import as_planes
 
 
 class MlpNetwork(nn.Module):
@@ -13,13 +13,14 @@ class MlpNetwork(nn.Module):
 
     def __init__(self, rules: Rules, width: int = 256, layers: int = 2) -> None:
         super().__init__()
-        self.rules = rules
+        self.rules, self.sizes = rules, {"width": width, "layers": layers}
         self.body = nn.Sequential()
         for inputs in [PLANES * 4 * rules.ranks] + [width] * (layers - 1):
             self.body.extend([nn.Linear(inputs, width), nn.ReLU(inplace=True)])
         self.head = nn.Linear(width, rules.num_actions + 1)
 
     def forward(self, cards: Tensor) -> tuple[Tensor, Tensor]:
-        planes = torch.from_numpy(planes_from_cards(cards.cpu().numpy(), self.rules))
+        """It takes `planes` as well."""
+        planes = cards if cards.ndim == 4 else as_planes(cards, self.rules)
         outputs = self.head(self.body(planes.flatten(1).to(self.head.weight)))
         return outputs[:, :-1], outputs[:, -1]

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 
-from ..settings import Settings
+from ..settings import SHIPPED_NETWORKS, Settings
 
 FORMAT, VERSION = "gaps-weights", 1
 POLICY_FILE = "policy.safetensors"
@@ -65,7 +65,13 @@ def load(path: Path) -> Stored:
 
 def _read_metadata(file: BinaryIO) -> str:
     """Our entry in a safetensors header. Other files are refused before their bulk is read."""
-    length = int.from_bytes(file.read(8), "little")
+    start = file.read(8)
+    if start.startswith(b"PK\3\4"):
+        raise InputError(
+            "it is a zip, as from SB3's or torch's `save`, not weights of gaps-env. Opening one "
+            "can run code, so load it yourself, and pass the model to `as_agent` or `save_model`"
+        )
+    length = int.from_bytes(start, "little")
     try:
         if length <= _LONGEST_HEADER:
             return str(parse_json(file.read(length).decode())["__metadata__"]["gaps"])
@@ -75,8 +81,8 @@ def _read_metadata(file: BinaryIO) -> str:
 
 
 def load_policy(source: str | Path) -> Stored:
-    """The best weights of a run, the shipped ones (`"ppo"`), or those in a given file."""
-    path = SHIPPED / "ppo" if source == "ppo" else Path(source)
+    """The best weights of a run, shipped ones by their name, or those in a given file."""
+    path = SHIPPED / str(source) if source in SHIPPED_NETWORKS else Path(source)
     if not path.exists():
         raise InputError(f"there is no run or weights file at {path}")
     return load(path / POLICY_FILE if path.is_dir() else path)

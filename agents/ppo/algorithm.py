@@ -8,6 +8,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 
+from gaps_env.checks import InputError
+from gaps_env.options import EnvOptions
+
 from ..settings import Settings
 from .vec_env import GapsVecEnv
 
@@ -16,6 +19,10 @@ class GapsPPO(MaskablePPO):
     """The update is sb3-contrib's own, and so are rollouts on any env but a bare `GapsVecEnv`."""
 
     settings: Settings
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        require_same_rules(self.settings, env)
+        super().set_env(env, force_reset)
 
     def collect_rollouts(
         self,
@@ -32,17 +39,17 @@ class GapsPPO(MaskablePPO):
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
-        masks = env.action_masks()
-        for _ in range(n_rollout_steps):
+        action_masks = env.action_masks()
+        for n_steps in range(n_rollout_steps):  # noqa: B007  Callbacks read SB3's local names.
             with torch.no_grad():
-                obs = torch.as_tensor(self._last_obs, device=self.device)
-                chosen, values, log_probs = self.policy(obs, action_masks=masks)
+                obs_tensor = torch.as_tensor(self._last_obs, device=self.device)
+                chosen, values, log_probs = self.policy(obs_tensor, action_masks=action_masks)
             actions = chosen.cpu().numpy()
             out, endings = env.step_arrays(actions)
             new_obs, rewards = env.batch.observations(out), out.rewards
             dones = out.terminated | out.truncated
             ended_infos = env.infos_of(endings)
-            infos: list[dict[str, Any]] = [{}] * env.num_envs
+            infos: list[dict[str, Any]] = [{} for _ in range(env.num_envs)]
             for index, info in zip(endings.envs, ended_infos, strict=True):
                 infos[index] = info
             self.num_timesteps += env.num_envs
@@ -60,9 +67,9 @@ class GapsPPO(MaskablePPO):
                 self._last_episode_starts,
                 values,
                 log_probs,
-                action_masks=masks,
+                action_masks=action_masks,
             )
-            self._last_obs, self._last_episode_starts, masks = new_obs, dones, out.masks
+            self._last_obs, self._last_episode_starts, action_masks = new_obs, dones, out.masks
         rollout_buffer.compute_returns_and_advantage(self._values(new_obs), dones)
         callback.on_rollout_end()
         return True
@@ -71,3 +78,17 @@ class GapsPPO(MaskablePPO):
     def _values(self, observations: np.ndarray) -> torch.Tensor:
         obs = torch.as_tensor(observations, device=self.device)
         return self.policy.predict_values(obs).flatten()
+
+
+def options_of_env(env: Any) -> EnvOptions:
+    return (
+        env.get_attr("options")[0] if isinstance(env, VecEnv) else env.get_wrapper_attr("options")
+    )
+
+
+def require_same_rules(settings: Settings, env: Any) -> None:
+    if differences := options_of_env(env).rules.differences(settings.rules):
+        raise InputError(
+            f"the env has {differences}, which the model was not built for; "
+            "load_model(source, env) builds one that fits"
+        )

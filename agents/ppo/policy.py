@@ -10,15 +10,18 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from gaps_env.cards import GAP, RANK_NAMES
-from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE
+from gaps_env.checks import InputError
 from gaps_env.rules import Rules
 
-_MASKED_LOGIT = -1e8  # finite, so that zero probability times its logarithm is zero
+from ..networks.building import network_class
+from ..networks.inputs import as_cards, as_planes, input_for
+from ..networks.sharding import in_shards
 
 
 class GapsPolicy(MaskableActorCriticPolicy):
     """Takes either observation. It needs neither SB3's float copies nor its distributions."""
+
+    threads = 1  # that share each batch
 
     def __init__(
         self,
@@ -26,16 +29,23 @@ class GapsPolicy(MaskableActorCriticPolicy):
         action_space: spaces.Space,
         lr_schedule: Schedule,
         *,
-        rules: Rules,
-        network: type[nn.Module],
+        rules: Rules | None = None,
+        network: type[nn.Module] | str = "grid",
         network_options: dict[str, Any] | None = None,
         **keywords: Any,
     ) -> None:
-        self.recipe = {"rules": rules, "network": network, "network_options": network_options}
+        if rules is None:
+            shape = observation_space.shape or (0,)
+            rules = Rules(ranks=shape[-1] if len(shape) == 3 else shape[-1] // 4)
+        self.recipe: dict[str, Any] = {
+            "rules": rules,
+            "network": network_class(network),
+            "network_options": network_options,
+        }
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        recipe: dict[str, Any] = self.recipe
+        recipe = self.recipe
         self.network = recipe["network"](recipe["rules"], **(recipe["network_options"] or {}))
         options: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
@@ -43,26 +53,38 @@ class GapsPolicy(MaskableActorCriticPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | self.recipe
 
+    def _outputs(self, obs: Tensor) -> tuple[Tensor, Tensor]:
+        logits, values = self.network(input_for(self.network, obs, self.recipe["rules"]))
+        return logits, values.reshape(-1, 1)
+
     def _log_probabilities(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        logits, values = self.network(as_cards(obs))
+        logits, values = self._outputs(obs)
         if masks is not None:
             allowed = torch.as_tensor(masks, device=logits.device).reshape(logits.shape) != 0
-            logits = torch.where(allowed, logits, _MASKED_LOGIT)
-        return logits.log_softmax(1), values.reshape(-1, 1)
+            # Finite, so that zero probability times its logarithm is zero.
+            logits = torch.where(allowed, logits, torch.finfo(logits.dtype).min / 2)
+        return logits.log_softmax(1), values
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probs, values = self._log_probabilities(obs, action_masks)
-        actions = log_probs.argmax(1) if deterministic else _sample(log_probs)
-        return actions, values, log_probs.gather(1, actions[:, None]).squeeze(1)
+        def act(obs: Tensor, masks: Any, fractions: Any) -> tuple[Tensor, Tensor, Tensor]:
+            log_probs, values = self._log_probabilities(obs, masks)
+            actions = log_probs.argmax(1) if deterministic else _sample(log_probs, fractions)
+            return actions, values, log_probs.gather(1, actions[:, None]).squeeze(1)
+
+        fractions = None if deterministic else torch.rand(len(obs), 1, device=obs.device)
+        return in_shards(act, self.network, self.threads, obs, action_masks, fractions)
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probs, values = self._log_probabilities(obs, action_masks)
-        entropy = -(log_probs.softmax(1) * log_probs).sum(1)
-        return values, log_probs.gather(1, actions[:, None]).squeeze(1), entropy
+        def score(obs: Tensor, actions: Tensor, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
+            log_probs, values = self._log_probabilities(obs, masks)
+            entropy = -(log_probs.softmax(1) * log_probs).sum(1)
+            return values, log_probs.gather(1, actions[:, None]).squeeze(1), entropy
+
+        return in_shards(score, self.network, self.threads, obs, actions, action_masks)
 
     def get_distribution(
         self, obs: Any, action_masks: np.ndarray | None = None
@@ -70,28 +92,20 @@ class GapsPolicy(MaskableActorCriticPolicy):
         return self.action_dist.proba_distribution(self._log_probabilities(obs, action_masks)[0])
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self.network(as_cards(obs))[1].reshape(-1, 1)
+        return self._outputs(obs)[1]
 
     def obs_to_tensor(self, observation: Any) -> tuple[Tensor, bool]:
         obs = torch.tensor(np.asarray(observation), device=self.device)
         is_batch = obs.ndim in (2, 4)
-        return (obs if is_batch else obs[None]), is_batch
+        obs, rules = obs if is_batch else obs[None], self.recipe["rules"]
+        input_for(self.network, obs, rules)  # names a wrong shape or type
+        planes = as_planes(as_cards(obs), rules)
+        if obs.ndim == 4 and (planes != obs).any():
+            raise InputError("these planes are not the observation of a position")
+        return obs, is_batch
 
 
-def _sample(log_probs: Tensor) -> Tensor:
+def _sample(log_probs: Tensor, fractions: Tensor) -> Tensor:
     """One random number a row, where `multinomial` draws one for every action."""
     cumulative = log_probs.softmax(1).cumsum(1)
-    threshold = (1 - torch.rand_like(cumulative[:, -1:])) * cumulative[:, -1:]
-    return (cumulative < threshold).sum(1)
-
-
-def as_cards(obs: Tensor) -> Tensor:
-    """A batch of either observation as `cards`."""
-    obs = obs.to(torch.uint8)
-    if obs.ndim != 4 or obs.shape[1] != PLANES:
-        return obs
-    planes = obs.flatten(2)
-    heights = planes[:, :FIRST_SUIT_PLANE].argmax(1)
-    suits = planes[:, FIRST_SUIT_PLANE:GAP_PLANE].argmax(1)
-    cards = torch.where(planes[:, GAP_PLANE] != 0, GAP, suits * len(RANK_NAMES) + heights)
-    return torch.cat([cards.to(torch.uint8), planes[:, REDEALS_PLANE, :1]], 1)
+    return (cumulative < (1 - fractions) * cumulative[:, -1:]).sum(1)

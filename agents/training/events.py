@@ -1,4 +1,7 @@
-"""TensorBoard logs. They are written at once, so that a full disk is an ordinary error."""
+"""TensorBoard logs, written at once.
+
+Torch's `SummaryWriter` writes on a thread, which dies with a traceback when the disk is full.
+"""
 
 import os
 import time

@@ -2,7 +2,8 @@
 
 import json
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import count
@@ -12,10 +13,12 @@ from typing import Any
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
+from ..jobs.locking import exclusive
 from ..settings import Settings, read_settings
 
 SETTINGS_FILE = "settings.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+VERSIONS_FILE = "versions.json"
 CURVE_FILE = "curve.json"
 RESULTS_FILE = "results.json"
 
@@ -32,10 +35,28 @@ class Measurement:
     wins: int
     games: int
 
+    @property
+    def win_rate(self) -> float:
+        return self.wins / self.games
+
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    """A run that was killed before it had settings leaves nothing that counts."""
+    if folder.exists() and (not folder.is_dir() or not all(map(_is_litter, folder.iterdir()))):
         raise InputError(f"{folder} is in use; choose another --out, or go on with --resume")
+
+
+def _is_litter(path: Path) -> bool:
+    return path.name in (".lock", VERSIONS_FILE) or path.match(".*.partial")
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Keep other processes from writing to a run."""
+    with exclusive(folder / ".lock", folder):
+        for left_by_a_kill in folder.glob(".*.partial"):
+            left_by_a_kill.unlink()
+        yield
 
 
 def create_run(folder: Path | None, settings: Settings) -> Path:
@@ -47,9 +68,10 @@ def create_run(folder: Path | None, settings: Settings) -> Path:
     versions = {"python": platform.python_version(), "system": platform.system()}
     versions["machine"] = platform.machine()
     versions |= {name: version(name) for name in _PACKAGES}
-    with open(folder / "versions.json", "x") as file:  # of two runs that race here, one fails
-        json.dump({"format": "gaps-versions", "version": 1} | versions, file, indent=2)
-    save_settings(folder, settings)
+    with held(folder):
+        require_unused(folder)  # of two runs that race here, one fails
+        save_json(folder / VERSIONS_FILE, {"format": "gaps-versions", "version": 1} | versions)
+        save_settings(folder, settings)
     return folder
 
 

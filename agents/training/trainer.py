@@ -1,10 +1,10 @@
 """A training run, from its first step or from its last checkpoint."""
 
-import signal
-import threading
+import copy
+import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -15,30 +15,26 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import FloatSchedule, set_random_seed
 
 from gaps_env.checks import InputError
-from gaps_env.deals import hash_words
+from gaps_env.deals import ORDERED_SETS, hash_words, ordered_deals
 
-from ..evaluation.play import evaluate
-from ..jobs.locking import exclusive
+from ..deal_sets import spell_out_deals
+from ..evaluation.play import evaluate, first_deals
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
 from ..networks.devices import torch_threads
 from ..ppo.model import make_model, network_of
+from ..ppo.policy import GapsPolicy
 from ..ppo.vec_env import GapsVecEnv
-from ..settings import Settings
+from ..settings import DEFAULT_MINUTES, Settings
 from . import runs
 from .events import EventLog
 from .runs import Measurement
+from .signals import Interrupted, deferred_signals
 
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "device", "threads", "test_games", "checkpoint_seconds")
-
-
-class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run, after a checkpoint was saved."""
-
-    def __init__(self, signal_number: int) -> None:
-        super().__init__(signal_number)
-        self.signal_number = signal_number
+_VALIDATION_SHARE = 0.08  # of a budget in minutes
+_FEWEST_GAMES = 50  # in a measurement that is short of time
 
 
 class Run:
@@ -55,6 +51,10 @@ class Run:
         self.model._last_episode_starts = np.ones(settings.envs, np.bool_)
         self.seconds = 0.0
         self.curve: list[Measurement] = []
+        self.report: dict[str, Any] | None = None
+        """The closing comparison, as in `results.json`, once `gaps_agents.train` has made it."""
+        self._saved_best: Measurement | None = None
+        self._best_weights: dict[str, torch.Tensor] = {}
         self._saved_steps: int | None = None  # of the checkpoint that this run last read or wrote
 
     @classmethod
@@ -75,10 +75,12 @@ class Run:
             start = storage.load_policy(settings.init_from)
         if start is not None:
             settings = settings.changed(start.settings.network_options | settings.network_options)
+        settings = settings.changed({"deals": spell_out_deals(settings.deals, settings.rules)})
+        _warn_of_held_out_deals(settings)
         run = cls(settings, network_class(network or settings.network))
         if start is not None:
             copy_weights(start, network_of(run.model), settings.rules)
-        run._agent()  # refuses a network that could not be validated
+        run._latest_agent()  # refuses a network that could not be validated
         run.folder = runs.create_run(None if folder is None else Path(folder), settings)
         return run
 
@@ -86,22 +88,33 @@ class Run:
     def resume(cls, folder: Path, network: NetworkChoice | None = None, **changes: Any) -> "Run":
         """Go on from the last checkpoint. `minutes` or `steps` set a new total for the run."""
         folder = Path(folder)
+        settings, path = runs.settings_of(folder), folder / runs.CHECKPOINT_FILE
         for name in changes:
-            if name not in CHANGEABLE_ON_RESUME:
+            if (
+                name not in CHANGEABLE_ON_RESUME
+                and settings.changed({name: changes[name]}) != settings
+            ):
                 raise InputError(
                     f"a resumed run keeps its {name}; only {', '.join(CHANGEABLE_ON_RESUME)} may "
                     "change. To train its weights in another way, use --init-from"
                 )
-        settings, path = runs.settings_of(folder), folder / runs.CHECKPOINT_FILE
+        changes = {name: changes[name] for name in CHANGEABLE_ON_RESUME if name in changes}
         checkpoint = storage.load(path) if path.exists() else None
         if checkpoint is None and (folder / runs.CURVE_FILE).exists():
             raise InputError(f"{folder} holds no {path.name}; use --init-from to train it further")
-        settings = (settings if checkpoint is None else checkpoint.settings).changed(changes)
+        edited = settings.changed(changes)
+        settings = edited if checkpoint is None else checkpoint.settings.changed(changes)
+        if settings != edited:
+            warnings.warn(f"edits to {runs.SETTINGS_FILE} do not count; give flags", stacklevel=2)
         run = cls(settings, stored_network_class(settings, network))
         run.folder = folder
         if checkpoint is not None:
             run._restore(checkpoint)
-            if run.share_done == 1 and changes.keys() & {"minutes", "steps"}:
+            is_new_total = (settings.minutes, settings.steps) != (
+                checkpoint.settings.minutes,
+                checkpoint.settings.steps,
+            )
+            if run.share_done == 1 and is_new_total:
                 raise InputError(
                     f"minutes and steps are the run's total, and it has already had "
                     f"{run.seconds / 60:.1f} minutes and {run.steps:,} steps"
@@ -122,7 +135,7 @@ class Run:
     @property
     def best(self) -> Measurement:
         """That of the weights which the run keeps as its policy."""
-        return max(reversed(self.curve), key=lambda point: point.wins)
+        return max(reversed(self.curve), key=lambda point: point.win_rate)
 
     @property
     def recent_win_rate(self) -> float:
@@ -132,9 +145,9 @@ class Run:
     def train(self, on_update: Callable[["Run"], None] = lambda run: None) -> None:
         settings = self.settings
         with (
-            _exclusive(self.folder),
-            torch_threads(settings.threads),
-            _deferred_signals() as signals,
+            runs.held(self.folder),
+            torch_threads(settings.threads // cast(GapsPolicy, self.model.policy).threads),
+            deferred_signals() as signals,
         ):
             self._require_latest_checkpoint()
             runs.save_settings(self.folder, settings)
@@ -142,6 +155,8 @@ class Run:
             if not self.curve:
                 self._validate()
             self._save_checkpoint()
+            if self.share_done < 1:
+                (self.folder / runs.RESULTS_FILE).unlink(missing_ok=True)
             started, saved_at = time.monotonic() - self.seconds, self.seconds
             while self.share_done < 1 and not signals:
                 self._update()
@@ -154,7 +169,11 @@ class Run:
                 if is_due or signals or self.seconds - saved_at >= settings.checkpoint_seconds:
                     self._save_checkpoint()
                     saved_at = self.seconds
-                on_update(self)
+                try:
+                    on_update(self)
+                except BaseException:
+                    self._save_checkpoint()
+                    raise
             if signals:
                 self._save_checkpoint()
                 raise Interrupted(signals[0])
@@ -184,21 +203,35 @@ class Run:
             scalars["rollout/ep_len_mean"] = np.mean([game["l"] for game in model.ep_info_buffer])
         self._log.write(self.steps, scalars)
 
-    def _agent(self) -> NetworkAgent:
+    def agent(self) -> NetworkAgent:
+        """The run's policy, which is its best weights so far."""
+        return NetworkAgent(self.folder / storage.POLICY_FILE, network=self._network_class)
+
+    def _latest_agent(self) -> NetworkAgent:
         weights = network_of(self.model).state_dict(prefix="network.")
         return NetworkAgent(storage.Stored(self.settings, {}, weights), network=self._network_class)
 
     def _validate(self) -> None:
         """Measure the weights on validation deals, and keep them if none did better."""
-        settings = self.settings
-        results = evaluate(
-            self._agent(), settings.validation_games, deals="validation", rules=settings.rules
-        )
-        self.curve.append(Measurement(self.steps, self.seconds, results.wins, len(results.games)))
-        self._log.write(self.steps, {"validation/win_rate": results.win_rate})
+        settings, agent = self.settings, self._latest_agent()
+        deals = first_deals("validation", settings.validation_games, settings.env)
+        started, allowance, size = time.monotonic(), math.inf, len(deals)
+        if settings.steps is None:
+            seconds = 60 * (settings.minutes or DEFAULT_MINUTES)
+            allowance, size = (
+                _VALIDATION_SHARE * seconds / (settings.validations + 1),
+                _FEWEST_GAMES,
+            )
+        wins = games = 0
+        while size >= (_FEWEST_GAMES if games else 1) and games < len(deals):
+            batch = deals[games : games + size]
+            wins += evaluate(agent, env=settings.env, deals=batch, rules=settings.rules).wins
+            games, spent = games + len(batch), time.monotonic() - started
+            size = int(min(games * (allowance / spent - 1), len(deals)))
+        self.curve.append(Measurement(self.steps, self.seconds, wins, games))
+        self._log.write(self.steps, {"validation/win_rate": wins / games})
         if self.best is self.curve[-1]:
-            weights, facts = network_of(self.model).state_dict(), asdict(self.best)
-            storage.save(self.folder / storage.POLICY_FILE, settings, facts, network=weights)
+            self._best_weights = copy.deepcopy(network_of(self.model).state_dict())
 
     def _save_checkpoint(self) -> None:
         optimizer = self.model.policy.optimizer.state_dict()["state"]
@@ -213,10 +246,15 @@ class Run:
                 "curve": [asdict(point) for point in self.curve],
             },
             network=network_of(self.model).state_dict(),
+            best=self._best_weights,
             optimizer={f"{i}.{k}": v for i, state in optimizer.items() for k, v in state.items()},
             games={name: torch.from_numpy(array) for name, array in games.items()},
         )
         self._saved_steps = self.steps
+        if self._saved_best != self.best:  # after the checkpoint, from which a resume mends it
+            path = self.folder / storage.POLICY_FILE
+            storage.save(path, self.settings, asdict(self.best), network=self._best_weights)
+            self._saved_best = self.best
         runs.save_curve(self.folder, self.curve)
 
     def _restore(self, checkpoint: storage.Stored) -> None:
@@ -237,33 +275,25 @@ class Run:
         except KeyError as error:
             raise InputError(f"the checkpoint in {self.folder} lacks {error}") from None
         model._last_obs = self.env.batch.report().observations
+        self._best_weights = checkpoint.part("best") or self._best_weights_beside(checkpoint)
+
+    def _best_weights_beside(self, checkpoint: storage.Stored) -> dict[str, torch.Tensor]:
+        """For a checkpoint that holds only the latest weights."""
+        if self.best.steps == self.steps:
+            return checkpoint.part("network")
+        policy = storage.load(self.folder / storage.POLICY_FILE)
+        if policy.facts != asdict(self.best):
+            raise InputError(
+                f"{self.folder / storage.POLICY_FILE} is not this run's best policy, and the "
+                f"checkpoint has no copy; use --init-from {self.folder / runs.CHECKPOINT_FILE}"
+            )
+        return policy.part("network")
 
 
-@contextmanager
-def _exclusive(folder: Path) -> Iterator[None]:
-    with exclusive(folder / ".lock", folder):
-        for left_by_a_kill in folder.glob(".*.partial"):
-            left_by_a_kill.unlink()
-        yield
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Note Ctrl-C and SIGTERM, so that the update in progress can finish. A second one acts."""
-    received: list[int] = []
-
-    def note(number: int, frame: object) -> None:
-        if received and time.monotonic() > first_at[0] + 1:  # `make` and `timeout` send it twice
-            raise KeyboardInterrupt
-        first_at.append(time.monotonic())
-        received.append(number)
-
-    first_at: list[float] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _warn_of_held_out_deals(settings: Settings) -> None:
+    deals = ordered_deals(settings.deals)
+    ends = (deals[0], deals[-1]) if isinstance(deals, range) else deals
+    if ends and min(ends) < ORDERED_SETS["validation"].stop:
+        warnings.warn(
+            "this run trains on test or validation deals, which taints its figures", stacklevel=3
+        )

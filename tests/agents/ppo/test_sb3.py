@@ -28,9 +28,10 @@ make_strict = partial(gym.make, "gaps_env:Gaps-v0", ranks=5, illegal="raise")
 @pytest.mark.parametrize("observation", ["planes", "cards"])
 @pytest.mark.parametrize("reward", ["locked", "potential", "sparse"])
 def test_sb3s_checker_passes(observation, reward):
+    env = gym.make("Gaps-v0", observation=observation, reward=reward)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if observation == "planes" else "error")
-        check_env(gym.make("Gaps-v0", observation=observation, reward=reward))
+        check_env(env)
 
 
 @pytest.mark.parametrize(

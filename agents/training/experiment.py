@@ -1,0 +1,80 @@
+"""`train`: a whole run, from its settings to the comparison with the baselines."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import loky
+
+from gaps_env.checks import InputError
+from gaps_env.deals import deals_as_text, ordered_deals
+from gaps_env.ids import options_of
+from gaps_env.options import STEP_LIMIT
+
+from ..evaluation.play import evaluate
+from ..evaluation.report import make_report
+from ..loading import load
+from ..networks.building import NETWORKS, network_name
+from ..settings import Settings, read_settings
+from . import runs
+from .trainer import Run
+
+_MOST_DEFAULT_THREADS = 2  # more have not been measured
+Place = str | os.PathLike[str]
+
+
+def train(
+    out: Place | None = None,
+    *,
+    resume: Place | None = None,
+    config: Place | None = None,
+    on_update: Callable[[Run], None] = lambda run: None,
+    **settings: Any,
+) -> Run:
+    """What `gaps train` does. `settings` are its flags, and `network` may also be a class.
+
+    `on_update(run)` is called after each PPO update. If it raises, the run saves and stops.
+    """
+    run = open_run(out, resume, config, settings)
+    run.train(on_update)
+    compare_with_baselines(run)
+    return run
+
+
+def open_run(
+    out: Place | None, resume: Place | None, config: Place | None, changes: dict[str, Any]
+) -> Run:
+    changes, network = dict(changes), changes.get("network")
+    if isinstance(network, type):
+        changes["network"] = network_name(network)
+    if not isinstance(changes.get("deals", ""), str):
+        changes["deals"] = deals_as_text(ordered_deals(changes["deals"]) or [])
+    changes = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in changes.items()}
+    if resume is not None:
+        if out is not None or config is not None:
+            raise InputError(
+                "--resume keeps the run's folder and settings; drop --out and --config"
+            )
+        changes.pop("network", None)
+        return Run.resume(Path(resume), network, **changes)
+    settings = (Settings() if config is None else read_settings(Path(config))).changed(changes)
+    if config is None and "threads" not in changes and settings.network in NETWORKS:
+        settings = settings.changed({"threads": min(loky.cpu_count(), _MOST_DEFAULT_THREADS)})
+    return Run.start(settings, None if out is None else Path(out), network)
+
+
+def compare_with_baselines(run: Run) -> None:
+    """Play the test deals, and keep the report in `run.report` and in the run's folder."""
+    settings = run.settings
+    if not settings.test_games:
+        return
+    name = str(run.folder) if str(run.folder) not in ("greedy", "random") else f"./{run.folder}"
+    agents = {name: run.agent(), "greedy": load("greedy"), "random": load("random")}
+    games = min(settings.test_games, len(options_of(settings.env, deals="test").numbers or []))
+    results = {
+        name: evaluate(agent, games, env=settings.env, rules=settings.rules)
+        for name, agent in agents.items()
+    }
+    run.report = make_report(results, deals="test", seed=0, max_steps=STEP_LIMIT)
+    runs.save_json(run.folder / runs.RESULTS_FILE, run.report)
