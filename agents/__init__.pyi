@@ -3,14 +3,15 @@ from .evaluation.play import evaluate as evaluate
 from .interface import Agent as Agent
 from .interface import BatchedAgent as BatchedAgent
 from .interface import Turns as Turns
+from .loading import NamedAgent as NamedAgent
 from .loading import load as load
 from .loading import load_model as load_model
 from .loading import save_model as save_model
+from .policies import as_agent as as_agent
 from .search.redeals import redeal_chance as redeal_chance
 from .solver.analysis import Analysis as Analysis
 from .solver.analysis import analyse as analyse
 from .solver.moves import solve_moves as solve_moves
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
-from .policies import as_agent as as_agent
 from .training.experiment import train as train

@@ -4,6 +4,8 @@ import inspect
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +13,8 @@ from gaps_env.checks import InputError, check_keys
 from gaps_env.extras import require_extra
 
 from .interface import Agent, is_agent
-from .plugins import import_plugin, is_plugin_name
+from .jobs.parcels import Homemade
+from .plugins import import_plugin, is_plugin_name, module_name
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
@@ -84,9 +87,39 @@ def read_value(text: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
+class NamedAgent(Homemade):
+    """An agent of your own, named as for `load`, which each worker builds for itself, once.
+
+    So it may hold what cannot be copied, such as a lock or an open file. Workers never see what
+    is done to it after it is built. `made` is the agent itself, whose attributes show through.
+    """
+
+    def __init__(self, name: str, /, **options: Any) -> None:
+        if not _is_plugin(name):
+            raise InputError(f"{name!r} is not module:Class or file.py:Class; use `load` for it")
+        make = partial(_build, module_name(name), name.rpartition(":")[2], options)
+        super().__init__(load(name, **options), make)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.made, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # so that `isinstance` sees the agent too
+        return type(self.made)
+
+
+def _is_plugin(name: str) -> bool:
+    return is_plugin_name(name) and not os.path.exists(name)
+
+
+def _build(module: str, attribute: str, options: dict[str, Any]) -> Any:
+    return getattr(import_module(module), attribute)(**options)
+
+
 def load_from_text(text: str) -> Agent:
+    """An agent as the command line names it, ready to be part of any job's work."""
     name, options = split_options(text)
-    return load(name, **options)
+    return NamedAgent(name, **options) if _is_plugin(name) else load(name, **options)
 
 
 def load_model(source: str | Path = "ppo", env: Any = None, **options: Any) -> "MaskablePPO":

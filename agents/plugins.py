@@ -1,11 +1,13 @@
 """Users' own agents and networks, named as `module:Name` or `file.py:Name`."""
 
 import hashlib
+import importlib.abc
 import importlib.util
 import os
 import re
 import sys
 import traceback
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,13 +16,25 @@ import cloudpickle
 
 from gaps_env.checks import InputError
 
+Sources = dict[str, tuple[str, bytes]]  # a module's name, its file's path and what the file holds
+
+_FILE_PREFIX = "gaps_plugin_"
 _imported_files: set[Path] = set()
+_folders: set[Path] = set()
 
 
 def is_plugin_name(name: str) -> bool:
     module, _, attribute = name.rpartition(":")
     is_module = all(part.isidentifier() for part in module.split("."))
     return attribute.isidentifier() and (is_module or module.endswith(".py"))
+
+
+def module_name(name: str) -> str:
+    """A file's module is named after its whole path, so no other `agent.py` can stand in for it."""
+    source = name.rpartition(":")[0]
+    if not source.endswith(".py"):
+        return source
+    return _FILE_PREFIX + hashlib.sha256(bytes(Path(source).resolve())).hexdigest()[:16]
 
 
 def import_plugin(name: str) -> Any:
@@ -32,25 +46,45 @@ def import_plugin(name: str) -> Any:
     path = Path(source).resolve()
     folder = path.parent if is_file else Path.cwd()
     _refuse_shadowed_helpers(folder)
+    _folders.add(folder)
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     importlib.invalidate_caches()
-    try:
-        module = _import_file(path) if is_file else importlib.import_module(source)
-    except ModuleNotFoundError as error:
-        raise InputError(f"cannot load {name}: {error}") from None
+    module = _import_file(module_name(name), path) if is_file else _import_module(source, name)
+    file = getattr(module, "__file__", None)
     if not hasattr(module, attribute):
-        raise InputError(f"cannot load {name}: {module.__file__} has no {attribute}")
-    if module.__file__ is not None:
-        _imported_files.add(Path(module.__file__))
-        if Path(module.__file__).parent == folder:
-            cloudpickle.register_pickle_by_value(module)  # workers elsewhere lack the file
+        raise InputError(f"cannot load {name}: {file or source} has no {attribute}")
+    if file is not None and Path(file).parent == folder:
+        cloudpickle.register_pickle_by_value(module)  # so that a saved copy needs no such file
     return getattr(module, attribute)
 
 
-def _import_file(path: Path) -> ModuleType:
-    """The module is named after its whole path, so no other `agent.py` can stand in for it."""
-    name = f"gaps_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
+def _import_module(source: str, name: str) -> ModuleType:
+    """Only a missing `source` is a wrong name. An import that fails inside it is its own bug."""
+    parts = source.split(".")
+    for end in range(1, len(parts) + 1):
+        part = ".".join(parts[:end])
+        if part in sys.modules:
+            file = getattr(sys.modules[part], "__file__", None)
+        elif spec := _find_spec(part):
+            file = spec.origin
+        else:
+            raise InputError(f"cannot load {name}: No module named {part!r}")
+        if file is not None:
+            _imported_files.add(Path(file))
+        module = importlib.import_module(part)
+    return module
+
+
+def _find_spec(name: str) -> ModuleSpec | None:
+    try:
+        return importlib.util.find_spec(name)
+    except ModuleNotFoundError:  # its parent is no package
+        return None
+
+
+def _import_file(name: str, path: Path) -> ModuleType:
+    _imported_files.add(path)
     if name not in sys.modules:
         spec: Any = importlib.util.spec_from_file_location(name, path)
         sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -64,7 +98,7 @@ def _import_file(path: Path) -> ModuleType:
 
 def _refuse_shadowed_helpers(folder: Path) -> None:
     """Python keeps one module of each name, so a second agent would get the first one's helper."""
-    for other in {file.parent for file in _imported_files} - {folder}:
+    for other in _folders - {folder}:
         for helper in (*folder.glob("*.py"), *folder.glob("*/__init__.py")):
             within = helper.relative_to(folder)
             loaded = sys.modules.get(within.parts[0].removesuffix(".py"))
@@ -81,3 +115,42 @@ def line_in_plugin(error: BaseException) -> str | None:
         if file == "<dynamic-code>":  # cloudpickle sends code to workers without its file's name
             return f"{function} in your code, line {line}"
     return None
+
+
+def users_sources(plugin: str | None = None) -> Sources:
+    """The plugins and what they imported from their folders, or all that may be one `plugin`'s."""
+    own, sources = plugin and module_name(plugin), {}
+    for name, module in list(sys.modules.items()):
+        file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+        if not isinstance(file, str) or not file.endswith(".py"):
+            continue
+        if name.startswith(_FILE_PREFIX):
+            is_users = own in (None, name)
+        else:
+            depth = name.count(".") + file.endswith("__init__.py")
+            is_users = top not in ("gaps_env", "gaps_agents", "__main__", "__mp_main__") and (
+                name == own or not _folders.isdisjoint(Path(file).parents[depth : depth + 1])
+            )
+        if is_users and os.path.isfile(file):
+            sources[name] = file, Path(file).read_bytes()
+    return sources
+
+
+def provide_sources(sources: Sources) -> None:
+    """Let a worker import the user's modules, whether or not its machine has their files."""
+    sys.meta_path.insert(0, _SourceImporter(sources))
+
+
+class _SourceImporter(importlib.abc.SourceLoader):  # type: ignore[misc]  # as typeshed has it
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return importlib.util.spec_from_loader(name, self) if name in self._sources else None
+
+    def get_filename(self, name: str) -> str:
+        return self._sources[name][0]
+
+    def get_data(self, path: str) -> bytes:
+        shipped = dict(self._sources.values())
+        return shipped[path] if path in shipped else Path(path).read_bytes()

@@ -109,7 +109,8 @@ def test_a_survey_equals_the_local_one(tmp_path):
 
 
 @pytest.mark.usefixtures("cluster")
-def test_both_nodes_work_and_a_killed_workers_share_is_done_again(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_both_nodes_work_and_a_killed_workers_share_is_done_again(tmp_path, how):
     (tmp_path / "mortal.py").write_text(
         f"""
 import os, pathlib, time
@@ -123,7 +124,7 @@ class Agent:
             killed = pathlib.Path({str(tmp_path)!r}, "killed")
             if self.games == 3 and not killed.exists():
                 killed.touch()
-                os.kill(os.getpid(), 9)
+                os.kill(os.getpid(), {int(how)})
     def act(self, game):
         return game.legal_actions()[0]
 """
@@ -140,6 +141,66 @@ def test_a_missing_token_gets_a_message(tmp_path, monkeypatch):
     message = command(f"evaluate random --ray {ADDRESS}", tmp_path, 1)
     assert "token" in message
     assert "Traceback" not in message
+
+
+@pytest.mark.usefixtures("cluster")
+def test_the_cluster_turns_away_a_program_that_has_no_token(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_AUTH_TOKEN")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    assert "token" in command(f"evaluate random --ray {ADDRESS}", tmp_path, 1).lower()
+
+
+@pytest.mark.usefixtures("cluster")
+def test_an_agent_plays_with_its_helper_and_lock_or_with_a_file_that_workers_lack(tmp_path):
+    (tmp_path / "helper.py").write_text("import functools\nfirst = functools.cache(lambda: 0)")
+    (tmp_path / "table.txt").write_text("-1")
+    (tmp_path / "a.py").write_text(
+        """
+import threading, helper
+class Locked:
+    def __init__(self): self.lock, self.index = threading.Lock(), 0
+    def reset(self, seed=None): print("chatter")
+    def act(self, game): return game.legal_actions()[helper.first() + self.index]
+class Reads(Locked):
+    def __init__(self): self.index = int(open("table.txt").read())
+"""
+    )
+    line = "evaluate a.py:Locked a.py:Reads --games 30 --no-twos-move --json"
+    local, remote = map(json.loads, here_and_there(line, tmp_path))
+    assert without_times(remote) == without_times(local)
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize("bug", ["raise Odd(1, 2)", "raise SystemExit"])
+def test_a_workers_error_keeps_its_traceback(tmp_path, bug):
+    (tmp_path / "bad.py").write_text(
+        f"""
+class Odd(Exception):
+    def __init__(self, one, other): super().__init__("odd")
+class Agent:
+    def reset(self, seed=None): pass
+    def act(self, game):
+        {bug}
+"""
+    )
+    message = command(f"evaluate bad.py:Agent --ray {ADDRESS}", tmp_path, 1)
+    assert f'bad.py", line 7, in act\n    {bug}' in message
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ("import ray; ray.__version__ = '2.0.0'", "Version mismatch"),
+        ("import gaps_agents.versions as v; v.code_digest = str", "install the same commit"),
+    ],
+)
+def test_other_versions_are_refused_in_plain_words(tmp_path, change, says):
+    script = f"{change}; from gaps_agents.cli import main; raise SystemExit(main())"
+    arguments = [sys.executable, "-c", script, "evaluate", "random", "--ray", ADDRESS]
+    done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, says in done.stderr, "Traceback" in done.stderr) == (1, True, False)
 
 
 def test_an_address_with_no_cluster_gets_a_message(tmp_path):

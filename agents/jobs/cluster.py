@@ -2,42 +2,47 @@
 
 import logging
 import os
+import signal
 import socket
-from collections.abc import Callable, Iterator, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Generator, Sequence
+from importlib import import_module
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-import cloudpickle
-
 from gaps_env.checks import InputError
 
+from ..versions import code_digest
+from .failures import Failure
+from .parcels import Parcel, pack
+
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+os.environ.setdefault("RAY_AUTH_MODE", "token")
 
 import ray
 
 _RETRIES = 10  # of a job whose worker or node dies
+_opened: dict[Any, Parcel] = {}  # in a worker: the latest parcel, by its reference
 
 
 def run_on_cluster(
     work: Callable[[Any], Any], jobs: Sequence[Any], address: str
-) -> Iterator[tuple[int, Any]]:
+) -> Generator[tuple[int, Any], None, None]:
     if not ray.is_initialized():
         _connect(address)
-    remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run_job)
-    shared_work, our_version = ray.put(cloudpickle.dumps(work)), version("gaps-env")
+    remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_checked_job(code_digest()))
+    parcel = [ray.put(Parcel(work, same_disk=False))]  # in a list, or Ray fetches it for each job
     waiting = iter(enumerate(jobs))
     running: dict[Any, int] = {}
     try:
         while True:
             room = 2 * max(1, int(ray.cluster_resources().get("CPU", 1))) - len(running)
             for index, job in islice(waiting, max(room, 0)):
-                running[remote.remote(our_version, shared_work, cloudpickle.dumps(job))] = index
+                running[remote.remote(parcel, pack(job, same_disk=False))] = index
             if not running:
                 return
             for finished in ray.wait(list(running))[0]:
-                yield running.pop(finished), _result_of(finished)
+                yield running.pop(finished), _outcome_of(finished)
     finally:
         for unfinished in running:
             ray.cancel(unfinished, force=True)
@@ -45,35 +50,68 @@ def run_on_cluster(
 
 def _connect(address: str) -> None:
     _check_reachable(address)
+    our_handler = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except ray.exceptions.RayError as error:  # such as a missing token
+    except (ray.exceptions.RayError, RuntimeError) as error:  # no token; another Ray or Python
         raise ConnectionError(f"cannot join the Ray cluster at {address}: {error}") from None
+    if callable(our_handler) and signal.getsignal(signal.SIGTERM) is not our_handler:  # Ray's now
+        signal.signal(signal.SIGTERM, our_handler)
 
 
-def _run_job(drivers_version: str, work: bytes, job: bytes) -> Any:
-    if version("gaps-env") != drivers_version:
-        raise InputError(f"a worker has gaps-env {version('gaps-env')}, not {drivers_version}")
-    return cloudpickle.loads(work)(cloudpickle.loads(job))
+def _checked_job(drivers_digest: str) -> Callable[[list[Any], bytes], Any]:
+    """A closure travels by value, so it also runs where gaps-env is another commit, or absent.
+
+    It returns the name of such a machine, or else the job's outcome.
+    """
+    package = __name__.partition(".")[0]
+
+    def job(parcel: list[Any], job: bytes) -> Any:
+        try:
+            digest = import_module(f"{package}.versions").code_digest()
+        except ImportError:
+            digest = None
+        if digest != drivers_digest:
+            return socket.gethostname(), None
+        return None, import_module(f"{package}.jobs.cluster").do_job(parcel[0], job)
+
+    return job
 
 
-def _result_of(reference: Any) -> Any:
+def do_job(parcel: Any, job: bytes) -> Any:
+    # Ray's handler raises SystemExit, which would pass for the job's own failure.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if parcel not in _opened:
+        _opened.clear()
+        _opened[parcel] = ray.get(parcel)
+    return _opened[parcel].do(job)
+
+
+def _outcome_of(reference: Any) -> Any:
     try:
-        return ray.get(reference)
-    except ray.exceptions.RayTaskError as error:
-        raise error.cause from None  # the same error as a local run would give
+        odd_machine, outcome = ray.get(reference)
     except ray.exceptions.RayError as error:
-        raise ChildProcessError(f"the Ray cluster could not finish a job: {error}") from None
+        return Failure(ChildProcessError(f"the Ray cluster could not finish a job: {error}"))
+    if odd_machine is not None:
+        raise InputError(
+            f"the worker on {odd_machine} does not have the same gaps-env as this machine; "
+            "install the same commit on every machine"
+        )
+    return outcome
 
 
 def _check_reachable(address: str) -> None:
     """Ray retries a wrong address for many minutes, and starts a cluster if it is given none."""
     if address == "auto":
         return
-    parts = urlsplit(address if "://" in address else f"//{address}")
-    if not parts.hostname or not parts.port:
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
         raise InputError(f"the Ray address must be HOST:PORT or auto, not {address!r}")
     try:
-        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        socket.create_connection((host, port), timeout=10).close()
     except OSError as error:
         raise ConnectionError(f"no Ray cluster answers at {address} ({error})") from None
