@@ -4,10 +4,8 @@ import atexit
 import gc
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
 
 COMMANDS = {
     "train": "train a policy with masked PPO",
@@ -40,28 +38,9 @@ def main(args: Sequence[str] | None = None) -> int:
         return 2
     if not {"-h", "--help"}.isdisjoint(rest):
         _hurry()
-    from gaps_env.checks import InputError
-    from gaps_env.extras import MissingExtraError
+    from .endings import run_to_an_end
 
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_notice
-            status = import_module(f".{name}", __name__).run(rest)
-        sys.stdout.flush()
-        return status or 0
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except (InputError, OSError, FloatingPointError, MemoryError, MissingExtraError) as error:
-        from ..plugins import line_in_plugin
-
-        if os.environ.get("GAPS_TRACEBACK") or line_in_plugin(error):
-            raise
-        print(f"gaps {name}: error: {_describe(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"gaps {name}: interrupted", file=sys.stderr)
-        return 130
+    return run_to_an_end(name, lambda: import_module(f".{name}", __name__).run(rest))
 
 
 def _hurry() -> None:
@@ -69,13 +48,3 @@ def _hurry() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) or type(error).__name__
-
-
-def _show_notice(message: Warning | str, *where: Any, **more: Any) -> None:
-    print(f"notice: {message}", file=sys.stderr)

@@ -3,9 +3,7 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +24,7 @@ from .arguments import (
     parse,
     rules_from,
 )
+from .streams import prints_to_stderr
 
 if TYPE_CHECKING:
     from ..evaluation.play import Results
@@ -86,7 +85,7 @@ def run(args: Sequence[str]) -> None:
     folders = {False: command.save_lost, True: command.save_won}
     for folder in filter(None, folders.values()):
         _prepare_for_records(folder, labels.values())
-    with redirect_stdout(sys.stderr):  # whatever an agent prints stays out of the JSON
+    with prints_to_stderr():
         agents = {name: load_from_text(name) for name in names}
         trained = trained_settings(agents)
         env, rules = env_and_rules(agents, command.env, command.rules, args)

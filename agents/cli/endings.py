@@ -1,0 +1,95 @@
+"""How a command ends: a user's mistake gets one line, and a bug keeps its traceback."""
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gaps_env.checks import InputError
+from gaps_env.extras import MissingExtraError
+
+from .streams import forgiving_streams, silence
+
+_EXPLAINS_ITSELF = (InputError, OSError, FloatingPointError, MemoryError, MissingExtraError)
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+_ECHO_SECONDS = 1  # `make`, `timeout` and a closing terminal each send their signal twice
+
+
+def run_to_an_end(name: str, command: Callable[[], int | None]) -> int:
+    """Run a command, and return its exit status."""
+    with forgiving_streams(), warnings.catch_warnings(), _signals_as_ctrl_c() as signals:
+        warnings.showwarning = _show_notice
+        try:
+            status = command()
+            sys.stdout.flush()
+            return status or 0
+        except KeyboardInterrupt as stop:
+            print(f"gaps {name}: interrupted", file=sys.stderr)
+            return 128 + getattr(stop, "signal_number", signals[0] if signals else signal.SIGINT)
+        except SystemExit as stop:
+            if _is_from_users_code(stop):  # or it is the parser's, after --help
+                raise RuntimeError(f"your code raised {stop!r}") from stop
+            raise
+        except _EXPLAINS_ITSELF as error:
+            if _needs_traceback(error):
+                raise
+            if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough
+                silence(sys.stdout)
+            else:
+                show_error(f"gaps {name}: error", error)
+            return 1
+
+
+def show_error(heading: str, error: Exception) -> None:
+    if _needs_traceback(error):
+        print(f"{heading}:\n{''.join(traceback.format_exception(error))}", file=sys.stderr)
+    elif isinstance(error, OSError) and error.strerror:
+        print(heading, *filter(None, (error.filename, error.strerror)), sep=": ", file=sys.stderr)
+    else:
+        print(f"{heading}: {str(error) or type(error).__name__}", file=sys.stderr)
+
+
+def _needs_traceback(error: Exception) -> bool:
+    is_asked_for = bool(os.environ.get("GAPS_TRACEBACK"))
+    return is_asked_for or not isinstance(error, _EXPLAINS_ITSELF) or _is_from_users_code(error)
+
+
+def _is_from_users_code(error: BaseException) -> bool:
+    from ..plugins import line_in_plugin
+
+    return line_in_plugin(error) is not None
+
+
+@contextmanager
+def _signals_as_ctrl_c() -> Iterator[list[int]]:
+    """A kill or a hang-up unwinds the command as Ctrl-C does, so that it saves what it has."""
+    received: list[int] = []
+    deaf_until = 0.0
+
+    def stop(number: int, frame: object) -> None:
+        nonlocal deaf_until
+        if time.monotonic() > deaf_until:
+            deaf_until = time.monotonic() + _ECHO_SECONDS
+            received.append(number)
+            raise KeyboardInterrupt
+
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under `nohup`
+                previous[number] = signal.signal(number, stop)
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _show_notice(message: Warning | str, *where: Any, **more: Any) -> None:
+    print(f"notice: {message}", file=sys.stderr)
