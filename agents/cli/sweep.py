@@ -14,6 +14,8 @@ from gaps_env.extras import require_extra
 
 from ..settings import Settings, read_settings
 from .arguments import RayAddress, Workers, parse, was_given
+from .endings import show_error
+from .streams import silence
 from .train import with_flags
 
 
@@ -59,7 +61,19 @@ def run(args: Sequence[str]) -> None:
         varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
     plan = plan_sweep(settings, varied, command.seeds, command.out)
     print(f"Training {len(plan)} runs in {command.out}", file=sys.stderr)
+    failed: list[Path] = []
+
+    def note_failure(folder: Path, error: Exception) -> None:
+        failed.append(folder)
+        show_error(f"gaps sweep: {folder} failed", error)
+        bar.advance()
+
     with ProgressBar("sweep", len(plan)) as bar:
-        for folder in run_sweep(plan, command.workers, command.ray):
-            print(folder, flush=True)
+        for folder in run_sweep(plan, command.workers, command.ray, note_failure):
+            try:
+                print(folder, flush=True)
+            except OSError:  # the reader has gone, but the runs are still wanted
+                silence(sys.stdout)
             bar.advance()
+    if failed:
+        raise InputError(f"{len(failed)} of {len(plan)} runs failed: {', '.join(map(str, failed))}")

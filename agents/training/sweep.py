@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any
 
 from gaps_env.checks import InputError, check_int
 
-from ..jobs.running import run_jobs
+from ..jobs.failures import Failure
+from ..jobs.running import attempt_jobs
 from ..networks import storage
 from ..networks.building import network_class
 from ..settings import Settings
@@ -37,9 +39,15 @@ def plan_sweep(
 
 
 def run_sweep(
-    plan: Mapping[Path, Settings], workers: int | None = None, ray: str | None = None
+    plan: Mapping[Path, Settings],
+    workers: int | None = None,
+    ray: str | None = None,
+    on_failure: Callable[[Path, Exception], None] | None = None,
 ) -> Iterator[Path]:
-    """Yield each run's folder once it is complete. A folder appears whole or not at all."""
+    """Yield each run's folder once it is complete. A folder appears whole or not at all.
+
+    A run that fails never stops the others. Its error goes to `on_failure`, or is raised last.
+    """
     folders = [folder for folder in plan if not folder.exists()]
     done = [folder for folder in plan if folder.exists()]
     for folder in done:
@@ -49,14 +57,29 @@ def run_sweep(
     for folder in folders:
         folder.parent.mkdir(parents=True, exist_ok=True)
     yield from done
-    for index, files in run_jobs(_train, jobs, workers=workers, ray=ray):
-        with tempfile.TemporaryDirectory(prefix=".", dir=folders[index].parent) as partial:
-            for name, content in files.items():
-                path = Path(partial, "run", name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
-            Path(partial, "run").rename(folders[index])
-        yield folders[index]
+    errors = []
+    with closing(attempt_jobs(_train, jobs, workers=workers, ray=ray)) as outcomes:
+        for index, outcome in outcomes:
+            if not isinstance(outcome, Failure):
+                _store(outcome, folders[index])
+                yield folders[index]
+            elif on_failure is not None:
+                on_failure(folders[index], outcome.error)
+            else:
+                outcome.error.add_note(f"in the run {folders[index]}")
+                errors.append(outcome.error)
+    if errors:
+        raise errors[0]
+
+
+def _store(files: Mapping[str, bytes], folder: Path) -> None:
+    # One level down, so that what a kill leaves behind is never taken for one of the sweep's runs.
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as partial:
+        for name, content in files.items():
+            path = Path(partial, "run", name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        Path(partial, "run").rename(folder)
 
 
 def _job(settings: Settings) -> tuple[Settings, Any, storage.Stored | None]:
@@ -67,7 +90,11 @@ def _job(settings: Settings) -> tuple[Settings, Any, storage.Stored | None]:
 def _train(job: tuple[Settings, Any, storage.Stored | None]) -> dict[str, bytes]:
     settings, network, start = job
     with tempfile.TemporaryDirectory() as folder:
-        Run.start(settings, Path(folder), network, start).train()
+        try:
+            Run.start(settings, Path(folder), network, start).train()
+        except FloatingPointError as error:  # its advice names this folder, which is about to go
+            clauses = re.split(r"[;.] ", str(error))
+            raise FloatingPointError("; ".join(c for c in clauses if folder not in c)) from None
         runs.save_settings(Path(folder), settings)  # as planned, so that a second sweep knows it
         files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
