@@ -1,8 +1,7 @@
 """Playing an agent through numbered deals."""
 
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +18,7 @@ from gaps_env.rules import check_rules
 from ..interface import Agent, Turns, check_actions, is_agent
 from ..jobs.running import run_jobs
 from ..policies import PolicyAgent
+from .timing import cpu_clock
 
 MAX_GAMES = 10_000_000
 DEFAULT_ENV = "Gaps-v0"
@@ -40,7 +40,7 @@ OUTCOME = np.dtype(
 class Results:
     rules: Rules
     games: np.ndarray
-    """One `OUTCOME` for each deal, in the order of the deals."""
+    """A record array with one `OUTCOME` for each deal, in the order of the deals."""
     cpu_seconds: float
     actions: list[list[int]] | None = None
     """Each game's legal actions, if they were asked for."""
@@ -76,18 +76,16 @@ def evaluate(
     ray: str | None = None,
     keep_actions: bool = False,
     on_progress: Callable[[int], None] | None = None,
+    on_batch: Callable[[Results], None] | None = None,
 ) -> Results:
     """Play the first `games` of `deals`: by default 1,000 of a named set, or all that are listed.
 
     The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it.
     Every game is played to its end or to `max_steps`, with a seed that depends on `seed` and its
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
+    As each batch ends, `on_progress` gets its number of games, and `on_batch` its results.
     """
-    if not is_agent(agent):
-        raise InputError(
-            f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
-            "and `as_agent` from an SB3 model or a function"
-        )
+    require_agent(agent)
     env, own_rules = home_of(agent) if env is None else (env, options_of(env).rules)
     rules = own_rules if rules is None else check_rules(rules)
     numbers = first_deals(deals, games, env)
@@ -102,17 +100,31 @@ def evaluate(
     jobs = [numbers[start : start + batch_size] for start in range(0, len(numbers), batch_size)]
     finished: dict[int, Results] = {}
     for index, part in run_jobs(work, jobs, workers=workers, ray=ray):
-        finished[index] = part
+        finished[index] = replace(part, env=env.removeprefix("gaps_env:"))
+        if on_batch is not None:
+            on_batch(finished[index])
         if on_progress is not None:
             on_progress(len(part.games))
-    parts = [finished[index] for index in range(len(jobs))]
-    return Results(
-        rules,
-        np.concatenate([part.games for part in parts]),
-        sum(part.cpu_seconds for part in parts),
-        [line for part in parts for line in part.actions or []] if keep_actions else None,
-        env.removeprefix("gaps_env:"),
+    return joined([finished[index] for index in range(len(jobs))])
+
+
+def joined(parts: Sequence[Results]) -> Results:
+    has_actions = parts[0].actions is not None
+    return replace(
+        parts[0],
+        games=np.concatenate([part.games for part in parts]).view(np.recarray),
+        cpu_seconds=sum(part.cpu_seconds for part in parts),
+        actions=[line for part in parts for line in part.actions or []] if has_actions else None,
     )
+
+
+def require_agent(agent: Any) -> Agent:
+    if not is_agent(agent):
+        raise InputError(
+            f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
+            "and `as_agent` from an SB3 model or a function"
+        )
+    return agent
 
 
 def home_of(agent: Agent) -> tuple[str, Rules]:
@@ -139,19 +151,21 @@ def _play_batch(
     keep_actions: bool,
     deals: Sequence[int],
 ) -> Results:
-    started = time.process_time()
-    seeds = [hash_words("game", seed, deal) >> 32 for deal in deals]  # fits any library's seed
-    if hasattr(agent, "act_batch"):
-        agent.reset_batch(seeds)
-        outcomes, lines = _play(deals, options, max_steps, keep_actions, _ask_batched(agent))
-    else:
-        outcomes, lines = np.empty(len(deals), OUTCOME), []
-        for index, deal in enumerate(deals):
-            agent.reset(seed=seeds[index])
-            ask = _ask_singly(agent, seeds[index])
-            outcomes[index : index + 1], line = _play([deal], options, max_steps, keep_actions, ask)
-            lines += line
-    return Results(options.rules, outcomes, time.process_time() - started, lines)
+    with cpu_clock() as seconds:
+        seeds = [hash_words("game", seed, deal) >> 32 for deal in deals]  # fit any library's seed
+        play = partial(_play, options=options, max_steps=max_steps, keep_actions=keep_actions)
+        if hasattr(agent, "act_batch"):
+            agent.reset_batch(seeds)
+            outcomes, lines = play(deals, ask=_ask_batched(agent))
+        else:
+            outcomes, lines = np.empty(len(deals), OUTCOME), []
+            for index, deal in enumerate(deals):
+                agent.reset(seed=seeds[index])
+                outcomes[index : index + 1], line = play(
+                    [deal], ask=_ask_singly(agent, seeds[index])
+                )
+                lines += line
+        return Results(options.rules, outcomes, seconds(), lines if keep_actions else None)
 
 
 Ask = Callable[[Batch, Turns], Any]

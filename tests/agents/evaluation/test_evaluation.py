@@ -1,9 +1,11 @@
 import csv
 import json
 import os
+import time
 import traceback
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from support import assert_same
@@ -202,3 +204,13 @@ def test_a_missing_extra_names_the_install_command(gaps, monkeypatch):
     monkeypatch.setattr("gaps_env.extras.find_spec", lambda module: None)
     for line, extra in (("train", "train"), ("evaluate ppo", "train"), ("play", "render")):
         assert gaps(line).fails_with(f'pip install ".[{extra}]"')
+
+
+def test_the_games_are_a_record_array():
+    assert evaluate(load("random"), 3, max_steps=2, batch_size=2).games.truncated.all()
+
+
+def test_compiling_is_no_part_of_an_agents_cpu_time():
+    started = time.process_time()
+    results = evaluate(Scripted(lambda game: numba.njit(lambda: 64)()), 1, max_steps=5)
+    assert results.cpu_seconds < (time.process_time() - started) / 2
