@@ -1,9 +1,9 @@
 """`gaps evaluate`."""
 
 import json
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,7 @@ from .arguments import (
     parse,
     rules_from,
 )
-from .streams import prints_to_stderr
+from .streams import prints_to_stderr, show
 
 if TYPE_CHECKING:
     from ..evaluation.play import Results
@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 class Evaluate:
     """Play agents on the same numbered deals, and compare them.
 
-    If all the runs given were trained under the same rules, those are the default.
+    If all the runs given were trained under the same rules, those are the default. After a stop,
+    the same command resumes.
     """
 
     agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
@@ -58,6 +59,8 @@ class Evaluate:
     """Write a record of each lost game into this folder."""
     save_won: Path | None = None
     """Likewise for each game won."""
+    out: Path | None = None
+    """Keep every game in this file, so that a later command plays only what the file lacks."""
     batch_size: int | None = None
     """Games in one job. It does not change the results."""
     workers: Workers = None
@@ -70,83 +73,48 @@ def run(args: Sequence[str]) -> None:
     if command.deals == "train":
         raise InputError("--deals takes a set with an end, such as test; train has none")
     check_output_file(command.csv)
+    check_output_file(command.out)
     if not command.agents:
         raise InputError("name at least one agent")
-    from gaps_env.formats.files import write_atomically
-
+    from ..comparison.journal import Journal
+    from ..comparison.lineup import fingerprint, with_sweeps_opened
     from ..deal_sets import spell_out_deals
     from ..evaluation.play import first_deals
-    from ..evaluation.report import games_as_csv, make_report, print_report
     from ..loading import load_from_text
-    from ..training.runs import group_by_seed
+    from .progress import ProgressBar
 
-    names = _with_sweeps_opened(command.agents)
-    labels = _file_labels(names)
-    folders = {False: command.save_lost, True: command.save_won}
-    for folder in filter(None, folders.values()):
-        _prepare_for_records(folder, labels.values())
     with prints_to_stderr():
-        agents = {name: load_from_text(name) for name in names}
-        trained = trained_settings(agents)
+        agents = {name: load_from_text(name) for name in with_sweeps_opened(command.agents)}
         env, rules = env_and_rules(agents, command.env, command.rules, args)
-        numbers = first_deals(spell_out_deals(command.deals, rules), command.games, env)
-        results = evaluate_all(
-            agents,
-            len(numbers),
-            env=env,
-            rules=rules,
-            deals=numbers,
-            seed=command.seed,
-            max_steps=command.max_steps,
-            batch_size=command.batch_size,
-            workers=command.workers,
-            ray=command.ray,
-            keep_actions=any(folders.values()),
-        )
-    groups = [
-        names
-        for names in group_by_seed(trained.items()).values()
-        if len({trained[name].seed for name in names}) == len(names)
+        deals = first_deals(spell_out_deals(command.deals, rules), command.games, env)
+        _prepare(agents, rules)
+    folders = [folder for folder in (command.save_lost, command.save_won) if folder]
+    terms = {"env": env, "rules": rules, "seed": command.seed, "max_steps": command.max_steps}
+    terms["keep_actions"] = bool(folders)
+    journal = Journal.for_command(command.out, list(agents), command.deals, terms)
+    entries = {name: journal.entry(name, fingerprint(name), **terms) for name in agents}
+    # An agent that had finished before a stop has had its records written.
+    labels = [
+        label for name, label in _file_labels(agents).items() if entries[name].unplayed(deals)
     ]
-    report = make_report(
-        results,
-        deals=command.deals,
-        seed=command.seed,
-        max_steps=command.max_steps,
-        seed_groups=groups,
-    )
-    if command.json:
-        print(json.dumps(report, indent=2))
-    else:
-        print_report(report)
-    if command.csv is not None:
-        write_atomically(command.csv, games_as_csv(results))
-    if any(folders.values()):
-        _save_records(results, labels, folders)
+    for folder in folders:
+        _prepare_for_records(folder, labels)
 
-
-def _with_sweeps_opened(names: Sequence[str]) -> list[str]:
-    from ..loading import BUILT_IN
-    from ..training.runs import runs_in
-
-    opened: list[str] = []
-    for name in names:
-        inside = runs_in(Path(name)) if name not in BUILT_IN and os.path.isdir(name) else []
-        opened += [str(run) for run in inside] or [name]
-    return opened
-
-
-def trained_settings(agents: Mapping[str, Any]) -> dict[str, Any]:
-    from ..settings import Settings
-
-    found = {name: getattr(agent, "settings", None) for name, agent in agents.items()}
-    return {name: settings for name, settings in found.items() if isinstance(settings, Settings)}
+    how = {"batch_size": command.batch_size, "workers": command.workers, "ray": command.ray}
+    finished: dict[str, Results] = {}
+    with journal, ExitStack() as however_it_ends:  # which calls these from the last to the first
+        for deliver in (_show_report, _save_records, _save_csv):
+            however_it_ends.callback(deliver, command, agents, finished)
+        for name, agent in agents.items():
+            with prints_to_stderr(), ProgressBar(name, len(deals)) as bar:
+                finished[name] = entries[name].play(agent, deals, bar.advance, **how)
 
 
 def env_and_rules(
     agents: Mapping[str, Any], env: str | None, flags: Rules, args: Sequence[str]
 ) -> tuple[str, Rules]:
     """What the flags ask for. By default, what all the trained agents learned, if they agree."""
+    from ..comparison.lineup import trained_settings
     from ..evaluation.play import DEFAULT_ENV
     from ..policies import PolicyAgent
 
@@ -163,9 +131,7 @@ def evaluate_all(
     from ..evaluation.play import evaluate
     from .progress import ProgressBar
 
-    for agent in agents.values():  # so that none fails after the others have played
-        if hasattr(agent, "prepare"):
-            agent.prepare(rules)
+    _prepare(agents, rules)
     results = {}
     for name, agent in agents.items():
         with ProgressBar(name, games) as bar:
@@ -173,9 +139,15 @@ def evaluate_all(
     return results
 
 
-def _file_labels(names: Sequence[str]) -> dict[str, str]:
+def _prepare(agents: Mapping[str, "Agent"], rules: Rules) -> None:
+    for agent in agents.values():  # so that none fails after the others have played
+        if hasattr(agent, "prepare"):
+            agent.prepare(rules)
+
+
+def _file_labels(names: Collection[str]) -> dict[str, str]:
     labels: dict[str, str] = {}
-    for name in dict.fromkeys(names):
+    for name in names:
         label = re.sub(r"[^\w=]+", "-", name).strip("-")[-100:] or "agent"
         labels[name] = label if label not in labels.values() else f"{label}-{len(labels)}"
     return labels
@@ -188,16 +160,46 @@ def _prepare_for_records(folder: Path, labels: Collection[str]) -> None:
             raise InputError(f"{path} is an earlier record of the same agent; use another folder")
 
 
-def _save_records(
-    results: Mapping[str, "Results"], labels: Mapping[str, str], folders: dict[bool, Path | None]
+def _save_csv(
+    command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
 ) -> None:
-    """`folders` says where the won games go, and where the lost ones."""
+    from gaps_env.formats.files import write_atomically
+
+    from ..evaluation.report import games_as_csv
+
+    if finished and command.csv is not None:
+        write_atomically(command.csv, games_as_csv(finished))
+
+
+def _save_records(
+    command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
+) -> None:
     from gaps_env import Game, save_record
 
-    for name, one in results.items():
-        for outcome, actions in zip(one.games, one.actions or [], strict=True):
-            if folder := folders[bool(outcome["won"])]:
-                game = Game.deal(outcome["deal"], one.rules)
+    labels = _file_labels(agents)
+    for name, results in finished.items():
+        for outcome, actions in zip(results.games, results.actions or [], strict=False):
+            folder = command.save_won if outcome["won"] else command.save_lost
+            if folder and not (path := folder / f"{labels[name]}-{outcome['deal']}.json").exists():
+                game = Game.deal(outcome["deal"], results.rules)
                 for action in actions:
                     game.play(action)
-                save_record(game, folder / f"{labels[name]}-{outcome['deal']}.json")
+                save_record(game, path)
+
+
+def _show_report(
+    command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
+) -> None:
+    from ..comparison.lineup import seed_groups
+    from ..evaluation.report import make_report, report_text
+
+    if finished:
+        report = make_report(
+            finished,
+            deals=command.deals,
+            seed=command.seed,
+            max_steps=command.max_steps,
+            seed_groups=seed_groups(agents),
+            unfinished=[name for name in agents if name not in finished],
+        )
+        show(json.dumps(report, indent=2) if command.json else report_text(report))

@@ -36,6 +36,14 @@ def prints_to_stderr() -> Iterator[None]:
         os.close(real_stdout)
 
 
+def show(text: str) -> None:
+    """Print a result. If its reader, such as `head`, has seen enough, the command goes on."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        silence(sys.stdout)
+
+
 def silence(stream: TextIO) -> None:
     """For a stream whose reader has gone. Python would otherwise complain as it exits."""
     with suppress(OSError):

@@ -15,7 +15,7 @@ from gaps_env.extras import require_extra
 from ..settings import Settings, read_settings
 from .arguments import RayAddress, Workers, parse, was_given
 from .endings import show_error
-from .streams import silence
+from .streams import show
 from .train import with_flags
 
 
@@ -70,10 +70,7 @@ def run(args: Sequence[str]) -> None:
 
     with ProgressBar("sweep", len(plan)) as bar:
         for folder in run_sweep(plan, command.workers, command.ray, note_failure):
-            try:
-                print(folder, flush=True)
-            except OSError:  # the reader has gone, but the runs are still wanted
-                silence(sys.stdout)
+            show(str(folder))
             bar.advance()
     if failed:
         raise InputError(f"{len(failed)} of {len(plan)} runs failed: {', '.join(map(str, failed))}")

@@ -8,19 +8,15 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from gaps_env import Rules
 from gaps_env.ids import options_of
 
 from .play import OUTCOME, Results
 from .statistics import paired_comparison, spread
+from .tables import MOST_PAIRS_SHOWN, as_text, make_table
 
 FORMAT, VERSION = "gaps-evaluation", 1
-_MOST_PAIRS_SHOWN = 15
 
 
 def make_report(
@@ -29,9 +25,10 @@ def make_report(
     deals: str,
     seed: int,
     max_steps: int,
-    seed_groups: Sequence[Sequence[str]] = (),
+    seed_groups: Mapping[str, Sequence[str]] | None = None,
+    unfinished: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """`seed_groups` lists the names of runs that differ in their training seed alone."""
+    """`seed_groups` names each set of runs that differ in their training seed alone."""
     first = next(iter(results.values()))
     won = {name: one.games["won"] for name, one in results.items()}
     return {
@@ -50,10 +47,12 @@ def make_report(
             for one, other in combinations(results, 2)
         ],
         "seed_groups": [
-            {"runs": list(names)} | spread([results[name].win_rate for name in names])
-            for names in seed_groups
-            if len(names) > 1
+            {"name": label, "runs": list(names)}
+            | spread([results[name].win_rate for name in names])
+            for label, names in (seed_groups or {}).items()
+            if results.keys() >= set(names)
         ],
+        **({"unfinished": list(unfinished)} if unfinished else {}),
     }
 
 
@@ -74,14 +73,12 @@ def _summary(results: Results) -> dict[str, Any]:
 
 
 def print_report(report: Mapping[str, Any]) -> None:
-    console = Console()
-    if not console.is_terminal:
-        console.width = 1000  # a log has no right edge to fold names at
+    print(report_text(report))
+
+
+def report_text(report: Mapping[str, Any]) -> str:
     variant = (
         Rules(**report["rules"]).differences(options_of(report["env"]).rules) or "standard rules"
-    )
-    console.print(
-        Text(f"{report['games']:,} {report['deals']} deals of {report['env']}, {variant}", "bold")
     )
     rows = [
         (
@@ -97,9 +94,9 @@ def print_report(report: Mapping[str, Any]) -> None:
         for agent in report["agents"]
     ]
     headers = ("agent", "wins", "95% interval", "by round", "locked", "steps", "trunc.", "illegal")
-    console.print(Text(), _table(headers, rows))
-    if len(report["pairs"]) > _MOST_PAIRS_SHOWN:
-        console.print(f"--json lists all {len(report['pairs'])} pairs.")
+    blocks: list[Any] = [make_table(headers, rows)]
+    if len(report["pairs"]) > MOST_PAIRS_SHOWN:
+        blocks.append(f"--json lists all {len(report['pairs'])} pairs.")
     elif report["pairs"]:
         rows_of_pairs = [
             (
@@ -110,26 +107,18 @@ def print_report(report: Mapping[str, Any]) -> None:
             )
             for pair in report["pairs"]
         ]
-        console.print(
-            Text(), _table(("pair", "points", "95% interval", "McNemar p"), rows_of_pairs)
-        )
+        blocks.append(make_table(("pair", "points", "95% interval", "McNemar p"), rows_of_pairs))
     if report["seed_groups"]:
         columns = ("mean", "std", "min", "max")
         rows_of_groups = [
-            ("\n".join(group["runs"]), *(f"{group[column]:.2%}" for column in columns))
+            (group["name"], str(len(group["runs"])), *(f"{group[key]:.2%}" for key in columns))
             for group in report["seed_groups"]
         ]
-        console.print(Text(), _table(("training seeds", *columns), rows_of_groups))
-
-
-def _table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column(headers[0], overflow="fold")
-    for header in headers[1:]:
-        table.add_column(header, justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*map(Text, row))  # Text, so that brackets in a name are not read as markup
-    return table
+        blocks.append(make_table(("settings", "training seeds", *columns), rows_of_groups))
+    if "unfinished" in report:
+        blocks.append(f"Not finished: {', '.join(report['unfinished'])}")
+    title = f"{report['games']:,} {report['deals']} deals of {report['env']}, {variant}"
+    return as_text(title, *blocks)
 
 
 def games_as_csv(results: Mapping[str, Results]) -> str:

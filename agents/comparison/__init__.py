@@ -1,0 +1,1 @@
+"""Several agents side by side: their line-up, saved progress, and the benchmark."""

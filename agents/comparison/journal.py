@@ -1,0 +1,163 @@
+"""Finished games, saved as they come, so that a long evaluation resumes.
+
+The file is JSON Lines: a header, then a line for each batch of games. Every line stands alone and
+says what it is the result of. So a torn line, or a second writer, costs at most a replay.
+"""
+
+import json
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gaps_env import Rules
+from gaps_env.checks import InputError
+from gaps_env.deals import hash_words
+from gaps_env.formats.files import check_format, decode, parse_json, write_atomically
+
+from ..evaluation.play import OUTCOME, Results, evaluate, joined
+from ..interface import Agent
+from ..versions import code_digest
+
+FORMAT, VERSION = "gaps-journal", 1
+SECONDS_BETWEEN_SAVES = 5  # so a short evaluation that ends well never touches the disk
+_LONGEST_HEADER = 1000
+_FIELDS = OUTCOME.names or ()
+
+Row = dict[str, Any]
+
+
+class Journal:
+    """A context manager. Unless it is to be kept, its file, if any, goes once all ends well."""
+
+    def __init__(self, path: Path | None, *, keep: bool = True) -> None:
+        self.path, self._keep = path, keep
+        self._rows: dict[str, list[Row]] = defaultdict(list)
+        self._unsaved: list[Row] = []
+        self._saved_at, self._has_warned = time.monotonic(), False
+        if path is not None and path.is_file() and path.stat().st_size:
+            for row in read_journal(path):
+                self._rows[row["terms"]].append(row)
+
+    @classmethod
+    def for_command(cls, out: Path | None, *terms: object) -> Self:
+        """`out`, which is kept, or else a passing file that the same command finds again."""
+        passing = Path("runs", f"evaluation-{hash_words(repr(terms)) >> 32:08x}.jsonl")
+        return cls(out or passing, keep=out is not None)
+
+    def __enter__(self) -> Self:
+        if self._rows and not self._keep:
+            warnings.warn(f"resuming from {self.path}; delete it to start afresh", stacklevel=2)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
+        if self.path is None:
+            return
+        if kind is None and not self._keep:
+            with suppress(OSError):
+                self.path.unlink()
+            return
+        self.save()
+        if kind is not None and self.path.exists() and not self._unsaved:
+            warnings.warn(
+                f"finished games are in {self.path}; the same command resumes", stacklevel=2
+            )
+
+    def entry(self, name: str, fingerprint: str, **terms: Any) -> "Entry":
+        """`terms` are all the keywords of `evaluate` that a game's outcome depends on."""
+        key = f"{hash_words(fingerprint, code_digest(), repr(sorted(terms.items()))):016x}"
+
+        def add(part: Results) -> None:
+            games = {field: part.games[field].astype(np.int64).tolist() for field in _FIELDS}
+            row = {"agent": name, "env": part.env, "terms": key, "cpu_seconds": part.cpu_seconds}
+            self._add(row | {"games": games, "actions": part.actions})
+
+        earlier = [_results(row, terms["rules"]) for row in self._rows.get(key, [])]
+        return Entry(terms, earlier, add)
+
+    def _add(self, row: Row) -> None:
+        self._unsaved.append(row)
+        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def save(self) -> None:
+        """A disk that is full or read-only costs the chance to resume, but not the evaluation."""
+        self._saved_at = time.monotonic()
+        if self.path is None or not self._unsaved:
+            return
+        lines = "".join(f"\n{json.dumps(row, separators=(',', ':'))}" for row in self._unsaved)
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not self.path.exists() or not self.path.stat().st_size:
+                write_atomically(self.path, json.dumps({"format": FORMAT, "version": VERSION}))
+            with open(self.path, "ab") as file:
+                file.write(lines.encode())
+            self._unsaved.clear()
+        except OSError as error:
+            if not self._has_warned:
+                warnings.warn(f"cannot save progress to {self.path}: {error}", stacklevel=2)
+            self._has_warned = True
+
+
+class Entry:
+    """One agent's games under one set of terms."""
+
+    def __init__(
+        self, terms: dict[str, Any], earlier: list[Results], on_batch: Callable[[Results], None]
+    ) -> None:
+        self._terms, self._parts, self._on_batch = terms, earlier, on_batch
+
+    def unplayed(self, deals: Sequence[int]) -> Sequence[int]:
+        if not self._parts:
+            return deals
+        return np.setdiff1d(deals, joined(self._parts).games["deal"]).tolist()
+
+    def play(
+        self, agent: Agent, deals: Sequence[int], on_progress: Callable[[int], None], **how: Any
+    ) -> Results:
+        """What `evaluate` would return, though only the deals that are not yet here are played."""
+        unplayed = self.unplayed(deals)
+        on_progress(len(deals) - len(unplayed))
+        if unplayed:
+            how |= {"on_progress": on_progress, "on_batch": self._on_batch}
+            self._parts.append(evaluate(agent, deals=unplayed, **self._terms, **how))
+        return self._in_order(deals)
+
+    def _in_order(self, deals: Sequence[int]) -> Results:
+        known = joined(self._parts)
+        numbers, firsts = np.unique(known.games["deal"], return_index=True)
+        places = firsts[np.searchsorted(numbers, deals)]
+        return Results(
+            known.rules,
+            known.games[places],
+            known.cpu_seconds * len(places) / len(known.games),
+            known.actions and [known.actions[place] for place in places],
+            known.env,
+        )
+
+
+def read_journal(path: Path) -> list[Row]:
+    """The whole lines. The games of any other are simply played again."""
+    with open(path, "rb") as file:
+        try:
+            check_format(parse_json(decode(file.readline(_LONGEST_HEADER))), FORMAT, VERSION)
+        except ValueError as error:
+            raise InputError(f"{path}, line 1: {error}; choose another --out") from None
+        rows = []
+        for line in file:
+            with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
+                row = json.loads(line)
+                games = _results(row, Rules()).games
+                if row["actions"] is None or len(row["actions"]) == len(games):
+                    rows.append(row | {"terms": str(row["terms"])})
+    return rows
+
+
+def _results(row: Row, rules: Rules) -> Results:
+    games = np.rec.fromarrays([row["games"][field] for field in _FIELDS], dtype=OUTCOME)
+    return Results(rules, games, float(row["cpu_seconds"]), row["actions"], row["env"])

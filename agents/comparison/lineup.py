@@ -1,0 +1,65 @@
+"""The agents of a comparison, from their names on a command line."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..loading import BUILT_IN, split_options
+from ..plugins import is_plugin_name, users_sources
+from ..settings import Settings
+from ..training.runs import describe_settings, group_by_seed, runs_in
+
+
+def with_sweeps_opened(names: Iterable[str]) -> list[str]:
+    opened: list[str] = []
+    for name in names:
+        inside = runs_in(Path(name)) if name not in BUILT_IN and os.path.isdir(name) else []
+        opened += [str(run) for run in inside] or [name]
+    return opened
+
+
+def trained_settings(agents: Mapping[str, Any]) -> dict[str, Settings]:
+    found = {name: getattr(agent, "settings", None) for name, agent in agents.items()}
+    return {name: settings for name, settings in found.items() if isinstance(settings, Settings)}
+
+
+def seed_groups(agents: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The names that differ in a training seed alone, under a name for what they share.
+
+    These are runs with the same settings and options, and agents with an option called `seed`.
+    """
+    trained = trained_settings(agents)
+    methods = group_by_seed(trained.items())
+    others = list(methods) if len(methods) > 1 else [Settings()]
+    labels = {
+        name: describe_settings(settings, others) or "default settings"
+        for settings, names in methods.items()
+        for name in names
+    }
+    groups: dict[str, dict[Any, str]] = {}
+    for text in agents:
+        name, options = split_options(text)
+        seed = trained[text].seed if text in trained else options.pop("seed", None)
+        if seed is not None:
+            shared = [labels.get(text, name), *(f"{key}={options[key]}" for key in sorted(options))]
+            groups.setdefault(",".join(shared), {}).setdefault(seed, text)
+    return {label: list(group.values()) for label, group in groups.items() if len(group) > 1}
+
+
+def fingerprint(text: str) -> str:
+    """It changes with a loaded agent's name, its options, its source and the files they name."""
+    name, options = split_options(text)
+    digest = hashlib.sha256(os.fsencode(text))
+    for part in (name, *options.values()):
+        if not isinstance(part, str) or part in BUILT_IN:
+            continue
+        if os.path.exists(part):
+            inside = sorted(Path(part).iterdir()) if os.path.isdir(part) else [Path(part)]
+            for status in map(Path.stat, filter(Path.is_file, inside)):
+                digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
+        elif is_plugin_name(part):
+            for _, source in sorted(users_sources(part).values()):
+                digest.update(source)
+    return digest.hexdigest()

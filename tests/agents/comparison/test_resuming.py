@@ -1,0 +1,152 @@
+"""Whatever stops `gaps evaluate`, finished work is kept, and a part is never shown as a whole."""
+
+import csv
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import SAMPLES
+
+from gaps_agents.comparison.journal import read_journal
+
+# It notes each game, and on the 26th runs whatever the file `trouble` holds.
+FRAGILE = """
+import os, pathlib, signal
+class Agent:
+    games = 0
+    def reset(self, seed=None):
+        self.games += 1
+        with open("games", "a") as log: log.write("+")
+        if self.games == 26 and os.path.exists("trouble"):
+            exec(pathlib.Path("trouble").read_text())
+    def act(self, game):
+        return game.legal_actions()[0]
+"""
+LINE = "evaluate greedy fragile.py:Agent --games 40 --ranks 6 --no-twos-move --workers 1"
+
+
+@pytest.fixture(autouse=True)
+def _fragile_agent(tmp_path):
+    (tmp_path / "fragile.py").write_text(FRAGILE)
+
+
+def games_played():
+    return len(Path("games").read_text())
+
+
+def rows_by_agent(path):
+    return Counter(
+        row["agent"] for row in csv.DictReader(Path(path).read_text("utf-8").splitlines())
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_the_finished_agents_and_the_same_command_resumes(gaps, name, request):
+    number = getattr(signal, name)
+    previous = signal.signal(number, lambda *_: pytest.fail("the command has no handler"))
+    request.addfinalizer(lambda: signal.signal(number, previous))
+    Path("trouble").write_text(f"signal.raise_signal(signal.{name})")
+    line = f"{LINE} --json --csv g.csv --save-lost lost"
+    stopped = gaps(line)
+    report = json.loads(stopped.out)
+    assert stopped.status == 128 + number
+    assert [agent["name"] for agent in report["agents"]] == ["greedy"]
+    assert report["unfinished"] == ["fragile.py:Agent"]
+    assert rows_by_agent("g.csv") == {"greedy": 40}
+    assert "the same command resumes" in stopped.err
+
+    Path("trouble").unlink()
+    resumed = gaps(line)
+    assert (resumed.status, games_played()) == (0, 26 + 20)
+    assert "unfinished" not in resumed.out
+    assert os.listdir("runs") == []
+    assert gaps(f"{LINE} --csv whole.csv --save-lost whole").status == 0
+    assert Path("g.csv").read_text() == Path("whole.csv").read_text()
+    records = [{p.name: p.read_text() for p in Path(f).iterdir()} for f in ("lost", "whole")]
+    assert records[0] == records[1]
+
+
+def test_a_failing_agent_costs_no_other_and_once_mended_starts_afresh(gaps, capsys):
+    Path("trouble").write_text("1 / 0")
+    with pytest.raises(ZeroDivisionError):
+        gaps(f"{LINE} --csv g.csv")
+    shown = capsys.readouterr().out
+    assert ("greedy" in shown, "Not finished: fragile.py:Agent" in shown) == (True, True)
+    assert rows_by_agent("g.csv") == {"greedy": 40}
+    Path("trouble").unlink()
+    Path("fragile.py").write_text(FRAGILE + "# mended")
+    assert (gaps(LINE).status, games_played()) == (0, 26 + 40)
+
+
+def test_a_kill_costs_only_the_games_since_the_last_save(gaps, monkeypatch):
+    monkeypatch.setattr("gaps_agents.comparison.journal.SECONDS_BETWEEN_SAVES", 0)
+    Path("trouble").write_text("import shutil; shutil.copy('j.jsonl', 'at-the-kill.jsonl')")
+    gaps(f"{LINE} --out j.jsonl --csv whole.csv")
+    Path("trouble").unlink()
+    Path("torn.jsonl").write_bytes(Path("at-the-kill.jsonl").read_bytes()[:-30])
+    for _ in range(2):
+        assert gaps(f"{LINE} --out torn.jsonl --csv g.csv").status == 0
+        assert games_played() == 40 + 30
+        assert Path("g.csv").read_text() == Path("whole.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "played"),
+    [
+        ("--games 50", 10),
+        ("--games 5", 0),
+        ("--seed 1", 40),
+        ("--max-steps 9", 40),
+        ("--redeals 1", 40),
+        ("--env Gaps-v1", 40),
+    ],
+)
+def test_kept_games_count_only_under_the_same_terms(gaps, change, played):
+    gaps(f"{LINE} --out j.jsonl")
+    gaps(f"{LINE} --out j.jsonl --csv kept.csv {change}")
+    assert games_played() == 40 + played
+    gaps(f"{LINE} --csv fresh.csv {change}")
+    assert Path("kept.csv").read_text() == Path("fresh.csv").read_text()
+
+
+def test_a_full_disk_still_shows_the_results(gaps, monkeypatch):
+    def no_room(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("os.fsync", no_room)
+    finished = gaps(f"{LINE} --json --csv g.csv")
+    assert (finished.status, len(json.loads(finished.out)["agents"])) == (1, 2)
+    assert "g.csv: No space left" in finished.err
+
+
+@pytest.mark.slow
+def test_files_are_written_whoever_reads_the_output_and_in_whatever_encoding(tmp_path):
+    (tmp_path / "日.py").write_text(FRAGILE)
+    line = "evaluate 日.py:Agent --games 5 --ranks 6 --max-steps 5 --csv g.csv"
+    arguments = [sys.executable, "-m", "gaps_agents", *line.split()]
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert rb"\u65e5.py" in subprocess.check_output(arguments, cwd=tmp_path, env=env)
+    (tmp_path / "g.csv").unlink()
+    (tmp_path / "日.py").write_text(FRAGILE + "print('chatter')")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    unheard = subprocess.Popen(arguments, cwd=tmp_path, env=env, **pipes)
+    unheard.stdout.close()
+    assert unheard.wait() == 0
+    assert rows_by_agent(tmp_path / "g.csv") == {"日.py:Agent": 5}
+
+
+def test_a_file_of_another_kind_is_left_alone(gaps):
+    assert gaps(f"{LINE} --out fragile.py").fails_with("choose another --out")
+    assert Path("fragile.py").read_text() == FRAGILE
+
+
+def test_the_first_journal_still_opens():
+    rows = read_journal(SAMPLES / "journal-v1.jsonl")
+    assert [(row["agent"], row["games"]["deal"]) for row in rows] == [("greedy", [0, 1, 2])]
