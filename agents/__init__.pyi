@@ -1,3 +1,4 @@
+from .comparison.benchmark import benchmark as benchmark
 from .evaluation.play import Results as Results
 from .evaluation.play import evaluate as evaluate
 from .interface import Agent as Agent

@@ -10,6 +10,7 @@ from importlib import import_module
 COMMANDS = {
     "train": "train a policy with masked PPO",
     "evaluate": "compare agents on the same numbered deals",
+    "benchmark": "play agents on the four puzzles and Gaps-v1, for one table",
     "solve": "decide whether a board, or each of a range of deals, can be won",
     "puzzles": "rebuild the lists of puzzles, with a proof for each deal",
     "play": "play in a window",
@@ -20,7 +21,7 @@ COMMANDS = {
     "tune": "rebuild the search's learned tables",
 }
 _USAGE = "usage: gaps COMMAND [options]    (gaps COMMAND --help lists the options)\n\n" + "\n".join(
-    f"  {name:<10}{summary}" for name, summary in COMMANDS.items()
+    f"  {name:<11}{summary}" for name, summary in COMMANDS.items()
 )
 
 

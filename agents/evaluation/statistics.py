@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+_RESAMPLES = 4999
+
 
 def wilson_interval(wins: int, games: int, confidence: float = 0.95) -> tuple[float, float]:
     interval = stats.binomtest(wins, games).proportion_ci(confidence, method="wilson")
@@ -54,3 +56,38 @@ def spread(rates: Sequence[float]) -> dict[str, float]:
         "min": min(rates),
         "max": max(rates),
     }
+
+
+def method_interval(won: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of a method's win rate, from its wins `(training seeds, deals)`."""
+    if (won == won[0]).all():  # seeds add nothing, and Wilson's interval holds at 0% and 100% too
+        return wilson_interval(int(won[0].sum()), won.shape[1])
+    return _bootstrap([won])
+
+
+def compare_methods(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The difference of two methods on the same deals, each given as `(training seeds, deals)`."""
+    if (first == first[0]).all() and (second == second[0]).all():
+        interval = paired_comparison(first[0], second[0])["interval"]
+    else:
+        interval = list(_bootstrap([first, -second.astype(float)]))
+    return {"difference": float(first.mean() - second.mean()), "interval": interval}
+
+
+def _bootstrap(tables: Sequence[np.ndarray]) -> tuple[float, float]:
+    """For the sum of the tables' means. Each draws its own seeds, and all share the deals drawn."""
+    games = tables[0].shape[1]
+    # SciPy resamples nothing shorter than two, and a seed listed twice is still that one seed.
+    tables = [table.astype(float).repeat(2 if len(table) == 1 else 1, axis=0) for table in tables]
+
+    def total(deals: np.ndarray, *seeds: np.ndarray) -> float:
+        weights = np.bincount(deals, minlength=games) / games
+        return sum(
+            (table @ weights)[drawn].mean() for table, drawn in zip(tables, seeds, strict=True)
+        )
+
+    samples = [np.arange(games), *(np.arange(len(table)) for table in tables)]
+    low, high = stats.bootstrap(
+        samples, total, n_resamples=_RESAMPLES, batch=100, method="percentile", rng=0
+    ).confidence_interval
+    return float(low), float(high)
