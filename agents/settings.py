@@ -51,7 +51,7 @@ class Settings:
     """The env's reward. `potential` is given this run's gamma."""
 
     network: str = "chains"
-    """chains, one-chain, mlp, or module:Class for one of your own."""
+    """chains, one-chain, mlp, grid, or module:Class for one of your own."""
     width: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Units in a layer. By default the network's own."""
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None

@@ -7,6 +7,7 @@ from gaps_env.batching.positions import describe
 from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES
 from gaps_env.rules import Rules
 
+from .exchange import Exchange
 from .inputs import refuse_tracing
 
 
@@ -20,7 +21,7 @@ class ChainNetwork(nn.Module):
         self.rules, self.sizes = rules, {"width": width, "layers": layers}
         self.embed_moves = nn.Linear(MOVE_FEATURES, width)
         self.embed_position = nn.Linear(POSITION_FEATURES, width)
-        self.exchanges = nn.ModuleList(_Exchange(width) for _ in range(layers - 1))
+        self.exchanges = nn.ModuleList(Exchange(width) for _ in range(layers - 1))
         self.move_head = nn.Linear(width, 1)
         self.position_head = nn.Sequential(
             nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, 2)
@@ -50,19 +51,3 @@ class OneChainNetwork(ChainNetwork):
     """Sees only each move's own chain. It shows how much the rest of the line is worth."""
 
     whole_line = False
-
-
-class _Exchange(nn.Module):
-    """The position reads the sum of its moves, and then each move reads the position."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.to_position = nn.Linear(2 * width, width)
-        self.to_moves = nn.Linear(width, width, bias=False)
-        self.within_move = nn.Linear(width, width)
-
-    def forward(self, positions: Tensor, moves: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
-        pooled = torch.zeros_like(positions).index_add_(0, owners, moves) / 3
-        positions = positions + self.to_position(torch.cat([positions, pooled], 1)).relu_()
-        context = self.to_moves(positions).index_select(0, owners)
-        return positions, moves + (self.within_move(moves) + context).relu_()

@@ -1,9 +1,10 @@
 """Where torch computes, and on how many CPU threads.
 
-Its threads spin while they wait for each other, so one busy core can all but stop them.
-Our networks are too small to gain from a second thread, so they use one unless told otherwise.
+Its own threads spin while they wait for each other, so one busy core can all but stop them.
+Our networks are too small to gain from them, and use `sharding` in their place.
 """
 
+import functools
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,25 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def learning_precision(network: torch.nn.Module, device: torch.device) -> torch.autocast:
+    """bfloat16 for a network that asks for it, on a CPU that has instructions for it."""
+    is_wanted = getattr(network, "learns_in_bfloat16", False) and device.type == "cpu"
+    return torch.autocast("cpu", torch.bfloat16, enabled=is_wanted and _has_bfloat16())
+
+
+@functools.cache
+def _has_bfloat16() -> bool:
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))  # new in torch
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has freed a large block, it stops handing smaller ones back to the system.
+
+    Getting them again, page by page, can take as long as the network's arithmetic.
+    """
+    torch.empty(2**25 - 2**16, dtype=torch.uint8)
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,5 +1,6 @@
 """An SB3 policy around any of our networks."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gaps_env.checks import InputError
 from gaps_env.rules import Rules
 
 from ..networks.building import network_class
+from ..networks.devices import learning_precision
 from ..networks.inputs import as_cards, as_planes, input_for
 from ..networks.sharding import in_shards
 
@@ -22,6 +24,7 @@ class GapsPolicy(MaskableActorCriticPolicy):
     """Takes either observation. It needs neither SB3's float copies nor its distributions."""
 
     threads = 1  # that share each batch
+    is_hurried = False  # whether the network may compute with less precision
 
     def __init__(
         self,
@@ -54,7 +57,9 @@ class GapsPolicy(MaskableActorCriticPolicy):
         return super()._get_constructor_parameters() | self.recipe
 
     def _outputs(self, obs: Tensor) -> tuple[Tensor, Tensor]:
-        logits, values = self.network(input_for(self.network, obs, self.recipe["rules"]))
+        inputs = input_for(self.network, obs, self.recipe["rules"])
+        with learning_precision(self.network, obs.device) if self.is_hurried else nullcontext():
+            logits, values = self.network(inputs)
         return logits, values.reshape(-1, 1)
 
     def _log_probabilities(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:

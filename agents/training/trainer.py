@@ -22,7 +22,7 @@ from ..evaluation.play import evaluate, first_deals
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
-from ..networks.devices import torch_threads
+from ..networks.devices import keep_freed_memory, torch_threads
 from ..ppo.model import make_model, network_of
 from ..ppo.policy import GapsPolicy
 from ..ppo.vec_env import GapsVecEnv
@@ -45,6 +45,8 @@ class Run:
     def __init__(self, settings: Settings, network: type[torch.nn.Module]) -> None:
         self.settings, self._network_class = settings, network
         self.model = make_model(settings, network)
+        self._policy = cast(GapsPolicy, self.model.policy)
+        self._policy.is_hurried = True
         self.model.set_logger(Logger(None, []))
         self.env = cast(GapsVecEnv, self.model.env)
         self.model._last_obs = self.env.reset()
@@ -146,9 +148,10 @@ class Run:
         settings = self.settings
         with (
             runs.held(self.folder),
-            torch_threads(settings.threads // cast(GapsPolicy, self.model.policy).threads),
+            torch_threads(settings.threads // self._policy.threads),
             deferred_signals() as signals,
         ):
+            keep_freed_memory()
             self._require_latest_checkpoint()
             runs.save_settings(self.folder, settings)
             self._log = EventLog(self.folder / "tensorboard", self.steps)

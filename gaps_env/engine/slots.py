@@ -101,14 +101,16 @@ def write_slot_masks(games: np.ndarray, masks: np.ndarray) -> None:
 
 @atomic_kernel
 def read_slots(games: np.ndarray, choices: np.ndarray, actions: np.ndarray) -> None:
-    """Turn each game's row of `choices` into actions. Unused slots wrap round the legal ones."""
+    """Turn each game's row of `choices` into actions. An unused slot stands for a legal move."""
     slots = local_array(SLOTS, np.int64)
     for index in range(len(games)):
         game, board = games[index], local_copy(games[index].board)
         count, has_redeal = _fill_slots(game, board, slots), _marks_redeal(game)
         for column in range(choices.shape[1]):
             choice = int64(choices[index, column])
-            slot = count if choice == REDEAL and has_redeal else choice % (count + has_redeal)
+            # By way of 3, a choice seldom changes its meaning with the count, which helps learners.
+            slot = choice if choice < count else choice % 3 % (count + has_redeal)
+            slot = count if choice == REDEAL and has_redeal else slot
             is_fill = slot < count
             actions[index, column] = (
                 action_of(board, slots[slot]) if is_fill else redeal_action(board)

@@ -1,0 +1,197 @@
+"""The network that reads only the grid. It is plain torch, and knows only how cells are wired."""
+
+import functools
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from gaps_env.checks import InputError
+from gaps_env.rules import Rules
+
+from .convolution import WiredConvolution, inverses_of
+from .exchange import Exchange
+from .wiring import GAP, LOCKED, REDEALS, WIRES, follow, is_static, read_wiring
+
+_KINDS = 13  # of cards with the gap, and of columns
+_TAPS = 10  # cells that the first layer reads along a wire
+_PATH = 9  # cells that a move reads: its gap, its card, the card which that cell wants, and so on
+_INPUTS = 64
+_WANTED, _DESTINATION = WIRES.index("wanted"), WIRES.index("destination")
+
+
+class GridNetwork(nn.Module):
+    """Maps `planes`, `(batch, 19, 4, ranks)`, to logits `(batch, actions)` and values `(batch,)`.
+
+    Cells read each other along wires. A move then reads its cells, and moves and the position
+    read each other. No weight belongs to a row, a suit or a size of board.
+    """
+
+    observation = "planes"
+    learns_in_bfloat16 = True
+
+    def __init__(self, rules: Rules | None = None, width: int = 32, layers: int = 2) -> None:
+        super().__init__()
+        self.rules, self.sizes = rules or Rules(), {"width": width, "layers": layers}
+        wide = 3 * width
+        self.embed_cells = nn.Linear(_INPUTS, width, bias=False)
+        self.convolutions = nn.ModuleList(WiredConvolution(width) for _ in range(layers))
+        self.embed_moves = nn.Linear(_PATH * width, wide)
+        self.embed_rows = nn.Linear(2 * width, 2 * width)
+        self.embed_position = nn.Linear(wide + 8, wide)
+        self.exchanges = nn.ModuleList(Exchange(wide) for _ in range(2))
+        self.position_layer = nn.Linear(wide, wide)
+        self.move_head, self.position_head = nn.Linear(wide, 1), nn.Linear(wide, 2)
+        with torch.no_grad():
+            self.embed_cells.weight.normal_(0, 0.25)
+            self.move_head.weight *= 0.1
+        bits = torch.arange(2**_TAPS)[:, None] >> torch.arange(_TAPS) & 1
+        self.bits, self.one_hot = (
+            nn.Buffer(bits.float(), persistent=False),
+            nn.Buffer(torch.eye(_KINDS), persistent=False),
+        )
+
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        if planes.ndim != 4 or planes.shape[1:3] != (REDEALS + 1, 4):
+            raise InputError(
+                f"planes have the shape (batch, 19, 4, ranks), not {tuple(planes.shape)}"
+            )
+        planes = planes.to(torch.uint8)
+        batch, ranks = planes.shape[0], planes.shape[3]
+        wiring = read_wiring(planes)
+        # Locked cards are done with, and leaving them out saves a quarter of the work.
+        is_loose = pad((planes[:, LOCKED] == 0).flatten().int(), (1, 0))
+        kept = _chosen(is_loose, first=1)
+        new_number = wiring.wires[:, 0] if is_static() else is_loose.cumsum(0, dtype=torch.int32)
+        new_number = new_number * is_loose
+        wires = follow(new_number, follow(wiring.wires, _padded(kept, 512)))
+        runs = planes[:, LOCKED].long().sum(2, keepdim=True)
+        cells = self._read_cells(planes, wiring.heights, runs, _padded(kept, 512), wires)
+        inverses = inverses_of(wires)
+        for convolution in self.convolutions:
+            cells = cells + convolution(cells, wires, inverses).relu_()
+
+        grid, gaps = new_number[1:].view(batch, 4, ranks), follow(new_number, wiring.gaps)
+        row_ends = torch.cat([grid.gather(2, runs), grid[:, :, -1:]], 2)
+        # A gap in the first column has a move for each 2, and any other at most one.
+        places = (wiring.gaps[:, :, None].long() - 1) % (4 * ranks)
+        rows, columns, suits = (
+            places // ranks,
+            places % ranks,
+            torch.arange(4, device=planes.device),
+        )
+        wanted = wires[:, _WANTED].contiguous()
+        cards = torch.where(
+            columns == 0,
+            follow(new_number, wiring.twos)[:, None],
+            follow(wanted, gaps)[:, :, None] * (suits == 0),
+        )
+        is_move = ((columns == 0) | (cards > 0)).flatten()
+        chosen = _chosen(is_move)
+        moves = _padded(chosen, 128)
+        path = [follow(gaps.flatten(), moves // 4), follow(cards.flatten(), moves)]
+        while len(path) < _PATH:
+            path.append(follow(wanted, path[-1]))
+        # What is no move belongs to a spare position, which nothing reads.
+        owners = torch.where(follow(is_move, moves), moves // 16, batch)
+        owners[chosen.shape[0] :] = batch
+        of_moves, of_positions = self._read_moves(
+            cells, torch.stack(path, 1), owners, row_ends, gaps, planes[:, REDEALS, 0, 0]
+        )
+
+        weight = self.move_head.weight
+        with torch.autocast(planes.device.type, enabled=False):
+            values, redeal_logits = self.position_head(of_positions.to(weight.dtype)).unbind(1)
+            move_logits = self.move_head(of_moves.to(weight.dtype)).flatten()
+        actions = _action_table(ranks, planes.device)[rows, columns, suits]
+        count = Rules(ranks=ranks).redeal_action
+        logits = weight.new_zeros((batch + 1) * count)
+        logits = logits.scatter(0, owners * count + follow(actions.flatten(), moves), move_logits)
+        return torch.cat([logits.view(-1, count)[:-1], redeal_logits[:, None]], 1), values
+
+    def _read_cells(
+        self, planes: Tensor, heights: Tensor, runs: Tensor, kept: Tensor, wires: Tensor
+    ) -> Tensor:
+        """The first layer. Ranks and columns count from the King's end."""
+        ranks, device = planes.shape[3], planes.device.type
+        dtype = (
+            torch.get_autocast_dtype(device)
+            if torch.is_autocast_enabled(device)
+            else self.bits.dtype
+        )
+
+        def of_kept(values: Tensor) -> Tensor:
+            return follow(pad(values.expand_as(planes[:, 0]).flatten().int(), (1, 0)), kept)
+
+        def along(wire: int, marks: Tensor) -> Tensor:
+            """The marks of a cell and of the next ones on a wire, gathered as bits by doubling."""
+            ends, reach = wires[:, wire].contiguous(), 1
+            while reach < _TAPS:
+                marks, ends, reach = (
+                    marks + follow(marks, ends) * 2**reach,
+                    follow(ends, ends),
+                    2 * reach,
+                )
+            return follow(self.bits.to(dtype), marks % 2**_TAPS)
+
+        columns, redeals = torch.arange(ranks, device=planes.device), planes[:, REDEALS].int()
+        is_gap, heights = planes[:, GAP] != 0, heights.view(-1, 4, ranks)
+        flags = (
+            ((heights == 0) & ~is_gap) + 2 * (columns == 0) + 4 * (redeals == 0) + 8 * (redeals > 1)
+        )
+        inputs = [
+            follow(
+                self.one_hot.to(dtype),
+                of_kept(torch.where(is_gap, _KINDS - 1, ranks - 2 - heights)),
+            ),
+            follow(self.one_hot.to(dtype), of_kept(ranks - 1 - columns)),
+            follow(self.bits[:, :8].to(dtype).contiguous(), of_kept(flags)),
+            along(_DESTINATION, of_kept(is_gap)),
+            along(_WANTED, of_kept(columns == runs)),
+            along(_WANTED, (wires[:, _WANTED] > 0).int()),
+        ]
+        return self.embed_cells(torch.cat(inputs, 1)).relu() * (kept > 0)[:, None]
+
+    def _read_moves(
+        self,
+        cells: Tensor,
+        paths: Tensor,
+        owners: Tensor,
+        row_ends: Tensor,
+        gaps: Tensor,
+        redeals: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        moves = self.embed_moves(follow(cells, paths).flatten(1)).relu_()
+        rows = self.embed_rows(follow(cells, row_ends).flatten(2)).relu_()
+        rounds = follow(self.one_hot[:, :8], redeals.int().clamp(max=3)).to(rows.dtype)
+        parts = [rows.sum(1) / 2, follow(cells, gaps).sum(1) / 2, rounds]
+        positions = pad(self.embed_position(torch.cat(parts, 1)).relu_(), (0, 0, 0, 1))
+        for exchange in self.exchanges:
+            positions, moves = exchange(positions, moves, owners)
+        return moves, self.position_layer(positions[:-1]).relu_()
+
+
+def _chosen(marks: Tensor, first: int = 0) -> Tensor:
+    """The indices of the marks, after `first` zeros."""
+    if is_static():
+        return torch.arange(marks.shape[0], device=marks.device)
+    return pad(marks.nonzero().flatten(), (first, 0))
+
+
+def _padded(indices: Tensor, multiple: int) -> Tensor:
+    """In bfloat16, torch compiles a matrix product for each new shape, so shapes must recur."""
+    is_wanted = torch.is_autocast_enabled(indices.device.type) and not is_static()
+    return pad(indices, (0, -len(indices) % multiple)) if is_wanted else indices
+
+
+def _action_table(ranks: int, device: torch.device) -> Tensor:
+    return torch.tensor(_fill_actions(ranks), device=device)
+
+
+@functools.cache
+def _fill_actions(ranks: int) -> list[list[list[int]]]:
+    fill = Rules(ranks=ranks).fill_action
+    return [
+        [[fill(row, column, suit) for suit in range(4)] for column in range(ranks)]
+        for row in range(4)
+    ]

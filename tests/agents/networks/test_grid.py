@@ -1,0 +1,113 @@
+import gymnasium as gym
+import numpy as np
+import oracle
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from support import BOARD, WON, legal_choices
+
+from gaps_agents.networks import convolution, grid
+from gaps_agents.networks.grid import GridNetwork
+from gaps_agents.networks.sharding import in_shards
+from gaps_agents.networks.wiring import INVERSES, WIRES, follow, read_wiring
+from gaps_agents.ppo.policy import GapsPolicy
+from gaps_env import Game, Rules, Simulator
+
+
+def positions(rules, count=150):
+    envs = gym.make_vec("Gaps-v1", count, rules=rules, observation="cards")
+    info, rng = envs.reset(seed=0)[1], np.random.default_rng(0)
+    for _ in range(70):
+        cards, *_, info = envs.step(legal_choices(info["action_mask"], rng))
+    return cards
+
+
+def planes_of(cards, rules):
+    return torch.from_numpy(Simulator(rules).observe(cards))
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    return GridNetwork(width=8).double()
+
+
+def test_wires_lead_where_their_names_say_and_their_inverses_lead_back():
+    wires = read_wiring(planes_of(Game.from_text(BOARD).cards[None], Rules())).wires
+    cells = [None, *(cell for row in oracle.parse(BOARD) for cell in row)]
+    five_of_hearts = wires[cells.index((5, 2))].tolist()
+    assert dict(zip(WIRES, (cells[end] for end in five_of_hearts), strict=True)) == {
+        "own": (5, 2),
+        "left": (7, 0),
+        "right": (13, 1),
+        "successor": (6, 2),
+        "predecessor": (4, 2),
+        "wanted": (8, 0),
+        "destination": None,  # the gap behind the 4 of hearts
+        "wanted_later": (9, 2),
+        "destination_later": (13, 3),
+    }
+    for wire, inverse in enumerate(INVERSES):
+        has_end = wires[:, wire] > 0
+        assert follow(wires[:, inverse], wires[has_end, wire]).equal(wires[has_end, 0])
+        assert has_end.sum() == (wires[:, inverse] > 0).sum()
+
+
+@pytest.mark.parametrize("ranks", [4, 9, 13])
+def test_one_set_of_weights_treats_rows_and_suits_alike_at_any_size(network, ranks):
+    rules = Rules(ranks=ranks)
+    sim, cards = Simulator(rules), positions(rules)
+    turned, mapping = sim.permute(cards, [2, 0, 3, 1], [1, 3, 0, 2])
+    (logits, values), (others, same) = (network(planes_of(one, rules)) for one in (cards, turned))
+    torch.testing.assert_close((others[:, mapping], same), (logits, values))
+    legal = logits[torch.from_numpy(sim.mask(cards)) != 0]
+    assert (legal != 0).all()
+    torch.testing.assert_close(network(planes_of(cards[7:8], rules))[0], logits[7:8])
+
+
+def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeypatch):
+    planes = planes_of(positions(Rules()), Rules())
+
+    def outputs_and_gradients():
+        logits, values = network(planes)
+        loss = (logits.sin().sum(1) * values).sum()
+        return logits, values, torch.autograd.grad(loss, list(network.parameters()))
+
+    quick = outputs_and_gradients()
+    monkeypatch.setattr(grid, "is_static", lambda: True)
+    monkeypatch.setattr(convolution, "is_static", lambda: True)
+    torch.testing.assert_close(quick, outputs_and_gradients())
+
+
+def test_bfloat16_only_rounds(network):
+    planes, network = planes_of(positions(Rules()), Rules()), network.float()
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = network(planes)
+    torch.testing.assert_close(rounded, network(planes), atol=0.01, rtol=0)
+
+
+def test_it_takes_a_won_board_and_refuses_cards(network):
+    cards = Game.from_text(WON).cards[None]
+    assert network(planes_of(cards, Rules(ranks=4)))[1].isfinite().all()
+    with pytest.raises(ValueError, match="planes have the shape"):
+        network(torch.from_numpy(cards))
+
+
+def test_shards_give_the_same_outputs_and_gradients(network):
+    planes = planes_of(positions(Rules(), 200), Rules())
+
+    def run(threads):
+        logits, values = in_shards(network, network, threads, planes)
+        return logits, torch.autograd.grad(
+            logits.sin().sum() + values.sum(), list(network.parameters())
+        )
+
+    torch.testing.assert_close(run(3), run(1))
+    torch.testing.assert_close(run(3), run(3), atol=0, rtol=0)
+
+
+def test_it_is_a_policy_for_stock_maskable_ppo():
+    env = gym.make("Gaps-v1", ranks=6, illegal="raise")
+    model = MaskablePPO(GapsPolicy, env, n_steps=64, n_epochs=1, seed=0).learn(64)
+    assert isinstance(model.policy.network, GridNetwork)
+    assert all(weights.grad.any() for weights in model.policy.parameters())
