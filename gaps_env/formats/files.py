@@ -1,22 +1,20 @@
 """Reading users' files however they were saved, and writing files whole or not at all."""
 
-import codecs
 import json
 import os
 import re
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import charset_normalizer
 
 from ..checks import InputError
 
 MAX_NESTING = 16
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ANY_MESS = 100  # by default, text as full of marks as a quoted board is taken for noise
 
 
 def read_limited(path: str | os.PathLike[str], limit: int) -> bytes:
@@ -29,16 +27,11 @@ def read_limited(path: str | os.PathLike[str], limit: int) -> bytes:
 
 
 def decode(raw: bytes) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, with or without a mark, or else Windows-1252."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)), None)
-    if encoding is None and 4 * raw.count(0) > len(raw):
-        order = "le" if raw[1::2].count(0) > raw[::2].count(0) else "be"
-        encoding = f"utf-{32 if raw.count(0) > 0.6 * len(raw) else 16}-{order}"
-    try:
-        text = raw.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        text = raw.decode(encoding or "cp1252", errors="replace")
-    return text.lstrip("\ufeff").rstrip("\x1a\0")
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()
+    if text is None:
+        raise InputError("this is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    return str(text).lstrip("\ufeff").rstrip("\x1a\0")
 
 
 def parse_json(text: str) -> Any:
@@ -80,15 +73,20 @@ def check_format(data: Any, name: str, version: int) -> dict[str, Any]:
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Whatever goes wrong, `path` holds either what it held before or all of `content`."""
-    path = Path(path)
-    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if os.path.exists(path) and not os.path.isfile(path):  # /dev/null or a pipe is never replaced
+        Path(path).write_bytes(raw)
+        return
+    target = Path(os.path.realpath(path))  # nor is a link
+    partial = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         with open(partial, "xb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(raw)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, path)
+        os.replace(partial, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
