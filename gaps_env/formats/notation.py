@@ -1,34 +1,24 @@
-"""Reading boards as people write them: typed by hand, saved from a spreadsheet, or as JSON."""
+"""Reading boards as people and programs write them: typed, from a spreadsheet, or as JSON."""
 
 import re
 import reprlib
-import unicodedata
 from collections import defaultdict
 from typing import Any
 
-from ..cards import CARD_NAMES, GAP, RANK_NAMES, SUIT_NAMES, card_number, rank_and_suit
+from ..cards import CARD_NAMES, GAP, card_number, rank_and_suit
 from ..checks import InputError
 from ..rules import MAX_RANKS, MIN_RANKS
 from .files import decode, parse_json
+from .layout import Table, find_cells
+from .spelling import count_cards, normalised, read_cell
 
 MAX_BOARD_BYTES = 1 << 16
 
-_SUIT_SYMBOLS = str.maketrans("♣♦♥♠♧♢♡♤", 2 * SUIT_NAMES)
-_SEPARATORS = "\t;,|"
-_CARD = re.compile(r"(10|[2-9TJQKA1]) ?([CDHS])")
-_SUIT_FIRST = re.compile(r"([CDHS]) ?(10|[2-9TJQKA1])")
-_GAP_MARK = re.compile(
-    r"[-_.*?#~·•–—−□☐]*|X{1,2}|0{1,2}|GAP|EMPTY|NONE|NULL|NAN|N/?A|A|\[ *\]|\( *\)"  # noqa: RUF001
-)
-_LOOKS_LIKE_CARD = re.compile(
-    r"(?<![^\W_])(?:(?:10|[2-9TJQK]) ?[CDHS]|[CDHS](?:10|[2-9TJQK]))(?![^\W_])"
-)
-_WORD = re.compile(r"\[ *\]|\( *\)|\S+")
-_ROW_LABEL = re.compile(r"(ROW ?)?[0-4][:.)]?|[A-D][:.)]?")
-_ROW_PREFIX = re.compile(r"^ *(?:ROW *[0-4][:.)]?|[0-4]:) +(?=[^\s;,|])")
-_END_COMMENT = re.compile(r"(?<=\S)\s+(?:#|//) *([^\W\d_]{3,}).*")
+_BOARD_KEYS = ("sequences", "board", "grid", "rows", "tableau", "layout", "cards")
+_SPELLING_HINT = "a card is a rank and a suit, such as 7H or 10c, and a gap is --"
 _LOST_SUIT = re.compile(r"(?<!\w)(10|[2-9TJQKA])[?\ufffd]")
 _LOST_SUIT_HINT = "suit symbols were lost when the file was saved; save it as UTF-8"
+_NUMBERS_HINT = "programs number the cards in different ways, so write each as 7H or 10c"
 
 Rows = list[list[int]]
 
@@ -39,147 +29,104 @@ def read_board(text: str | bytes, ranks: int | None = None) -> Rows:
         raise InputError(f"a board must be text, not a {type(text).__name__}")
     if len(text) > MAX_BOARD_BYTES:
         raise InputError(f"the board is larger than the limit of {MAX_BOARD_BYTES:,} bytes")
+    if text[:4] in (b"PK\3\4", "PK\3\4"):
+        raise InputError("this is a zip file; save a spreadsheet as CSV first")
     text = decode(text) if isinstance(text, bytes) else text.lstrip("\ufeff")
-    if '"sequences"' in text and 0 <= (start := text.find("{")) < (end := text.rfind("}")):
-        text = text[start : end + 1]  # without a title, or the fence of a pasted code block
-    is_json = re.match(r'\s*(\{\s*"|\{\s*\}|\[\s*\[|\[\s*")', text) is not None
-    cells = _cells_of_json(parse_json(text)) if is_json else _cells_of_text(text)
-    if len(cells) != 4:
-        raise InputError(
-            f"a board has 4 rows of cards, but this has {len(cells)}{_why_no_board(text)}"
-        )
     rows = [
         [_read_cell(cell, row, column) for column, cell in enumerate(line)]
-        for row, line in enumerate(cells)
+        for row, line in enumerate(_four_rows(_cells(text), text))
     ]
     _check_shape(rows, ranks)
+    if all(len(re.findall(rf"(?i)\b0?{rank}[CDHS♣♦♥♠]", text)) == 4 for rank in (0, 10)):
+        raise InputError("with both 0 and 10, the ranks seem to count from 0; write them as 2 to K")
     _check_deck(rows)
     return rows
 
 
-def _why_no_board(text: str) -> str:
-    if text.startswith("PK\3\4"):
-        return "; save a spreadsheet as CSV first"
+def _cells(text: str) -> Table:
+    if '"sequences"' in text and 0 <= (start := text.find("{")) < (end := text.rfind("}")):
+        text = text[start : end + 1]  # without a title, or the fence of a pasted code block
+    if re.match(r'\s*(\{\s*["}]|\[)', text):
+        try:
+            data = parse_json(text)
+        except InputError:
+            if text.lstrip()[0] == "{" or not count_cards(normalised(text)):
+                raise
+        else:
+            return _cells_of_json(data)
+    # A program's printed list of lists has a row to each inner one.
+    return find_cells(normalised(re.sub(r"\], *\[", "]\n[", text) if "[[" in text else text))
+
+
+def _cells_of_json(data: Any) -> Table:
+    if isinstance(data, dict):
+        if data.get("format") == "gaps-record":
+            raise InputError("this is the record of a game, which load_record reads")
+        data = next((data[key] for key in _BOARD_KEYS if key in data), None)
+    if isinstance(data, str):  # as `gaps solve --json` writes it
+        return find_cells(normalised(data))
+    if not isinstance(data, list):
+        raise InputError('a JSON board is a list of cards, or {"sequences": [four such lists]}')
+    if any(isinstance(row, str) and count_cards(normalised(row)) > 1 for row in data):
+        return find_cells(normalised("\n".join(map(str, data))))
+    rows = data if all(isinstance(row, list) for row in data) else [data]
+    return [[normalised(_as_text(cell)).strip() for cell in row] for row in rows]
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, dict) and cell.keys() >= {"rank", "suit"}:
+        return f"{cell['rank']} of {cell['suit']}"
+    return str(cell)
+
+
+def _four_rows(table: Table, text: str) -> Table:
+    """A flat board, with all its cells in order, is cut into its rows."""
+    if len(table) == 4:
+        return table
+    if len(table) != 1:
+        raise InputError(
+            "a board is 4 rows of cards, or all its cells on one line or one a line, but this has "
+            f"{len(table)} lines with cards that can be read{_why_no_board(table, text)}"
+        )
+    (cells,), (length, left_over) = table, divmod(len(table[0]), 4)
+    if left_over or not MIN_RANKS <= length <= MAX_RANKS:
+        for number, cell in enumerate(cells, 1):
+            if read_cell(cell) is None:
+                raise _unreadable(cell, f"cell {number}")
+        gaps = sum(read_cell(cell) == GAP for cell in cells)
+        hint = "; mark every gap, as --" if gaps < 4 else ""
+        raise InputError(
+            "a flat board lists all its cells, which for a full deck are 48 cards and 4 gaps, but "
+            f"this has {len(cells) - gaps} and {gaps}{hint}"
+        )
+    return [cells[start : start + length] for start in range(0, len(cells), length)]
+
+
+def _why_no_board(table: Table, text: str) -> str:
     if len(_LOST_SUIT.findall(text)) > 3:
         return f"; {_LOST_SUIT_HINT}"
     if re.fullmatch(r"[^\n]*\.\w{3,4}", text):
         return "; give the contents of the file, not its name"
-    return ""
-
-
-def _normalised(text: str) -> str:
-    """Capitals, suit letters and plain spaces, without invisible characters."""
-    text = unicodedata.normalize("NFKC", text).upper().translate(_SUIT_SYMBOLS)
-    return re.sub("[\ufe0e\ufe0f\ufeff\u200b-\u200f\u2060]", "", text)
-
-
-def _cells_of_json(data: Any) -> list[list[str]]:
-    if isinstance(data, dict):
-        if isinstance(data.get("board"), str):  # as `gaps solve --json` writes it
-            return _cells_of_text(data["board"])
-        data = data.get("sequences", data.get("board"))
-    if isinstance(data, list) and data and all(isinstance(row, str) for row in data):
-        return _cells_of_text("\n".join(data))
-    if not isinstance(data, list) or not all(isinstance(row, list) for row in data):
-        raise InputError('a JSON board must be {"sequences": [four lists of cards]}')
-    return [[_normalised(str(cell)).strip() for cell in row] for row in data]
-
-
-def _cells_of_text(text: str) -> list[list[str]]:
-    lines = [_without_notes(line) for line in _card_lines(_normalised(text))]
-    for separator in _SEPARATORS:
-        if lines and all(line.count(separator) >= 2 for line in lines):
-            table = [[_unquoted(cell) for cell in line.split(separator)] for line in lines]
-            if all(len(_LOOKS_LIKE_CARD.findall(cell)) < 2 for row in table for cell in row):
-                return _without_margins(table)
-    spaced = [re.sub(f"[\"'{_SEPARATORS}]", " ", line) for line in lines]
-    return _without_labels([_WORD.findall(line) for line in spaced])
-
-
-def _card_lines(text: str) -> list[str]:
-    """The lines of the board, without titles, headers, rules, comments and blank lines."""
-    lines = text.splitlines()
-    counts = [len(_LOOKS_LIKE_CARD.findall(line)) for line in lines]
-    with_cards = [line for line, count in zip(lines, counts, strict=True) if count]
-    if len(with_cards) > 4:  # a title may mention a card or two
-        return [line for line in with_cards if not _is_prose(line)]
-    if len(with_cards) == 3 and sum(counts) == 4 * (MIN_RANKS - 1):
-        # On the smallest board, one row may be nothing but the four gaps.
-        return [line for line in lines if line in with_cards or _is_four_gaps(line)]
-    return with_cards
-
-
-def _without_notes(line: str) -> str:
-    """Drop a label before the cards, and a comment after them. A `#` may also be a gap."""
-    comment = _END_COMMENT.search(line)
-    if comment and not _is_gap(comment[1]):
-        line = line[: comment.start()]
-    return _ROW_PREFIX.sub("", line)
-
-
-def _is_prose(line: str) -> bool:
-    words = re.findall(r"[^\W_]+", _LOOKS_LIKE_CARD.sub(" ", line))
-    others = [word for word in words if not _is_gap(word)]
-    if others and re.match(r"\s*(#|//)", line):
-        return True
-    return len(others) >= len(_LOOKS_LIKE_CARD.findall(line))
-
-
-def _is_four_gaps(line: str) -> bool:
-    cells = (
-        re.split(f"[{_SEPARATORS}]", line) if re.search(f"[{_SEPARATORS}]", line) else line.split()
-    )
-    return len(cells) == 4 and all(_is_gap(_unquoted(cell)) for cell in cells)
-
-
-def _is_gap(cell: str) -> bool:
-    return bool(_GAP_MARK.fullmatch(cell) or re.fullmatch("[A1] ?[CDHS]|[CDHS] ?[A1]", cell))
-
-
-def _unquoted(cell: str) -> str:
-    return cell.strip().removeprefix("=").strip("\"'“”‘’").strip()  # noqa: RUF001
-
-
-def _without_labels(table: list[list[str]]) -> list[list[str]]:
-    """Drop a first column that numbers the rows."""
-    firsts = [row[0] if row else "" for row in table]
-    if len(set(firsts)) == 4 and all(_ROW_LABEL.fullmatch(first) for first in firsts):
-        return [row[1:] for row in table]
-    return table
-
-
-def _without_margins(table: list[list[str]]) -> list[list[str]]:
-    """Tell the empty cells that are gaps from those that a spreadsheet put around the board."""
-    longest = max(map(len, table))
-    table = [row + [""] * (longest - len(row)) for row in table]
-    filled = [column for column in range(longest) if any(row[column] for row in table)]
-    trimmed = [row[filled[0] : filled[-1] + 1] for row in table]
-    core = _without_labels(trimmed)
-    cells = [cell for row in core for cell in row]
-    if sum(map(_is_gap, cells)) > 0 or len(table) != 4:
-        return core
-    # All four gaps are then a whole column of empty cells, on one side or the other.
-    on_left, on_right = filled[0] > 0 and core is trimmed, filled[-1] < longest - 1
-    if on_left and on_right and (filled[0] > 1) == (filled[-1] < longest - 2):
-        raise InputError("the gaps could be the first column or the last; mark them with --")
-    if on_left and (not on_right or filled[0] > 1):
-        return [["", *row] for row in core]
-    return [[*row, ""] for row in core] if on_right else core
+    if "\0" in text:
+        return "; UTF-16 needs its byte-order mark, so save it as UTF-8"
+    if len(table) > 4 and all(len(row) == 4 for row in table):
+        return "; lines of 4 could be its columns, or pieces of its rows"
+    if not table and len(re.findall(r"\b\d+\b", text)) >= 4 * MIN_RANKS:
+        return f"; {_NUMBERS_HINT}"
+    return "" if table else f"; {_SPELLING_HINT}"
 
 
 def _read_cell(cell: str, row: int, column: int) -> int:
-    if _is_gap(cell):
-        return GAP
-    if match := _CARD.fullmatch(cell):
-        rank, suit = match.groups()
-    elif match := _SUIT_FIRST.fullmatch(cell):
-        suit, rank = match.groups()
-    else:
-        hint = "a card is a rank and a suit, such as 7H or 10c, and a gap is --"
-        if _LOST_SUIT.fullmatch(cell):
-            hint = _LOST_SUIT_HINT
-        raise InputError(f"{_place(row, column)}: cannot read {reprlib.repr(cell)}; {hint}")
-    return card_number(RANK_NAMES.index(rank.replace("10", "T")) + 2, SUIT_NAMES.index(suit))
+    card = read_cell(cell)
+    if card is None:
+        raise _unreadable(cell, _place(row, column))
+    return card
+
+
+def _unreadable(cell: str, place: str) -> InputError:
+    hint = _NUMBERS_HINT if re.fullmatch(r"-?\d+", cell) else _SPELLING_HINT
+    hint = _LOST_SUIT_HINT if _LOST_SUIT.fullmatch(cell) else hint
+    return InputError(f"{place}: cannot read {reprlib.repr(cell)}; {hint}")
 
 
 def _place(row: int, column: int) -> str:

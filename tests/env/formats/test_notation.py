@@ -4,7 +4,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BOARD, WON, any_deal, any_rules
+from support import BOARD, SAMPLES, WON, any_deal, any_rules
 
 from gaps_env import Game
 from gaps_env.formats.notation import MAX_BOARD_BYTES
@@ -24,7 +24,23 @@ def symbols(text):
     return text.translate(str.maketrans("CDHS", "♣♦♥♠"))
 
 
-MARKS = [*"_.*x0—#A", "NaN"]
+def each_card(spell, gap="--"):
+    """Spell every card from its rank, 2 to 13, and its suit, 0 to 3."""
+
+    def one(card):
+        return spell("23456789TJQK".index(card[1]) + 2, "CDHS".index(card[2]))
+
+    return lambda text: re.sub(r"(\w)(\w)", one, text).replace("--", gap)
+
+
+def nested(text, cell=lambda cell: None if cell == "--" else cell):
+    return [list(map(cell, row.split())) for row in text.splitlines()]
+
+
+FACES = ["", "", *map(str, range(2, 11)), "J", "Q", "K"]
+WORDS = "- - Two Three Four Five Six Seven Eight Nine Ten Jack Queen King".split()  # noqa: SIM905
+SUITS = ["Clubs", "Diamonds", "Hearts", "Spades"]
+MARKS = [*"_.*x0—#Ag", "NaN"]
 SPELLINGS = {
     "tens": lambda text: text.replace("T", "10"),
     "lower case": str.lower,
@@ -52,8 +68,40 @@ SPELLINGS = {
     **{f"cells {s!r}": lambda text, s=s: table(text, s) for s in (",", ";", "\t", "|", ", ")},
     **{
         name: lambda text, name=name: symbols(table(text, "\t")).encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+        for name in ("utf-8-sig", "utf-16", "utf-32")
     },
+    "utf-16 with no mark": lambda text: text.encode("utf-16-le"),
+    "curly quotes": lambda text: table(text, "”,“", "", "“", "”").encode("cp1252"),
+    "one line": lambda text: "Deal 3: " + " ".join(text.split()),
+    "one line of cells": lambda text: table(text, ",").replace("\r\n", ","),
+    "rows on one line": lambda text: text.replace("\n", " / "),
+    "one a line": lambda text: "Deal 3\n------\n" + text.replace(" ", "\n") + "\n",
+    "one a line, spaced": lambda text: text.replace("\n", "\n\n").replace(" ", ",\n"),
+    "flat json": lambda text: json.dumps(text.lower().replace("t", "x").split(), indent=2),
+    "flat json with nulls": lambda text: json.dumps({"board": sum(nested(text), [])}),  # noqa: RUF017
+    "json of objects": lambda text: json.dumps(
+        nested(text, lambda c: {"rank": c[0], "suit": c[1]} if c != "--" else None)
+    ),
+    "python": lambda text: repr(nested(text)),
+    "packed": lambda text: text.replace(" ", ""),
+    "x for ten": lambda text: text.replace("T", "x").replace("--", "x"),
+    "0 for ten": lambda text: text.replace("T", "0"),
+    "numbered ranks": each_card(lambda rank, suit: f"{rank:02}{'cdhs'[suit]}", "01c"),
+    "numbered, suit first": each_card(lambda rank, suit: f"{'CDHS'[suit]}-{rank}", "S-14"),
+    "words": each_card(lambda rank, suit: f"{WORDS[rank]} of {SUITS[suit]}", "Ace of Spades"),
+    "brackets": each_card(lambda rank, suit: f"[{FACES[rank]:2} {'♣♦♥♠'[suit]} ]", "[     ]"),
+    "card symbols": each_card(
+        lambda rank, suit: chr(0x1F0D0 - 16 * suit + rank + (rank > 11)), "\U0001f0a0"
+    ),
+    "colours": lambda text: "\x1b[2J\x1b[H" + re.sub(r"(\w[DH])", "\x1b[31m\\1\x1b[0m", text),
+    "highlights": lambda text: text.replace("2C", "**2C**").replace("3D", "<3D>"),
+    "box": lambda text: "┌──┬──┐\n" + table(text, "│", "--", "│", "│"),
+    "freecell solver": lambda text: re.sub("(?m)^", ": ", text),
+    "solvitaire's log": lambda text: (
+        "--- Sequences -----------\n\n"
+        + text.replace("--", "__").replace("T", "10").replace("\n", " \n\n")
+        + " \n\n==================================="
+    ),
     "cp1252": lambda text: f"Partie réussie\r{text}".replace("--", "—").encode("cp1252"),
 }
 
@@ -95,6 +143,18 @@ def test_a_row_of_nothing_but_gaps():
         (WON.replace(" --", ""), "these have 3"),
         (table(WON, ",", "", ",", ""), "first column or the last"),
         ("", "this has 0"),
+        (" ".join(BOARD.split()[1:]), "48 cards and 4 gaps, but this has 47 and 4$"),
+        ("\n".join(BOARD.replace("--", "").split()), "has no gaps; mark each"),
+        (" ".join(BOARD.split()).replace("9C", "9 X"), "cell 50: cannot read '9'"),
+        (BOARD.replace(" --\n", "/-- ").replace("\n", "/"), "12, 14, 13, 13 cells"),
+        ("," + table(WON, ",").replace("\r\n", ","), "first cell or the last"),
+        ("\n".join(map(" ".join, zip(*nested(BOARD, str), strict=True))), "could be its columns"),
+        (each_card(lambda rank, suit: f"{rank - 1}{'CDHS'[suit]}", "0S")(BOARD), "count from 0"),
+        (each_card(lambda rank, suit: f"{rank - 2}{'CDHS'[suit]}")(BOARD), "count from 0"),
+        (each_card(lambda rank, suit: f"{rank + 13 * suit}", "0")(BOARD), "number the cards"),
+        (json.dumps(list(range(52))), "number the cards"),
+        (symbols(BOARD).replace("J", "V"), "row 1, column 1: cannot read"),
+        ((SAMPLES / "record-v1-board.json").read_text(), "load_record"),
         ('{"sequences": 3}', "sequences"),
         ('{"sequences": [', "not valid JSON"),
         ("[" * 5000, "nested deeper than the limit of 16"),
@@ -118,7 +178,17 @@ def damaged(text, start, length, insert):
         st.binary(),
         st.builds(
             damaged,
-            st.sampled_from([BOARD, WON, table(BOARD, ","), table(WON, "\t"), solvitaire(WON)]),
+            st.sampled_from(
+                [
+                    BOARD,
+                    WON,
+                    WON.replace(" ", "\n"),
+                    table(WON, ",").replace("\r\n", ","),
+                    table(BOARD, ","),
+                    table(WON, "\t"),
+                    solvitaire(WON),
+                ]
+            ),
             st.integers(0, 160),
             st.integers(0, 30),
             st.text('2TKACS-,;|\t\n "[]{}♥', max_size=6),
