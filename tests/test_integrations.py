@@ -99,6 +99,34 @@ def test_a_sweep_and_an_evaluation_equal_the_local_ones(tmp_path):
 
 
 @pytest.mark.usefixtures("cluster")
+def test_a_benchmark_equals_the_local_one(tmp_path):
+    local, remote = map(json.loads, here_and_there("benchmark --games 50 --json", tmp_path))
+    assert without_times(remote) == without_times(local)
+
+
+@pytest.mark.usefixtures("cluster")
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_to_the_command_keeps_the_finished_agents(tmp_path, how):
+    (tmp_path / "slow.py").write_text(
+        f"""
+import time
+class Agent:
+    def reset(self, seed=None): pass
+    def act(self, game):
+        open({str(tmp_path / "playing")!r}, "w").close()
+        time.sleep(1000)
+"""
+    )
+    line = f"evaluate greedy slow:Agent --games 5 --json --ray {ADDRESS}"
+    running = subprocess.Popen([BIN / "gaps", *line.split()], cwd=tmp_path, stdout=subprocess.PIPE)
+    while not (tmp_path / "playing").exists() and running.poll() is None:
+        time.sleep(0.1)
+    running.send_signal(how)
+    assert json.loads(running.communicate(timeout=600)[0])["unfinished"] == ["slow:Agent"]
+    assert running.returncode == 128 + how
+
+
+@pytest.mark.usefixtures("cluster")
 def test_a_survey_equals_the_local_one(tmp_path):
     list(here_and_there("solve --deals 0:30 --nodes 100000 --out {}.jsonl", tmp_path))
     local, remote = (

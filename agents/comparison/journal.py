@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from gaps_env import Rules
-from gaps_env.checks import InputError
+from gaps_env.checks import InputError, check_real
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, decode, parse_json, write_atomically
 
@@ -152,8 +152,9 @@ def read_journal(path: Path) -> list[Row]:
         for line in file:
             with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
                 row = json.loads(line)
-                games = _results(row, Rules()).games
-                if row["actions"] is None or len(row["actions"]) == len(games):
+                part = _results(row, Rules())
+                check_real("cpu_seconds", part.cpu_seconds, 0)
+                if part.actions is None or len(part.actions) == len(part.games):
                     rows.append(row | {"terms": str(row["terms"])})
     return rows
 

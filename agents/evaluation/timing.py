@@ -13,7 +13,7 @@ def cpu_clock() -> Iterator[Callable[[], float]]:
     """Seconds since the start, without compiling or loading code, which would dwarf fast games."""
     started, compiler = time.process_time(), _CompilerTime()
     with event.install_listener("numba:compiler_lock", compiler):
-        yield lambda: time.process_time() - started - compiler.seconds
+        yield lambda: max(time.process_time() - started - compiler.seconds, 0)
 
 
 class _CompilerTime(event.Listener):
