@@ -18,8 +18,6 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
 
-from ...formats.files import write_atomically
-
 _config: Any = numba.config
 _ENGINE_FOLDER = Path(__file__).parent.parent
 _IS_COMPILED = re.compile(rb"^@(kernel|routine|inline|pasted|intrinsic)", re.MULTILINE)
@@ -27,7 +25,10 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class KernelCache(caching.NullCache):
-    """A file for each signature and kind of CPU, which begins with a checksum of the rest."""
+    """A file for each signature and kind of CPU, which begins with a checksum of the rest.
+
+    So a file that is half written, by a full disk or by two writers, is just a missing one.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
@@ -50,7 +51,7 @@ class KernelCache(caching.NullCache):
         with suppress(OSError, RuntimeError):  # with nowhere to write, every start compiles
             path = self._path(signature, compiled.codegen)
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, hashlib.sha256(code).digest() + code)
+            path.write_bytes(hashlib.sha256(code).digest() + code)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         cpu = codegen.magic_tuple()

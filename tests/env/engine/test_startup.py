@@ -92,7 +92,7 @@ def test_a_cache_that_cannot_be_written_costs_a_compilation(tmp_path):
     pytest.importorskip("resource")
     full = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512))\n{TINY}"
     assert compiles(tmp_path, full, PYTHONDONTWRITEBYTECODE="1")
-    assert not cached(tmp_path)
+    assert all(path.stat().st_size == 512 for path in cached(tmp_path))
     assert compiles(tmp_path, full, NUMBA_CACHE_DIR=str(tmp_path / "script.py" / "cache"))
 
 
