@@ -141,7 +141,7 @@ def provide_sources(sources: Sources) -> None:
     sys.meta_path.insert(0, _SourceImporter(sources))
 
 
-class _SourceImporter(importlib.abc.SourceLoader):  # type: ignore[misc]  # as typeshed has it
+class _SourceImporter(importlib.abc.SourceLoader):
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
 

@@ -120,7 +120,8 @@ def env_and_rules(
 
     policies = [agent for agent in agents.values() if isinstance(agent, PolicyAgent)]
     envs = {agent.env for agent in policies}
-    learned = {one.rules for one in (*policies, *trained_settings(agents).values())}
+    learned = {agent.rules for agent in policies}
+    learned |= {settings.rules for settings in trained_settings(agents).values()}
     rules = rules_from(flags, args, env, learned.pop() if len(learned) == 1 else None)
     return env or (envs.pop() if len(envs) == 1 else DEFAULT_ENV), rules
 
