@@ -15,12 +15,13 @@ from gaps_env.extras import require_extra
 from .interface import Agent, is_agent
 from .jobs.parcels import Homemade
 from .plugins import import_plugin, is_plugin_name, module_name
+from .settings import SHIPPED_NETWORKS
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
     from torch import nn
 
-BUILT_IN = ("random", "greedy", "ppo", "search")
+BUILT_IN = ("random", "greedy", *SHIPPED_NETWORKS, "search")
 
 
 def load(name: str | os.PathLike[str], **options: Any) -> Agent:
@@ -36,11 +37,9 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
         make = SearchAgent
     elif str(name).endswith(".py") and not os.path.isdir(name):
         raise InputError(f"name the agent's class too, as in {name}:Class")
-    elif name == "ppo" or os.path.exists(name):
+    elif name in SHIPPED_NETWORKS or os.path.exists(name):
         require_extra("train")
-        from .networks.agent import NetworkAgent
-
-        return _call(NetworkAgent, name, options, name)
+        return _call(_network_agent, name, options, name)
     elif is_plugin_name(str(name)):
         make = import_plugin(str(name))
     else:
@@ -51,6 +50,23 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
     if not is_agent(agent):
         raise InputError(f"{name} is not an agent: it needs the methods reset and act")
     return agent
+
+
+def _network_agent(
+    source: Any,
+    *,
+    beam: int | None = None,
+    sample: bool = False,
+    device: str = "cpu",
+    network: Any = None,
+) -> Agent:
+    from .networks.agent import NetworkAgent
+    from .search.guided import BeamAgent
+
+    if beam is not None and sample:
+        raise InputError("a beam draws no samples; give beam or sample, not both")
+    agent = NetworkAgent(source, sample=sample, device=device, network=network)
+    return agent if beam is None else BeamAgent(agent, beam)
 
 
 def _call(make: Callable[..., Any], name: object, options: dict[str, Any], *first: Any) -> Any:
