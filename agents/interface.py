@@ -45,10 +45,11 @@ class Turns(NamedTuple):
             np.asarray(self.masks),
             np.asarray(self.games),
         )
-        if masks.shape != (len(cards), self.rules.num_actions) or games.shape != (len(cards),):
+        are_indices = games.shape == (len(cards),) and games.dtype.kind in "iu"
+        if masks.shape != (len(cards), self.rules.num_actions) or not are_indices:
             raise InputError(
                 f"{len(cards)} turns need masks of shape {(len(cards), self.rules.num_actions)} "
-                f"and as many games, not {masks.shape} and {games.shape}"
+                f"and as many indices, not {masks.shape} and {games.dtype} {games.shape}"
             )
         return Turns(self.rules, cards, masks, games)
 

@@ -16,7 +16,7 @@ from ..settings import Settings, read_settings
 from .arguments import RayAddress, Workers, parse, was_given
 from .endings import show_error
 from .streams import show
-from .train import with_flags
+from .train import flags_given
 
 
 @dataclass
@@ -45,10 +45,10 @@ def run(args: Sequence[str]) -> None:
         raise InputError("a sweep takes --seeds, not --seed")
     if was_given("test_games", args):
         raise InputError("a sweep plays no test deals; run gaps evaluate on its folder afterwards")
-    settings = command.settings
-    if command.config is not None:
-        settings = with_flags(read_settings(command.config), Sweep, "sweep", args)
+    base = Settings() if command.config is None else read_settings(command.config)
+    settings = base.changed(flags_given(command.settings, args))
     require_extra("train")
+    from ..deal_sets import spell_out_deals
     from ..loading import read_value
     from ..training.sweep import plan_sweep, run_sweep
     from .progress import ProgressBar
@@ -59,6 +59,8 @@ def run(args: Sequence[str]) -> None:
         if not values:
             raise InputError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
         varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
+    # Spelled out, so that workers need no survey's file.
+    settings = settings.changed({"deals": spell_out_deals(settings.deals, settings.rules)})
     plan = plan_sweep(settings, varied, command.seeds, command.out)
     print(f"Training {len(plan)} runs in {command.out}", file=sys.stderr)
     failed: list[Path] = []

@@ -40,11 +40,6 @@ def flags_given(parsed: Settings, args: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def with_flags(base: Settings, command: type, name: str, args: Sequence[str]) -> Settings:
-    parsed: Any = parse(command, name, args)
-    return base.changed(flags_given(parsed.settings, args))
-
-
 def run(args: Sequence[str]) -> int:
     command = parse(Train, "train", args)
     require_extra("train")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from gaps_env import Rules
 from gaps_env.checks import InputError
+from gaps_env.ids import options_of
 
 from ..evaluation.play import evaluate
 from ..loading import load
@@ -27,7 +27,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
     figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     axes = figure.subplots()
     lines, labels = [], []
-    colour_of_rules: dict[Rules, Any] = {}
+    colour_of_game: dict[tuple[str, Rules], Any] = {}
     for settings, names in groups.items():
         curves = [_points(Path(name), x) for name in names]
         end = min(along[-1] for along, _ in curves)
@@ -36,19 +36,20 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         lines += axes.plot(grid, rates.mean(0), linewidth=2, marker="o" if len(grid) == 1 else "")
         colour = lines[-1].get_color()
         axes.fill_between(grid, rates.min(0), rates.max(0), color=colour, alpha=0.2, linewidth=0)
-        colour_of_rules.setdefault(settings.rules, colour)
+        colour_of_game.setdefault((settings.env, settings.rules), colour)
         label = runs.describe_settings(settings, list(groups)) or settings.network
         if len(label) > _LONGEST_LABEL:
             label = names[0][-_LONGEST_LABEL:]
         labels.append(f"{label} ({len(names)} seeds)" if len(names) > 1 else label)
 
     games = max(settings.validation_games for settings in groups)
-    for rules, colour in colour_of_rules.items():
-        variant = f", {rules.differences(Rules()) or 'standard'}"[:_LONGEST_LABEL]
-        if len(colour_of_rules) == 1:
+    for (env, rules), colour in colour_of_game.items():
+        variant = f", {rules.differences(Rules()) or env}"[:_LONGEST_LABEL]
+        if len(colour_of_game) == 1:
             variant, colour = "", "0.4"
         for name, dashes in (("greedy", "--"), ("random", ":")):
-            rate = evaluate(load(name), games, deals="validation", rules=rules).win_rate
+            deals = (options_of(env, deals="validation").numbers or [])[:games]
+            rate = evaluate(load(name), env=env, deals=deals, rules=rules).win_rate
             lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
             labels.append(name + variant)
 
@@ -61,7 +62,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
     axes.set_ylabel("wins on validation deals")
     axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
     return figure
@@ -72,4 +73,4 @@ def _points(folder: Path, x: str) -> tuple[np.ndarray, np.ndarray]:
     if not curve:
         raise InputError(f"{folder} has no measurements yet")
     along = [point.steps / 1e6 if x == "steps" else point.seconds / 60 for point in curve]
-    return np.array(along), np.array([point.wins / point.games for point in curve])
+    return np.array(along), np.array([point.win_rate for point in curve])

@@ -46,11 +46,11 @@ def open_run(
     out: Place | None, resume: Place | None, config: Place | None, changes: dict[str, Any]
 ) -> Run:
     changes, network = dict(changes), changes.get("network")
+    changes = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in changes.items()}
     if isinstance(network, type):
         changes["network"] = network_name(network)
     if not isinstance(changes.get("deals", ""), str):
         changes["deals"] = deals_as_text(ordered_deals(changes["deals"]) or [])
-    changes = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in changes.items()}
     if resume is not None:
         if out is not None or config is not None:
             raise InputError(

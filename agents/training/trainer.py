@@ -16,9 +16,10 @@ from stable_baselines3.common.utils import FloatSchedule, set_random_seed
 
 from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS, hash_words, ordered_deals
+from gaps_env.ids import options_of
 
 from ..deal_sets import spell_out_deals
-from ..evaluation.play import evaluate, first_deals
+from ..evaluation.play import evaluate
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
@@ -217,7 +218,9 @@ class Run:
     def _validate(self) -> None:
         """Measure the weights on validation deals, and keep them if none did better."""
         settings, agent = self.settings, self._latest_agent()
-        deals = first_deals("validation", settings.validation_games, settings.env)
+        deals = (options_of(settings.env, deals="validation").numbers or [])[
+            : settings.validation_games
+        ]
         started, allowance, size = time.monotonic(), math.inf, len(deals)
         if settings.steps is None:
             seconds = 60 * (settings.minutes or DEFAULT_MINUTES)

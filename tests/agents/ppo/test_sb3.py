@@ -10,7 +10,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from support import assert_same, legal_choices
 
 import gaps_agents
@@ -19,7 +19,7 @@ from gaps_agents.ppo.algorithm import GapsPPO
 from gaps_agents.ppo.model import make_model
 from gaps_agents.ppo.vec_env import GapsVecEnv
 from gaps_agents.settings import Settings
-from gaps_env import MaskInObservation, Rules
+from gaps_env import ENV_IDS, Game, MaskInObservation, Rules
 from gaps_env.batching.positions import describe
 
 make_strict = partial(gym.make, "gaps_env:Gaps-v0", ranks=5, illegal="raise")
@@ -155,3 +155,87 @@ def test_features_ignore_the_names_of_suits_and_refuse_impossible_boards():
     cards[7, 0] = 200
     with pytest.raises(ValueError, match="observation 7"):
         describe(cards, Rules())
+
+
+@pytest.mark.parametrize("name", ENV_IDS)
+def test_every_id_works_in_the_adapter(name):
+    ours, theirs = (
+        GapsVecEnv(1, name, deals=range(9)),
+        DummyVecEnv([lambda: gym.make(name, deals=range(9))]),
+    )
+    assert_same(ours.reset(), theirs.reset())
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        actions = legal_choices(ours.action_masks(), rng)
+        assert_same(ours.step(actions)[:3], theirs.step(actions)[:3])
+        assert_same(ours.reset_infos, theirs.reset_infos)
+
+
+def test_the_adapter_renders_text_and_skips_no_deal_for_an_option():
+    envs = GapsVecEnv(1, deals=[5, 6, 7], render_mode="ansi")
+    envs.set_options({"deal": 99})
+    assert [(envs.reset(), envs.reset_infos[0]["deal"])[1] for _ in range(3)] == [99, 5, 6]
+    envs.render()
+    assert envs.env_method("render") == [str(Game.deal(6))]
+
+
+def test_callbacks_see_sb3s_locals():
+    def callback(names, _):
+        assert names["obs_tensor"].shape[0] == len(names["action_masks"]) == 4
+        assert len(set(map(id, names["infos"]))) == 4
+        steps.append(names["n_steps"])
+        return True
+
+    steps = []
+    gaps_agents.load_model(envs=4, rollout_steps=3).learn(1, callback)
+    assert steps == [0, 1, 2]
+
+
+def test_loading_a_model_leaves_the_users_seeds_alone():
+    torch.manual_seed(5)
+    state = torch.get_rng_state()
+    for seed in (1, 2):
+        model = gaps_agents.load_model("ppo", GapsVecEnv(4, seed=seed))
+        assert_same(model.env.reset(), GapsVecEnv(4, seed=seed).reset())
+    assert torch.get_rng_state().equal(state)
+
+
+def test_no_setting_is_dropped_in_silence(tmp_path):
+    model = gaps_agents.load_model("ppo", GapsVecEnv(4, "Gaps-v1", reward="sparse"))
+    assert (model.settings.env, model.settings.reward) == ("Gaps-v1", "sparse")
+    with pytest.raises(ValueError, match="fixed_suits=True"):
+        model.set_env(GapsVecEnv(4, fixed_suits=True))
+    model.save(tmp_path / "zip")
+    with pytest.raises(ValueError, match="fixed_suits=True"):
+        gaps_agents.save_model(
+            MaskablePPO.load(tmp_path / "zip", GapsVecEnv(4, fixed_suits=True)), tmp_path / "a"
+        )
+    with pytest.raises(ValueError, match=r"it is a zip.*as_agent"):
+        gaps_agents.load(tmp_path / "zip.zip")
+    with pytest.raises(ValueError, match="ranks=7 contradicts"):
+        gaps_agents.load_model("ppo", GapsVecEnv(4), ranks=7)
+    with pytest.warns(UserWarning, match="ignores steps"):
+        gaps_agents.load_model("ppo", steps=5)
+
+
+def test_observations_of_the_wrong_form_are_refused():
+    model, planes = gaps_agents.load_model("ppo"), gym.make("Gaps-v0").reset(seed=0)[0]
+    for wrong in (
+        planes.swapaxes(1, 2),
+        planes.swapaxes(1, 2).reshape(planes.shape),
+        planes.ravel(),
+        planes / 2,
+    ):
+        with pytest.raises(ValueError, match="observation"):
+            model.predict(wrong)
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        gaps_agents.load_model("ppo", VecNormalize(GapsVecEnv(2))).learn(1)
+
+
+def test_the_mask_wins_against_any_logit():
+    model, (obs, info) = gaps_agents.load_model("ppo"), gym.make("Gaps-v0").reset(seed=0)
+    model.policy.network.move_head.bias.data.fill_(-1e12)
+    for deterministic in (True, False):
+        assert info["action_mask"][
+            model.predict(obs, action_masks=info["action_mask"], deterministic=deterministic)[0]
+        ]

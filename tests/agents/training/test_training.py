@@ -17,13 +17,14 @@ import torch
 from support import ROOT, SAMPLES
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gaps_agents import evaluate, load
+from gaps_agents import evaluate, load, train
 from gaps_agents.networks import storage
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
 from gaps_agents.settings import Settings, read_settings
 from gaps_agents.training import runs
-from gaps_agents.training.trainer import Interrupted, Run
+from gaps_agents.training.signals import Interrupted
+from gaps_agents.training.trainer import Run
 from gaps_env import Rules
 
 TINY = Settings(
@@ -107,23 +108,33 @@ def test_saved_settings_repeat_a_run_and_another_seed_does_not(gaps, finished):
 def test_the_best_weights_are_picked_by_validation_wins(finished):
     best = max(point.wins for point in runs.curve_of(finished))
     assert len(runs.curve_of(finished)) == 3
-    assert evaluate(load(finished), 20, deals="validation", rules=TINY.rules).wins == best
+    assert (
+        evaluate(load(finished), 20, env=TINY.env, deals="validation", rules=TINY.rules).wins
+        == best
+    )
 
 
-@pytest.mark.parametrize("optimizer", ["soap", "adam"])
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path, optimizer):
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"optimizer": "adam", "env": "Gaps-v0"},
+        {"network": "grid", "threads": 2, "envs": 128, "rollout_steps": 4, "batch_size": 256},
+    ],
+)
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     def interrupt(run):
         if run.steps == 1536:
             os.kill(os.getpid(), signal.SIGTERM)
 
     with pytest.raises(Interrupted):
-        Run.start(replace(TINY, optimizer=optimizer), tmp_path / "a").train(interrupt)
+        Run.start(TINY.changed(changes), tmp_path / "a").train(interrupt)
     assert checkpoint(tmp_path / "a").facts["steps"] == 1536
     Run.resume(tmp_path / "a").train()
-    assert_same_state(tmp_path / "a", trained(tmp_path / "b", optimizer=optimizer).folder)
+    assert_same_state(tmp_path / "a", trained(tmp_path / "b", **changes).folder)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_run_survives_a_signal(gaps, tiny, stop):
     line = f"--config {tiny} --out a --steps 100000000 --checkpoint-seconds 0.001"
     command = [sys.executable, ROOT / "train.py", *line.split()]
@@ -347,6 +358,10 @@ def test_flags_override_the_file_and_no_run_is_overwritten(gaps, tiny):
         ("train --envs 3 --rollout-steps 3 --batch-size 4", "last minibatch of one"),
         ("train --minutes 1 --steps 5", "not both"),
         ("train --network resnet", "chains, one-chain, mlp"),
+        ("train --width 4096 --layers 32", "number of weights"),
+        ("train --learning-rate 1e100", "learning_rate cannot be 1e+100"),
+        ("train --env Gaps-v7", "Gaps-v1"),
+        ("train --deals nowhere", "survey's file"),
         ("train --device gpu", "auto, cpu, cuda"),
         ("train --init-from nowhere", "no run"),
         ("train --resume nowhere", "not a run's folder"),
@@ -384,3 +399,105 @@ def test_a_sweep_is_summarised_and_plotted_by_seed(gaps, tiny, finished):
     assert len(axes.collections) == 2
     gaps("plot s --title $^$ --out pictures/curves.png")
     assert Path("pictures/curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_train_is_the_command_in_python(gaps, tiny):
+    updates = []
+    run = train("a", config=tiny, test_games=30, on_update=lambda run: updates.append(run.steps))
+    gaps("train --out b --test-games 30 --config", tiny)
+    assert_same_state("a", "b")
+    assert updates == list(range(128, 2561, 128))
+    assert run.report == json.loads(Path("a/results.json").read_text())
+    assert run.report["env"] == "Gaps-v1"
+    assert (
+        run.report["agents"][0]["wins"]
+        == evaluate(run.agent(), 30, env="Gaps-v1", rules=TINY.rules).wins
+    )
+    train(resume="a", steps=2688, test_games=0)
+    assert not Path("a/results.json").exists()
+
+
+def test_a_failing_callback_costs_no_work(tmp_path, tiny):
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path / "a", config=tiny, on_update=lambda run: 1 / (run.steps - 384))
+    assert checkpoint(tmp_path / "a").facts["steps"] == 384
+
+
+def test_results_are_written_before_anything_is_printed(gaps, tiny, monkeypatch):
+    def write(text):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(sys.stdout, "write", write)
+    assert gaps("train --out a --steps 1 --test-games 5 --config", tiny).status != 0
+    assert Path("a/results.json").exists()
+
+
+def test_a_run_trains_on_a_surveys_winnable_deals_however_few(gaps, tiny):
+    gaps("solve --deals 5000000:5000006 --ranks 5 --no-twos-move --workers 1 --out s.jsonl")
+    rows = map(json.loads, Path("s.jsonl").read_text().splitlines()[1:])
+    winnable = {row["deal"] for row in rows if row["verdict"] == "winnable"}
+    seen = set()
+    run = train(
+        "a",
+        config=tiny,
+        env="GapsPuzzle-5-v0",
+        deals=Path("s.jsonl"),
+        on_update=lambda run: seen.update(run.env.batch.report().deals),
+    )
+    assert seen == winnable
+    assert 0 < len(winnable) < 6
+    assert run.settings.rules == Rules(ranks=5, redeals=0, twos_move=False)
+    report = json.loads(gaps("evaluate a --json --deals s.jsonl").out)
+    assert report["games"] == len(winnable)
+    Path("s.jsonl").unlink()
+    assert gaps("train --resume a --steps 2688").status == 0
+    assert "taints" in gaps("train --steps 1 --deals 0:5 --config", tiny).err
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [Path.unlink, Path.touch, lambda path: shutil.copy(storage.SHIPPED / "ppo" / path.name, path)],
+)
+def test_resuming_mends_the_policy(gaps, finished, damage):
+    shutil.copytree(finished, "a")
+    Path("a/policy.safetensors").write_text("")
+    damage(Path("a/policy.safetensors"))
+    assert gaps("train --resume a").status == 0
+    assert (
+        Path("a/policy.safetensors").read_bytes() == (finished / "policy.safetensors").read_bytes()
+    )
+
+
+def test_a_flag_counts_even_if_the_settings_file_was_edited_to_match(gaps, finished):
+    shutil.copytree(finished, "a")
+    runs.save_settings(Path("a"), replace(TINY, steps=2816))
+    gaps("train --resume a --steps 2816")
+    assert checkpoint("a").facts["steps"] == 2816
+
+
+def test_a_run_that_was_killed_before_its_settings_can_start_again(gaps, tiny):
+    Path("a").mkdir()
+    Path("a/versions.json").write_text("{")
+    assert gaps("train --out a --steps 1 --config", tiny).status == 0
+
+
+def test_a_slow_network_is_validated_on_fewer_deals(tmp_path, tiny):
+    run = train(tmp_path / "a", config=tiny, minutes=1e-4, validation_games=100_000)
+    assert [point.games for point in run.curve] == [50] * len(run.curve)
+
+
+def test_settings_of_version_1_mean_the_first_env(tmp_path):
+    assert read_settings(SAMPLES / "run-v1/settings.json").env == "Gaps-v0"
+    stored = read_settings(SAMPLES / "settings-v2.json")
+    assert stored == Settings(env="GapsPuzzle-7-v0", deals="5000000,5000002", steps=1000)
+    assert Settings.from_data({}).env == "Gaps-v1"
+
+
+def test_ticks_show_their_true_values(finished):
+    from gaps_agents.training.curves import plot_curves
+
+    (axes,) = plot_curves([finished]).axes
+    axes.set_ylim(0, 0.19)
+    assert [
+        float(label.get_text()[:-1]) / 100 for label in axes.get_yticklabels()
+    ] == pytest.approx(axes.get_yticks())
