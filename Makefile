@@ -45,7 +45,7 @@ check: $(VENV)/dev.installed
 	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
 benchmark: $(VENV)/train.installed
-	status=0; for name in speed scaling startup training; do \
+	status=0; for name in speed simulator scaling startup training; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
@@ -56,7 +56,7 @@ $(VENV)/train.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -c constraints.txt -e ".[train,render,data,dev]"
+	$(BIN)/python -m pip install -c constraints.txt -e ".[train,render,data,onnx,dev]"
 	touch $@
 
 # RLlib pins an older Gymnasium, so these tests have a virtual environment of their own.

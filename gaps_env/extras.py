@@ -6,6 +6,7 @@ _MODULES = {
     "train": ("torch", "sb3_contrib", "safetensors", "tensorboard", "matplotlib"),
     "render": ("pygame", "PIL"),
     "data": ("minari", "h5py"),
+    "onnx": ("onnx", "onnxscript"),
     "ray": ("ray",),
 }
 

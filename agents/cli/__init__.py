@@ -18,6 +18,7 @@ COMMANDS = {
     "plot": "draw learning curves from run folders",
     "sweep": "train every combination of some settings and seeds",
     "dataset": "write an agent's games as a Minari dataset",
+    "export": "write a network as an ONNX file",
     "tune": "rebuild the search's learned tables",
 }
 _USAGE = "usage: gaps COMMAND [options]    (gaps COMMAND --help lists the options)\n\n" + "\n".join(

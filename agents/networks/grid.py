@@ -15,7 +15,7 @@ from .wiring import GAP, LOCKED, REDEALS, WIRES, follow, is_static, read_wiring
 
 _KINDS = 13  # of cards with the gap, and of columns
 _TAPS = 10  # cells that the first layer reads along a wire
-_PATH = 9  # cells that a move reads: its gap, its card, the card which that cell wants, and so on
+_PATH = 8  # cells that a move reads: its gap, its card, the card which that cell wants, and so on
 _INPUTS = 64
 _WANTED, _DESTINATION = WIRES.index("wanted"), WIRES.index("destination")
 
