@@ -87,12 +87,21 @@ def main() -> int:
         envs = gym.make_vec("Gaps-v0", num_envs=1024, observation=kind)
         timers[kind] = vector_timer(envs, record_actions(envs, 1000))
         timers[f"{kind} floor"] = floor_timer(envs)
+        guarded = gym.make_vec("Gaps-v1", num_envs=1024, observation=kind)
+        timers[f"{kind} v1"] = vector_timer(guarded, record_actions(guarded, 1000))
+    features = gym.make_vec("GapsFeatures-v0", num_envs=1024)
+    timers["features"] = vector_timer(features, record_actions(features, 300))
+    timers["one v1"] = single_timer("Gaps-v1")
     speed = take_turns(timers)
     report.ratio("one env / CartPole", speed["one"], speed["one cart"], 1.0)
     report.ratio(
         "1,024 envs, `planes` / CartPole's vector env", speed["planes"], speed["carts"], 0.5
     )
     report.ratio("1,024 envs, `cards` / the same", speed["cards"], speed["carts"], 1.0)
+    report.ratio("1,024 envs, `features` / the same", speed["features"], speed["carts"], 0.05)
+    for kind in ("one", "planes", "cards"):
+        name = "one env" if kind == "one" else f"1,024 envs, `{kind}`"
+        report.ratio(f"{name}: `Gaps-v1` / `Gaps-v0`", speed[f"{kind} v1"], speed[kind], 0.9)
     for kind in ("planes", "cards"):
         compare_threads(report, kind)
     report.ratio("one env / plain-Python rules", speed["one"], speed["plain"])

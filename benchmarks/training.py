@@ -1,5 +1,7 @@
-"""Training steps a second on one core, against stock `MaskablePPO` on `DummyVecEnv`."""
+"""Training steps a second: on two cores against one, and against stock `MaskablePPO`."""
 
+import resource
+import sys
 import time
 from dataclasses import replace
 
@@ -10,8 +12,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from timing import Report, Timer, take_turns
 
 from gaps_agents.networks.building import NETWORKS
+from gaps_agents.networks.devices import keep_freed_memory
 from gaps_agents.ppo.model import make_model
 from gaps_agents.settings import Settings
+from gaps_agents.training.trainer import Run
 
 
 def timer(model: MaskablePPO) -> Timer:
@@ -24,9 +28,23 @@ def timer(model: MaskablePPO) -> Timer:
     return run
 
 
-def main() -> None:
+def compare_threads(report: Report, network: str) -> None:
+    models = {
+        n: Run(Settings(network=network, device="cpu", threads=n), NETWORKS[network]).model
+        for n in (1, 2)
+    }
+    speed = take_turns({count: timer(model) for count, model in models.items()}, rounds=5)
+    report.ratio(f"`{network}`: 2 threads / 1", speed[2], speed[1], 1.6)
+
+
+def main() -> int:
     torch.set_num_threads(1)
     report, ours = Report(), Settings(device="cpu")
+    keep_freed_memory()
+    for network in ("chains", "grid"):
+        compare_threads(report, network)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    report.row("peak memory of those, in GB", peak, "", most=2)
     like_for_like = replace(ours, optimizer="adam", skip_forced=False)
     stock_tuned = MaskablePPO(
         "MlpPolicy",
@@ -49,7 +67,8 @@ def main() -> None:
         "our defaults / stock with our batch sizes", speed["default"], speed["stock tuned"]
     )
     report.ratio("our MLP of the same size / the same", speed["mlp"], speed["stock tuned"])
+    return 0 if report.all_met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
