@@ -17,6 +17,20 @@ MAX_ACTIONS = 100_000
 
 def save_record(game: Game, path: str | os.PathLike[str]) -> None:
     """Write a game from its first position to where it stands now."""
+    write_atomically(path, record_text(game))
+
+
+def load_record(path: str | os.PathLike[str]) -> Game:
+    """The recorded game, played to its last action. `restarted()` and `history` replay it."""
+    raw = read_limited(path, MAX_RECORD_BYTES)
+    try:
+        return read_record(raw)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def record_text(game: Game) -> str:
+    """What `save_record` writes."""
     check_int("the number of actions in a record", len(game.history), 0, MAX_ACTIONS)
     first = game.restarted()
     start: dict[str, Any] = {"deal": game.deal_number}
@@ -36,18 +50,17 @@ def save_record(game: Game, path: str | os.PathLike[str]) -> None:
         "final_board": game.to_text(),
     }
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
-    write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def load_record(path: str | os.PathLike[str]) -> Game:
-    """The recorded game, played to its last action. `restarted()` and `history` replay it."""
-    raw = read_limited(path, MAX_RECORD_BYTES)
+def read_record(raw: bytes) -> Game:
+    """The game in a record file's bytes."""
     try:
         return _replay(check_format(parse_json(decode(raw)), FORMAT, VERSION))
     except KeyError as error:
-        raise InputError(f"{path}: the record lacks {error}") from None
+        raise InputError(f"the record lacks {error}") from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(str(error)) from None
 
 
 def _replay(record: dict[str, Any]) -> Game:
