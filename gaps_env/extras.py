@@ -8,6 +8,7 @@ _MODULES = {
     "data": ("minari", "h5py"),
     "onnx": ("onnx", "onnxscript"),
     "ray": ("ray",),
+    "web": ("starlette", "uvicorn"),
 }
 
 

@@ -21,3 +21,8 @@ def count_moves(game: Game) -> str:
 
 def name_game(game: Game) -> str:
     return "board" if game.deal_number is None else f"deal {game.deal_number}"
+
+
+def printable(name: object) -> str:
+    """A file's name may hold bytes that are not text."""
+    return str(name).encode(errors="replace").decode()

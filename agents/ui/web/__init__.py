@@ -1,0 +1,1 @@
+"""The page of `gaps play --web`, and replays as HTML. Only `server` needs the `web` extra."""

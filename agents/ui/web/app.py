@@ -1,0 +1,101 @@
+"""The routes of `gaps play --web`, the games that it holds, and whom it answers."""
+
+import secrets
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from gaps_env.checks import InputError
+from gaps_env.records import MAX_RECORD_BYTES
+
+from ..session import Session
+from ..words import printable
+from .commands import obey, read_game
+from .origins import OwnOriginMiddleware
+from .views import session_view
+
+MAX_GAMES = 64
+MAX_COMMAND_BYTES = 1024
+
+_STATIC = Path(__file__).with_name("static")
+
+
+def make_app(
+    new_session: Callable[[], Session], agent_name: str, hosts: Sequence[str]
+) -> Starlette:
+    """Each tab gets a `new_session`. A request must be addressed to one of `hosts`."""
+    games = _Games(new_session, printable(agent_name))
+    return Starlette(
+        routes=[
+            Route("/", lambda request: FileResponse(_STATIC / "play.html")),
+            Route("/games", games.start, methods=["POST"]),
+            Route("/games/{id}", games.command, methods=["POST"], max_body_size=MAX_COMMAND_BYTES),
+            Route("/games/{id}/open", games.open, methods=["POST"]),
+            Mount("/static", StaticFiles(directory=_STATIC)),
+        ],
+        middleware=[
+            Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False),
+            Middleware(OwnOriginMiddleware),
+        ],
+        exception_handlers={InputError: _refuse, ClientDisconnect: _refuse},
+        max_body_size=MAX_RECORD_BYTES,
+    )
+
+
+class _Games:
+    """Sessions are only touched on the event loop, so they need no locks."""
+
+    def __init__(self, new_session: Callable[[], Session], agent_name: str) -> None:
+        self._new_session, self._agent_name = new_session, agent_name
+        self._sessions: OrderedDict[str, Session] = OrderedDict()  # the longest idle comes first
+
+    async def start(self, request: Request) -> Response:
+        """A tab whose game was dropped sends its record, and so loses nothing."""
+        session, key = self._new_session(), secrets.token_urlsafe(16)
+        if await request.body():
+            await _open_upload(session, request)
+        self._sessions[key] = session
+        if len(self._sessions) > MAX_GAMES:
+            self._sessions.popitem(last=False)
+        return self._show(key, session)
+
+    async def command(self, request: Request) -> Response:
+        key, session = self._find(request)
+        obey(session, await request.body())
+        return self._show(key, session)
+
+    async def open(self, request: Request) -> Response:
+        key, session = self._find(request)
+        await _open_upload(session, request)
+        return self._show(key, session)
+
+    def _find(self, request: Request) -> tuple[str, Session]:
+        key = request.path_params["id"]
+        if key not in self._sessions:
+            raise HTTPException(404, f"no such game; the server holds the last {MAX_GAMES} in use")
+        self._sessions.move_to_end(key)
+        return key, self._sessions[key]
+
+    def _show(self, key: str, session: Session) -> Response:
+        session.update()
+        view = session_view(session) | {"id": key, "agent": self._agent_name}
+        return Response(msgspec.json.encode(view), media_type="application/json")
+
+
+async def _open_upload(session: Session, request: Request) -> None:
+    session.open(await run_in_threadpool(read_game, await request.body(), session.dealer))
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error), 400)
