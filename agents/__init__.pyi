@@ -1,6 +1,7 @@
 from .comparison.benchmark import benchmark as benchmark
 from .evaluation.play import Results as Results
 from .evaluation.play import evaluate as evaluate
+from .evaluation.single import play_deal as play_deal
 from .interface import Agent as Agent
 from .interface import BatchedAgent as BatchedAgent
 from .interface import Turns as Turns
@@ -16,3 +17,4 @@ from .solver.moves import solve_moves as solve_moves
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
 from .training.experiment import train as train
+from .ui.web.replay import Replay as Replay

@@ -1,44 +1,116 @@
 """`gaps replay`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import tyro
 
-from gaps_env.checks import InputError, check_real
+from gaps_env.checks import InputError, check_positive, check_real
 from gaps_env.extras import require_extra
+from gaps_env.rules import RULE_NAMES, Rules
 
-from .arguments import check_output_file, parse
+from .arguments import EnvId, RuleFlags, Switch, check_output_file, parse, was_given
+
+if TYPE_CHECKING:
+    from gaps_env import Game
+
+    from ..interface import Agent
 
 
 @dataclass
 class Replay:
-    """Step through a game record in a window, or make a GIF of it."""
+    """Step through a record, or an agent's game of a deal: in a window, a web page or a GIF."""
 
-    record: tyro.conf.Positional[Path]
+    record: tyro.conf.Positional[Path | None] = None
     """A record, from gaps play or from gaps evaluate --save-lost."""
+    deal: int | None = None
+    """In place of a record: the deal that --agent plays."""
+    agent: str | None = None
+    """Named as in gaps evaluate. The web page shows what it thinks of each position."""
+    html: Path | None = None
+    """Write this web page, which needs no server, and open no window."""
+    analyse: Switch = False
+    """Ask the solver for each round's fatal move, and mark it on the web page."""
+    seconds: float | None = None
+    """The time for --analyse. By default as in gaps analyse."""
     gif: Path | None = None
     """Write this file, and open no window."""
     fps: float = 4.0
-    """Moves a second."""
+    """Moves a second, in the window and the GIF."""
+    env: EnvId = None
+    rules: RuleFlags = field(default_factory=Rules)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Replay, "replay", args)
     fps = check_real("fps", command.fps, 0.1, 50)
+    _refuse_clashes(command, args)
+    if command.gif is not None or command.html is None:
+        require_extra("render")
+    from gaps_env import load_record
+
+    from ..loading import load_from_text
+
+    game = None if command.record is None else load_record(command.record)
+    check_output_file(command.gif)
+    check_output_file(command.html)
+    agent = None if command.agent is None else load_from_text(command.agent)
+    game = game or _play_deal(command, args, agent)
+    if command.html is not None:
+        _write_page(command, command.html, game, agent)
+    if command.gif is not None:
+        from gaps_env.rendering import write_gif
+
+        write_gif(game, command.gif, fps)
+    if written := [str(path) for path in (command.html, command.gif) if path is not None]:
+        print(f"{game}\nWrote {' and '.join(written)}")
+    else:
+        from ..ui.window.replay import ReplayWindow
+
+        ReplayWindow(game, fps).run()
+
+
+def _refuse_clashes(command: Replay, args: Sequence[str]) -> None:
+    if (command.record is None) == (command.deal is None):
+        raise InputError("give either a record, or --deal and --agent")
+    rule_flags = ("env", *RULE_NAMES, *(f"no_{name}" for name in RULE_NAMES))
+    if command.record is not None and any(was_given(flag, args) for flag in rule_flags):
+        raise InputError("a record has its own rules; --env and the rule flags go with --deal")
+    if command.html is None and (command.analyse or (command.record and command.agent)):
+        raise InputError(f"{'--analyse' if command.analyse else '--agent'} needs --html FILE")
+    if command.seconds is not None and not command.analyse:
+        raise InputError("--seconds goes with --analyse")
+    if command.seconds is not None:
+        check_positive("seconds", command.seconds)
     if command.gif is not None and command.gif.suffix.lower() != ".gif":
         raise InputError(f"--gif takes a name that ends in .gif, not {command.gif}")
-    require_extra("render")
-    from gaps_env import load_record
-    from gaps_env.rendering import write_gif
+    if command.html is not None and command.html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html takes a name that ends in .html, not {command.html}")
 
-    from ..ui.window.replay import ReplayWindow
 
-    game = load_record(command.record)
-    if command.gif is None:
-        ReplayWindow(game, fps).run()
-    else:
-        check_output_file(command.gif)
-        write_gif(game, command.gif, fps)
-        print(f"{game}\nWrote {command.gif}")
+def _play_deal(command: Replay, args: Sequence[str], agent: "Agent | None") -> "Game":
+    from ..evaluation.single import play_deal
+    from .evaluate import env_and_rules
+
+    if agent is None or command.deal is None:
+        raise InputError("--deal needs an --agent to play it")
+    env, rules = env_and_rules({"agent": agent}, command.env, command.rules, args)
+    return play_deal(command.deal, agent, env=env, rules=rules)
+
+
+def _write_page(command: Replay, path: Path, game: "Game", agent: "Agent | None") -> None:
+    from ..solver.analysis import analyse
+    from ..ui.web import replay
+
+    replay.check_length(game)  # before the solver spends its time
+    title = command.record.name if command.record else f"Deal {command.deal}, by {command.agent}"
+    is_shown = command.record is not None or hasattr(agent, "explain")
+    replay.Replay(
+        game,
+        agent if is_shown else None,  # in its own game, what it would play is what it played
+        analysis=analyse(game, command.seconds) if command.analyse else None,
+        title=title,
+        agent_name=str(command.agent),
+    ).save(path)

@@ -1,0 +1,108 @@
+"""What a replay's page holds. `test_browser.py` opens it."""
+
+import html
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import SAMPLES
+
+from gaps_agents import Replay, analyse, evaluate, load, play_deal
+from gaps_env import Game, InputError, Rules, load_record
+
+RECORD = SAMPLES / "record-v1-board.json"
+
+
+def data_of(page):
+    return json.loads(re.search('type="application/json">(.*?)</script>', page)[1])
+
+
+def shuttling(moves):
+    """A full board with 12 or more legal moves throughout, which makes the largest frames."""
+    cards = [rank + suit for rank in "23456789TJQK" for suit in "CDHS"][::-1]
+    rows = [["--", *cards[12 * row : 12 * row + 12]] for row in range(4)]
+    game = Game.from_text("\n".join(map(" ".join, rows)))
+    for move in range(moves):
+        game.play(game.rules.fill_action(move % 2, 0, 1))
+    return game
+
+
+@pytest.mark.filterwarnings("ignore:these weights were trained")
+def test_a_network_adds_its_probabilities_and_values(gaps):
+    assert "Wrote page.html" in gaps("replay --agent ppo --html page.html", RECORD).out
+    frames, game = data_of(Path("page.html").read_text())["frames"], load_record(RECORD)
+    assert (len(frames), frames[-1]["outcome"]) == (39, "Won in 38 moves.")
+    chances, value = load("ppo").explain(game.restarted())
+    first = frames[0]["position"]
+    assert [move[2] for move in first["moves"]] == pytest.approx(list(chances.values()), abs=1e-3)
+    assert first["value"] == pytest.approx(value, abs=1e-3)
+
+
+def test_another_agent_adds_the_moves_that_it_would_have_made():
+    agent, game = load("random"), Game.deal(0)
+    agent.act = lambda game: game.legal_actions()[0]
+    game.play(game.legal_actions()[-1])
+    game.play(game.legal_actions()[0])
+    first, second, _ = data_of(Replay(game, agent).html)["frames"]
+    assert first["preferred"]["ends"] == first["position"]["moves"][0][:2]
+    assert "preferred" not in second
+
+
+def test_an_agents_own_game_is_the_one_that_evaluate_plays(gaps):
+    agent, rules = load("random"), Rules(ranks=6)
+    line = evaluate(agent, deals=[3], env="Gaps-v1", rules=rules, keep_actions=True).actions[0]
+    game = play_deal(3, agent, env="Gaps-v1", rules=rules)
+    assert list(game.history) == line
+    gaps("replay --deal 3 --agent random --env Gaps-v1 --ranks 6 --html page.html")
+    assert data_of(Path("page.html").read_text())["frames"] == data_of(Replay(game).html)["frames"]
+
+
+def test_the_longest_replay_is_under_a_megabyte():
+    agent = load("random")
+    agent.explain = lambda game: (dict.fromkeys(game.legal_actions(), 1 / 7), -1 / 7)
+    assert len(Replay(shuttling(1000), agent).html.encode()) < 10**6
+    with pytest.raises(InputError, match="up to 1,000 moves"):
+        Replay(shuttling(1001))
+
+
+def test_names_stay_text_in_a_notebook_too():
+    name = '</script><!--"$data\udcff'
+    replay = Replay(Game.deal(0), title=name)
+    assert data_of(replay.html)["title"] == name[:-1] + "?"
+    framed = re.fullmatch('<iframe [^<>]* srcdoc="([^"<>]*)"></iframe>', replay._repr_html_())
+    assert html.unescape(framed[1]) == replay.html
+
+
+def test_the_analysis_must_be_of_the_same_game():
+    with pytest.raises(InputError, match="for this game"):
+        Replay(load_record(RECORD), analysis=analyse(Game.deal(0), nodes=1))
+
+
+@pytest.mark.slow
+def test_a_page_needs_no_extra(tmp_path):
+    program = (
+        "import sys; sys.modules.update(starlette=None, uvicorn=None, pygame=None);"
+        "from gaps_agents.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    )
+    page = tmp_path / "page.html"
+    subprocess.run([sys.executable, "-c", program, "replay", RECORD, "--html", page], check=True)
+    assert data_of(page.read_text())["title"] == RECORD.name
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("", "either a record"),
+        ("--deal 3 --html a.html", "needs an --agent"),
+        ("a.json --agent ppo", "--agent needs --html"),
+        ("a.json --analyse", "--analyse needs --html"),
+        ("a.json --html a.html --seconds 1", "goes with --analyse"),
+        ("a.json --html a.html --ranks 5", "its own rules"),
+        ("a.json --html a.json", "ends in .html"),
+    ],
+)
+def test_wrong_flags_are_explained(gaps, flags, reason):
+    assert gaps(f"replay {flags}").fails_with(reason)
