@@ -5,7 +5,7 @@ INTEGRATIONS = .venv-integrations
 PACKAGED = build/packaged
 QUICK = not (slow or integration or browser)
 
-.PHONY: wheel train test test-quick test-bounds test-wheel test-integrations check benchmark
+.PHONY: wheel train test test-quick test-bounds test-wheel test-web test-integrations check benchmark
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
@@ -19,6 +19,10 @@ test-quick: $(VENV)/dev.installed
 # The sdist's own tests, on the wheel that is built from it, far from this folder's sources.
 test-wheel: wheel
 	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest -n auto --maxprocesses 4 -m "$(QUICK)"
+
+# The web pages in Chromium, served by the same installed wheel.
+test-web: wheel
+	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest -m browser tests/agents/ui $(ARGS)
 
 wheel: $(VENV)/dev.installed
 	rm -rf $(PACKAGED) && mkdir -p $(PACKAGED)/sdist
@@ -56,7 +60,7 @@ $(VENV)/train.installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -c constraints.txt -e ".[train,render,data,onnx,dev]"
+	$(BIN)/python -m pip install -c constraints.txt -e ".[train,render,data,onnx,web,dev]"
 	touch $@
 
 # RLlib pins an older Gymnasium, so these tests have a virtual environment of their own.
