@@ -29,7 +29,7 @@ _PLAIN_COMMANDS = {
 
 def obey(session: Session, body: bytes) -> None:
     """Carry out `{"do": name}`. A click has a `cell` too, and a deal a `number`."""
-    command = parse_json(decode(body))
+    command = parse_json(body.decode(errors="replace"))
     if not isinstance(command, dict):
         raise InputError('a command must be a JSON object, such as {"do": "undo"}')
     check_keys("key", command, ("do", "cell", "number"))

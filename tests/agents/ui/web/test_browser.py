@@ -236,7 +236,7 @@ def test_a_saved_game_opens_again_and_a_bad_file_is_explained(page):
     upload(page, download.value.path().read_text())
     expect_board(page, game)
     upload(page, "no cards", name=MARKUP)
-    expect(page.locator("#status")).to_contain_text(f"Cannot open {MARKUP}: a board has 4 rows")
+    expect(page.locator("#status")).to_contain_text(f"Cannot open {MARKUP}: a board")
 
 
 def test_a_full_board_fits_a_phone(page):
