@@ -179,3 +179,15 @@ def test_replay_steps_through_a_record():
     pygame.event.post(pygame.Event(pygame.QUIT))
     window.run()
     assert window.game.history == ()
+
+
+def test_the_command_deals_from_a_survey_in_the_given_env(gaps, monkeypatch, tmp_path):
+    survey, windows = (SAMPLES / "survey-v1.jsonl").read_text(), []
+    (tmp_path / "survey.jsonl").write_text(survey.replace('"unwinnable"', '"winnable"'))
+    monkeypatch.setattr(PlayWindow, "run", lambda window: windows.append(window))
+    assert gaps("play --env Gaps-v1 --fixed-suits --deals survey.jsonl").status == 0
+    drawn = set()
+    for _ in range(60):
+        windows[0].session.new_deal()
+        drawn.add((windows[0].game.deal_number, windows[0].game.stop_loops))
+    assert drawn == {(0, True), (2, True)}
