@@ -22,7 +22,10 @@ def _row(context: Any, builder: Any, array_type: Any, array: Any, index: Any = N
 
 @intrinsic
 def add_row(typing_context: Any, total: Any, table: Any, index: Any, factor: Any) -> Any:
-    """`add_row(total, table, index, factor)`: `total += factor * table[index]`."""
+    """`add_row(total, table, index, factor)`: `total += factor * table[index]`.
+
+    Without it, the beam search has a third of its speed.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target = _row(context, builder, total, args[0])
@@ -35,7 +38,10 @@ def add_row(typing_context: Any, total: Any, table: Any, index: Any, factor: Any
 
 @intrinsic
 def rectified_dot(typing_context: Any, total: Any, table: Any, index: Any) -> Any:
-    """`rectified_dot(total, table, index)`: `maximum(total, 0) @ table[index]`."""
+    """`rectified_dot(total, table, index)`: `maximum(total, 0) @ table[index]`.
+
+    Without it, the beam search is a fifth slower.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = builder.load(_row(context, builder, total, args[0]), align=2)

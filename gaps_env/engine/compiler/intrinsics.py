@@ -1,4 +1,7 @@
-"""Scratch memory on the stack, block copies and atomics, which Numba does not offer."""
+"""Scratch memory on the stack, block copies and atomics, which Numba does not offer.
+
+Each says what is lost with plain Numba in its place. Their raw writes escape the bounds checks.
+"""
 
 from typing import Any, cast
 
@@ -14,7 +17,10 @@ _BLOCK = ir.VectorType(ir.IntType(8), 64)
 
 @intrinsic
 def local_copy(typing_context: Any, record: Any) -> Any:
-    """`local_copy(record)`: a copy that lives until the calling function returns."""
+    """`local_copy(record)`: a copy that lives until the calling function returns.
+
+    Without it, the beam search is a fifth slower.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         copy = cgutils.alloca_once(builder, args[0].type.pointee)
@@ -27,7 +33,10 @@ def local_copy(typing_context: Any, record: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def local_array(typing_context: Any, length: Any, dtype: Any) -> Any:
-    """`local_array(LENGTH, dtype)`: an unfilled array that lives until the caller returns."""
+    """`local_array(LENGTH, dtype)`: an unfilled array that lives until the caller returns.
+
+    Without it, `planes` steps and both searches are about a sixth slower.
+    """
     if not isinstance(length, types.IntegerLiteral):
         return None
     array_type = types.Array(dtype.dtype, 1, "C")
@@ -42,7 +51,10 @@ def local_array(typing_context: Any, length: Any, dtype: Any) -> Any:
 
 @intrinsic
 def as_floats(typing_context: Any, record: Any) -> Any:
-    """`as_floats(record)`: a view of a record that holds nothing but `float32`."""
+    """`as_floats(record)`: a view of a record that holds nothing but `float32`.
+
+    Without it, the features take twice as long to compile.
+    """
     array_type = types.Array(types.float32, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -63,7 +75,7 @@ def _vector(context: Any, builder: Any, array_type: Any, data: Any, length: int)
 def borrow(typing_context: Any, arrays: Any) -> Any:
     """`borrow(arrays)`: a view of an array, or a tuple of them, that skips reference counting.
 
-    The caller keeps the original alive.
+    The caller keeps the original alive. Without it, the vector env is a quarter slower.
     """
 
     def uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -85,7 +97,10 @@ def borrow(typing_context: Any, arrays: Any) -> Any:
 def copy_bytes(
     typing_context: Any, target: Any, to: Any, source: Any, start: Any, count: Any
 ) -> Any:
-    """`copy_bytes(target, to, source, start, count)` between two arrays of bytes."""
+    """`copy_bytes(target, to, source, start, count)` between two arrays of bytes.
+
+    Without it, `planes` steps are a quarter slower.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         write = builder.gep(context.make_array(target)(context, builder, args[0]).data, [args[1]])
@@ -101,7 +116,8 @@ def mark_range(
 ) -> Any:
     """`mark_range(target, to, source, start, stop, step)`, on 64 bytes at once:
 
-    `target[to + i] = source[i] in range(start, stop, step)`.
+    `target[to + i] = source[i] in range(start, stop, step)`. Without it, `planes` steps are a
+    third slower.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -130,7 +146,10 @@ def spread(builder: Any, value: Any, vector_type: Any) -> Any:
 
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """`prefetch(array, index)`: start loading an element of a 1-D array into the cache."""
+    """`prefetch(array, index)`: start loading an element of a 1-D array into the cache.
+
+    Without it, both searches are about 8% slower.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
@@ -146,7 +165,10 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def fetch_add(typing_context: Any, counter: Any, amount: Any) -> Any:
-    """`fetch_add(counter, amount)`: add to `counter[0]` atomically, and return its old value."""
+    """`fetch_add(counter, amount)`: add to `counter[0]` atomically, and return its old value.
+
+    This one is not for speed: without it, two threads could take the same games.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = context.make_array(counter)(context, builder, args[0]).data
