@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .batching.positions import slot_actions_of
 from .cards import CARD_NAMES, GAP, SUIT_NAMES, board_text, card_number, rank_and_suit
 from .checks import InputError, check_bool, check_int
 from .deals import check_deal, unnumbered_key
@@ -13,6 +12,7 @@ from .engine import play as engine
 from .engine.board import ROW
 from .engine.loops import blank_trails
 from .engine.numbering import MAX_RANKS, MIN_RANKS, read_fill
+from .engine.slots import slot_actions_of
 from .extras import MissingExtraError
 from .formats.notation import read_board
 from .rules import Rules, check_rules

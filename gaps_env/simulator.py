@@ -12,13 +12,13 @@ from .batching.positions import (
     games_from_cards,
     masks_of,
     planes_of,
-    slot_actions_of,
 )
 from .cards import GAP, RANK_NAMES
 from .checks import InputError, check_choice, check_int
 from .engine import simulation as engine
 from .engine.play import REDEAL, blank_games
 from .engine.simulation import Steps
+from .engine.slots import slot_actions_of
 from .options import EnvOptions, ObservationName, RewardName
 from .rules import Rules, check_rules
 

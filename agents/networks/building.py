@@ -100,7 +100,7 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
 def store_network(network: nn.Module, path: Path, **settings: Any) -> None:
     """Save a bare network, once it is sure that its class and these settings rebuild it."""
     own = {"network": network_name(type(network))} | getattr(network, "sizes", {})
-    chosen = Settings(rules=getattr(network, "rules", Rules()), **own).changed(settings)
+    chosen = Settings(rules=getattr(network, "rules", Rules())).changed(own | settings)
     check_options(type(network), chosen)
     try:
         with torch.random.fork_rng([]):

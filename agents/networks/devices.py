@@ -32,7 +32,8 @@ def learning_precision(network: torch.nn.Module, device: torch.device) -> torch.
 
 @functools.cache
 def _has_bfloat16() -> bool:
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))  # new in torch
+    knows = hasattr(torch.cpu, "get_capabilities")  # older versions of torch do not
+    return knows and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def keep_freed_memory() -> None:

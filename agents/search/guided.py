@@ -66,7 +66,7 @@ class BeamAgent(BatchedAgent):
 
     def act_batch(self, turns: Turns) -> np.ndarray:
         turns = turns.checked()
-        actions, choosing = turns.masks.argmax(1), np.flatnonzero(turns.masks.sum(1) > 1)
+        actions, choosing = turns.masks.argmax(1), np.flatnonzero(turns.masks.sum(1) > 1).tolist()
         due = [turn for turn in choosing if self._needs_search(turns, turn)]
         together = max(1, _MOST_BOARDS // self._width)
         for start in range(0, len(due), together):
@@ -132,7 +132,7 @@ class BeamAgent(BatchedAgent):
             layers.append(layer)
         return [
             _Plan(_trace_back(layers, *ends[game]), best[game]) if game in ends else _Plan()
-            for game in games
+            for game in range(len(roots))
         ]
 
     def _worth_so_far(self, share: np.ndarray, is_over: np.ndarray) -> np.ndarray:

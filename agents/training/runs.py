@@ -8,7 +8,10 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
 
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
@@ -30,10 +33,10 @@ _PACKAGES = ("gaps-env", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-b
 class Measurement:
     """A point of the learning curve: wins on the first validation deals."""
 
-    steps: int
-    seconds: float
-    wins: int
-    games: int
+    steps: Annotated[int, Meta(ge=0)]
+    seconds: Annotated[float, Meta(ge=0, le=1e30)]
+    wins: Annotated[int, Meta(ge=0)]
+    games: Annotated[int, Meta(ge=1)]
 
     @property
     def win_rate(self) -> float:
@@ -117,8 +120,8 @@ def curve_of(folder: Path) -> list[Measurement]:
     try:
         data = parse_json(decode(read_limited(path, 1 << 27)))
         points = check_format(data, _CURVE_FORMAT, _CURVE_VERSION)["points"]
-        return [Measurement(**point) for point in points]
-    except (KeyError, TypeError):
+        return msgspec.convert(points, list[Measurement])
+    except (KeyError, msgspec.ValidationError):
         raise InputError(f"{path} is damaged") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None

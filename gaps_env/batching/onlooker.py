@@ -5,9 +5,10 @@ import numpy as np
 from ..engine import onlooker as engine
 from ..engine.loops import blank_trails
 from ..engine.play import blank_games
+from ..engine.slots import slot_actions_of
 from ..options import EnvOptions
 from ..rules import Rules
-from .positions import features_of, games_from_cards, masks_of, planes_of, slot_actions_of
+from .positions import features_of, games_from_cards, masks_of, planes_of
 
 
 class Onlooker:

@@ -83,13 +83,6 @@ def slot_masks_of(games: np.ndarray) -> np.ndarray:
     return masks
 
 
-def slot_actions_of(games: np.ndarray) -> np.ndarray:
-    """`int64 (games, slots)`: the action that each slot stands for."""
-    choices = np.tile(np.arange(slots.SLOTS, dtype=np.uint8), (len(games), 1))
-    slots.read_slots(games, choices, choices)
-    return choices.astype(np.int64)
-
-
 def describe(cards: np.ndarray, rules: Rules, whole_line: bool = True) -> tuple[np.ndarray, ...]:
     """Features of a batch of `cards` observations. Without `whole_line`, lines end after one chain.
 

@@ -14,7 +14,7 @@ from .shuffle import mix
 
 DONE = -1  # otherwise a kernel returns the index of the state that it refuses
 # Keys are the simulator's own: no deal's, as their top bit is set, and no seeded `Game`'s.
-_OWN_KEYS, _TOP_BIT = np.uint64(0x5EED_0F_7E57_C0DE), np.uint64(2**63)
+_OWN_KEYS, _TOP_BIT = np.uint64(0x005E_ED0F_7E57_C0DE), np.uint64(2**63)
 
 
 class Steps(NamedTuple):

@@ -117,6 +117,13 @@ def read_slots(games: np.ndarray, choices: np.ndarray, actions: np.ndarray) -> N
             )
 
 
+def slot_actions_of(games: np.ndarray) -> np.ndarray:
+    """`int64 (games, slots)`: the action that each slot stands for."""
+    choices = np.tile(np.arange(SLOTS, dtype=np.uint8), (len(games), 1))
+    read_slots(games, choices, choices)
+    return choices.astype(np.int64)
+
+
 @kernel
 def write_features(
     games: np.ndarray,
