@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
     from torch import nn
 
-BUILT_IN = ("random", "greedy", *SHIPPED_NETWORKS, "search")
+BUILT_IN = ("random", "greedy", *SHIPPED_NETWORKS, "search", "solver")
 
 
 def load(name: str | os.PathLike[str], **options: Any) -> Agent:
@@ -35,6 +35,10 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
         from .search.agent import SearchAgent
 
         make = SearchAgent
+    elif name == "solver":
+        from .solver.agent import SolverAgent
+
+        make = SolverAgent
     elif str(name).endswith(".py") and not os.path.isdir(name):
         raise InputError(f"name the agent's class too, as in {name}:Class")
     elif name in SHIPPED_NETWORKS or os.path.exists(name):

@@ -124,7 +124,13 @@ class Beam:
 
     def best_line(self) -> list[int]:
         """The actions that lead to the win, or else to the best place to stop, if there is one."""
-        depth, link = self._progress[["best_depth", "best_link"]].item()
+        return self._line(*self._progress[["best_depth", "best_link"]].item())
+
+    def line_to(self, place: int) -> list[int]:
+        """The actions that lead to a board of the present depth."""
+        return self._line(self.depth, self._links[self.depth - 1, place])
+
+    def _line(self, depth: int, link: int) -> list[int]:
         moves = np.empty(depth, np.int64)
         for earlier in reversed(range(depth)):
             moves[earlier] = link & 15

@@ -1,5 +1,6 @@
 """Where to get stuck: what a board's runs are worth when its round ends without a win."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,8 +11,6 @@ from gaps_env.checks import InputError, check_int
 from .beam import WIN_ONLY, Goal
 from .tables import shipped_tables
 from .value import SCALE
-
-_STEERING_WEIGHT = 3.0  # of the log-odds after a redeal, against the score's own log-odds
 
 MOST_LOCKED = WIN_ONLY._replace(worth=-np.indices((13,) * 4, np.int32).sum(0, np.int32).ravel())
 
@@ -29,8 +28,16 @@ def redeal_chance(runs: Sequence[int], ranks: int = 13) -> float:
     return float(shipped_tables().chances[missing])
 
 
-def redeal_goal(chances: np.ndarray) -> Goal:
-    """Steer for the runs with the best of these chances, which are indexed by missing cards."""
+def chance_of(worth: int) -> float:
+    """The chance that a worth of `redeal_goal` stands for."""
+    return (1 + math.tanh(worth / SCALE**2 / 2)) / 2
+
+
+def redeal_goal(chances: np.ndarray, steering: float = 3.0) -> Goal:
+    """Look for the runs with the best of these chances, which are indexed by missing cards.
+
+    `steering` weighs their log-odds against the score's own.
+    """
     chances = np.clip(chances.ravel().astype(np.float64), 1e-4, 1 - 1e-4)
     log_odds = np.rint(SCALE * np.log(chances / (1 - chances))) * SCALE
-    return Goal(log_odds.astype(np.int32), (_STEERING_WEIGHT * log_odds).astype(np.int32))
+    return Goal(log_odds.astype(np.int32), (steering * log_odds).astype(np.int32))

@@ -51,6 +51,10 @@ class Budget:
         self.nodes = None if nodes is None else check_int("nodes", nodes, 1, 2**62)
         self.memory = check_int("memory (in bytes)", memory, MIN_MEMORY, MAX_MEMORY)
 
+    def times(self, share: float) -> "Budget":
+        nodes = self.nodes and math.ceil(self.nodes * share)
+        return Budget(self.seconds and self.seconds * share, nodes, self.memory)
+
     def less(self, seconds: float, nodes: int) -> "Budget":
         """What is left after spending this much: at the least, next to nothing."""
         return Budget(
@@ -81,14 +85,18 @@ def solve(
     if solution.actions is None or is_winning_line(game, solution.actions):
         return solution
     # `stop_loops` bars a shuttle that the line needs. A line with none can still prove a win.
-    fixed = Game.from_text(game.to_text(), replace(game.rules, twos_move=False))
-    retry = _Attempt(fixed, budget.less(solution.seconds, solution.nodes)).run()
+    retry = _Attempt(with_fixed_twos(game), budget.less(solution.seconds, solution.nodes)).run()
     return Solution(
         "unknown" if retry.actions is None else "winnable",
         retry.actions,
         solution.nodes + retry.nodes,
         solution.seconds + retry.seconds,
     )
+
+
+def with_fixed_twos(game: Game) -> Game:
+    """The position in a smaller game, without shuttles, whose wins are wins in this one too."""
+    return Game.from_cards(game.cards, replace(game.rules, twos_move=False))
 
 
 def check_game(function: str, game: object) -> None:
