@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import tyro
 
@@ -40,6 +41,8 @@ class Dataset:
     reward: RewardName = "locked"
     gamma: float = EnvOptions.gamma
     """For the potential reward."""
+    verdict_nodes: int | None = None
+    """Store the solver's verdict on every legal fill, looking at this many positions for each."""
     workers: Workers = None
     rules: RuleFlags = field(default_factory=Rules)
 
@@ -51,10 +54,14 @@ def run(args: Sequence[str]) -> None:
     EnvOptions.from_keywords(keywords)
     require_extra("data")
     from ..evaluation.dataset import require_free_id, write_dataset
+    from ..evaluation.replaying import for_each_game
     from ..loading import load_from_text
+    from ..solver.moves import solve_history
+    from ..solver.solving import DEFAULT_MEMORY, Budget
     from .progress import ProgressBar
 
     require_free_id(command.id)
+    judge = partial(solve_history, Budget(None, command.verdict_nodes, DEFAULT_MEMORY))
     agents = {command.agent: load_from_text(command.agent)}
     env, rules = env_and_rules(agents, command.env, command.rules, args)
     if "observation" in ENV_IDS[env.removeprefix("gaps_env:")] and not was_given(
@@ -70,8 +77,14 @@ def run(args: Sequence[str]) -> None:
         workers=command.workers,
         keep_actions=True,
     ).values()
+    verdicts = None
+    if command.verdict_nodes is not None:
+        with ProgressBar("solving", command.games) as bar:
+            verdicts = for_each_game(judge, results, command.workers, None, bar.advance)
     with ProgressBar("writing", command.games) as bar:
-        dataset = write_dataset(command.id, results, command.agent, bar.advance, **keywords)
+        dataset = write_dataset(
+            command.id, results, command.agent, bar.advance, verdicts, **keywords
+        )
     print(
         f"Wrote {command.id}: {dataset.total_episodes:,} games ({results.wins:,} won), "
         f"{dataset.total_steps:,} steps, in {dataset.storage.data_path.parent}"

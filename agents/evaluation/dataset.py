@@ -2,7 +2,7 @@
 
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -20,6 +20,9 @@ from gaps_env.options import STEP_LIMIT
 from .play import Results
 
 _EPISODES_PER_WRITE = 500
+VERDICT_CODES = {"winnable": 1, "unwinnable": 2, "unknown": 3}  # and 0 for what is no legal fill
+
+GameVerdicts = Sequence[Mapping[int, str]]  # for each position, by action
 
 
 def require_free_id(dataset_id: str) -> None:
@@ -36,6 +39,7 @@ def write_dataset(
     results: Results,
     agent_name: str,
     on_progress: Callable[[int], None] = lambda done: None,
+    verdicts: Sequence[GameVerdicts] | None = None,
     **env_keywords: Any,
 ) -> minari.MinariDataset:
     """Replay evaluated games in their env, with the mask in each observation, and store them."""
@@ -53,7 +57,8 @@ def write_dataset(
         gymnasium.make(results.env, max_episode_steps=limit, **vars(results.rules), **env_keywords)
     )
     deals = results.games["deal"].tolist()
-    episodes = (_episode(env, *game) for game in zip(deals, results.actions, strict=True))
+    games = zip(deals, results.actions, verdicts or [()] * len(deals), strict=True)
+    episodes = (_episode(env, *game) for game in games)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="minari")  # asks for an author and a link
@@ -73,19 +78,23 @@ def write_dataset(
     return minari.load_dataset(dataset_id)
 
 
-def _episode(env: gymnasium.Env, deal: int, actions: list[int]) -> EpisodeBuffer:
+def _episode(
+    env: gymnasium.Env, deal: int, actions: list[int], verdicts: GameVerdicts
+) -> EpisodeBuffer:
     first, _ = env.reset(options={"deal": deal})
     game, has_slots = (
         env.get_wrapper_attr("game"),
         env.get_wrapper_attr("options").observation == "features",
     )
-    steps = []
+    steps, codes = [], np.zeros((max(len(actions), 1) + 1, len(first["action_mask"])), np.int8)
     # A game that is over at the deal still takes one step to say so.
-    for action in actions or [game.rules.redeal_action]:
-        if has_slots:
-            in_use = np.flatnonzero(env.get_wrapper_attr("action_masks")()).tolist()
-            action = next(slot for slot in in_use if game.slot_actions[slot] == action)
-        steps.append((action, *env.step(action)))
+    for index, action in enumerate(actions or [game.rules.redeal_action]):
+        in_use = np.flatnonzero(env.get_wrapper_attr("action_masks")()).tolist()
+        meanings = game.slot_actions if has_slots else range(game.rules.num_actions)
+        choice_for = {meanings[choice]: choice for choice in in_use}
+        for fill, verdict in verdicts[index].items() if verdicts else ():
+            codes[index, choice_for[fill]] = VERDICT_CODES[verdict]
+        steps.append((choice_for[action], *env.step(choice_for[action])))
     chosen, observations, rewards, terminations, truncations, _ = zip(*steps, strict=True)
     return EpisodeBuffer(
         options={"deal": deal},
@@ -96,5 +105,5 @@ def _episode(env: gymnasium.Env, deal: int, actions: list[int]) -> EpisodeBuffer
         rewards=list(rewards),
         terminations=list(terminations),
         truncations=list(truncations),
-        infos={},
+        infos={"verdicts": codes} if verdicts else {},
     )

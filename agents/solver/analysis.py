@@ -8,6 +8,7 @@ from ..search.beam import Beam
 from ..search.redeals import redeal_chance, redeal_goal
 from ..search.tables import shipped_tables
 from .bracketing import Bracket, Prover
+from .moves import positions_of
 from .solving import DEFAULT_MEMORY, Budget, Verdict, check_game
 
 DEFAULT_SECONDS = 8.0
@@ -40,17 +41,14 @@ class RoundAnalysis:
     """The positions nearest to the loss that were proved. Those between them are unknown."""
     fatal_move: int | None
     """The move that is proved to have thrown the win away. It may be an early redeal."""
+    better_action: int | None
+    """An action that would have kept the win, in place of the fatal move."""
     winning_line: list[int] | None
     """From position `last_winnable`."""
     stop: Stop | None
     """Where the player redealt."""
     best_stop: Stop | None
     """The best place that a beam found, from `first_unwinnable` on."""
-
-    @property
-    def better_action(self) -> int | None:
-        """An action that would have kept the win, in place of the fatal move."""
-        return self.winning_line[0] if self.winning_line and self.fatal_move is not None else None
 
 
 @dataclass(frozen=True)
@@ -78,15 +76,6 @@ def analyse(game: Game, seconds: float | None = None, *, nodes: int | None = Non
     return Analysis(tuple(rounds), prover.nodes)
 
 
-def positions_of(game: Game) -> list[Game]:
-    """The game before each of its moves, and after the last."""
-    positions = [game.restarted()]
-    for action in game.history:
-        positions.append(positions[-1].copy())
-        positions[-1].play(action)
-    return positions
-
-
 def _summarise(number: int, bracket: Bracket) -> RoundAnalysis:
     positions, start, end = bracket.positions, bracket.start, bracket.end
     winnable = bracket.winnable if bracket.winnable >= start else None
@@ -104,6 +93,7 @@ def _summarise(number: int, bracket: Bracket) -> RoundAnalysis:
         last_winnable=winnable,
         first_unwinnable=unwinnable,
         fatal_move=winnable if is_thrown_away else None,
+        better_action=bracket.line[0] if is_thrown_away and bracket.line else None,
         winning_line=bracket.line,
         stop=stop,
         best_stop=stop and _better_stop(positions[min(bracket.unwinnable, end)], stop),

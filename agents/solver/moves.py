@@ -22,6 +22,11 @@ def solve_moves(
     return MoveJudge(Budget(seconds, nodes, memory)).verdicts(game)
 
 
+def solve_history(budget: Budget, game: Game) -> list[dict[int, Verdict]]:
+    """`solve_moves` for each position of a played game."""
+    return list(map(MoveJudge(budget).verdicts, positions_of(game)))
+
+
 class MoveJudge:
     """Judges the positions of one game in turn, and carries its proofs from each to the next."""
 
@@ -30,14 +35,15 @@ class MoveJudge:
         self._lines: dict[bytes, list[int]] = {}  # by `cards`: wins after the last moves judged
         self._lost: set[bytes] = set()
 
-    def verdicts(self, game: Game) -> dict[int, Verdict]:
-        before, line = self._solve(game)
+    def verdicts(self, game: Game, line: list[int] | None = None) -> dict[int, Verdict]:
+        """`line` is a win from this position, if one is known."""
+        before, line = self._solve(game) if line is None else ("winnable", line)
         self._lines = {}
         verdicts: dict[int, Verdict] = {}
         for action, after in fills(game):
             verdict: Verdict
             if before == "unwinnable":
-                verdict, rest = before, None
+                verdict, rest = "unwinnable", None
             elif (rest := line_after(after, action, line or ())) is not None:
                 verdict = "winnable"
             else:
@@ -57,6 +63,15 @@ class MoveJudge:
             return "winnable", self._lines[position]
         solution = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
         return solution.verdict, solution.actions
+
+
+def positions_of(game: Game) -> list[Game]:
+    """The game before each of its moves, and after the last."""
+    positions = [game.restarted()]
+    for action in game.history:
+        positions.append(positions[-1].copy())
+        positions[-1].play(action)
+    return positions
 
 
 def fills(game: Game) -> Iterator[tuple[int, Game]]:
