@@ -12,6 +12,7 @@ COMMANDS = {
     "evaluate": "compare agents on the same numbered deals",
     "benchmark": "play agents on the four puzzles and Gaps-v1, for one table",
     "solve": "decide whether a board, or each of a range of deals, can be won",
+    "analyse": "say where a game was lost, or why an agent loses",
     "puzzles": "rebuild the lists of puzzles, with a proof for each deal",
     "play": "play in a window or a browser",
     "replay": "step through a game, or make a web page or a GIF of it",

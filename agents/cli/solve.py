@@ -83,8 +83,7 @@ def _read_bytes(text: str) -> int:
 
 
 def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
-    from gaps_env.cards import CARD_NAMES
-
+    from ..solver.narration import describe_line
     from ..solver.solving import solve
 
     result = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
@@ -94,13 +93,8 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
         return
     print(f"{game.to_text()}\n\n{result.verdict} ({result.nodes:,} nodes, {result.seconds:.2f} s)")
     if result.actions:
-        words = []
-        for action in result.actions:
-            if move := game.move(action):
-                row, column = move.target
-                words.append(CARD_NAMES[move.card] + (f">row{row + 1}" if column == 0 else ""))
-            game.play(action)
-        print(textwrap.fill(f"Move these {len(words)} cards: {' '.join(words)}", 80))
+        line = describe_line(game, result.actions)
+        print(textwrap.fill(f"Move these {len(result.actions)} cards: {line}", 80))
 
 
 def _survey(command: Solve, deals_text: str, budget: "Budget") -> None:

@@ -1,0 +1,106 @@
+"""`gaps analyse`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import tyro
+
+from gaps_env.checks import InputError
+from gaps_env.extras import require_extra
+from gaps_env.rules import Rules
+
+from .arguments import EnvId, RayAddress, RuleFlags, Switch, Workers, check_output_file, parse
+from .evaluate import env_and_rules, evaluate_all
+
+_DEFAULT_GAMES = 100
+
+
+@dataclass
+class Analyse:
+    """Say where a recorded game was lost, or why an agent loses its games."""
+
+    subject: tyro.conf.Positional[str]
+    """A game's record (.json), or an agent, named as in gaps evaluate."""
+    seconds: float | None = None
+    """Time for each game. With neither this nor --nodes: 8 for a record."""
+    nodes: int | None = None
+    """Positions to look at for each game, which repeats exactly. With neither this nor --seconds:
+    5,000,000 for an agent."""
+    json: Switch = False
+    """Print JSON."""
+    games: int | None = None
+    """How many deals an agent plays: 100 by default."""
+    env: EnvId = None
+    deals: str = "test"
+    """test, validation, START:STOP, or a survey's file for its winnable deals."""
+    plot: Path | None = None
+    """Draw an agent's losses and fatal moves in this .png, .svg or .pdf."""
+    workers: Workers = None
+    ray: RayAddress = None
+    rules: RuleFlags = field(default_factory=Rules)
+
+
+def run(args: Sequence[str]) -> None:
+    command = parse(Analyse, "analyse", args)
+    if command.subject.lower().endswith(".json"):
+        if command != Analyse(command.subject, command.seconds, command.nodes, command.json):
+            raise InputError("a record takes only --seconds, --nodes and --json")
+        _analyse_record(command)
+    else:
+        _analyse_agent(command, args)
+
+
+def _analyse_record(command: Analyse) -> None:
+    from gaps_env import load_record
+
+    from ..solver.analysis import analyse
+    from ..solver.narration import describe_analysis
+
+    game = load_record(command.subject)
+    analysis = analyse(game, command.seconds, nodes=command.nodes)
+    if command.json:
+        print(json.dumps({"format": "gaps-analysis", "version": 1} | asdict(analysis)))
+    else:
+        print(describe_analysis(game, analysis))
+
+
+def _analyse_agent(command: Analyse, args: Sequence[str]) -> None:
+    if command.plot is not None:
+        if command.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"--plot {command.plot} must end in .png, .svg or .pdf")
+        check_output_file(command.plot)
+        require_extra("train")
+    from ..deal_sets import spell_out_deals
+    from ..evaluation.play import first_deals
+    from ..loading import load_from_text
+    from ..solver.mistakes import review_budget, review_games
+    from ..solver.narration import describe_review
+    from .progress import ProgressBar
+
+    budget = review_budget(command.seconds, command.nodes)
+    with redirect_stdout(sys.stderr):  # whatever an agent prints stays out of the JSON
+        agents = {command.subject: load_from_text(command.subject)}
+        env, rules = env_and_rules(agents, command.env, command.rules, args)
+        deals = first_deals(spell_out_deals(command.deals, rules), command.games, env)
+        deals = deals[: command.games or _DEFAULT_GAMES]
+        (results,) = evaluate_all(
+            agents, len(deals), env=env, rules=rules, deals=deals, keep_actions=True,
+            workers=command.workers, ray=command.ray,
+        ).values()  # fmt: skip
+    with ProgressBar("analysing", len(deals)) as bar:
+        review = review_games(results, budget, command.workers, command.ray, bar.advance)
+    if command.plot is not None:
+        from ..solver.plotting import plot_mistakes
+
+        title = f"{command.subject} won {review['wins']:,} of {len(deals):,} games of {results.env}"
+        plot_mistakes(review, title).savefig(command.plot, dpi=110)
+    if command.json:
+        about = {"agent": command.subject, "env": results.env, "deals": command.deals}
+        terms = {"rules": asdict(rules), "budget": vars(budget)}
+        print(json.dumps({"format": "gaps-review", "version": 1} | about | terms | review))
+    else:
+        print(describe_review(review))

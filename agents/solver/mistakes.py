@@ -1,0 +1,130 @@
+"""Why an agent loses: analyses of many games, added up."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+from typing import Any, Literal, get_args
+
+from gaps_env import Game
+
+from ..evaluation.play import Results
+from ..evaluation.replaying import for_each_game
+from ..evaluation.statistics import wilson_interval
+from .analysis import RoundAnalysis, analyse
+from .moves import MoveJudge, positions_of
+from .solving import DEFAULT_MEMORY, Budget, Verdict
+
+_DEFAULT_NODES = 5_000_000
+_SHARE_PER_MOVE = 1 / 100  # of a game's budget, for each search that judges a move
+_NO_WIN, _UNDECIDED, _OUT_OF_STEPS = "no round could be won", "undecided", "ran out of steps"
+
+# A real choice offers a move that keeps the win and one that loses it.
+Choice = Literal["kept", "fatal", "undecided"]
+
+
+@dataclass(frozen=True)
+class _Review:
+    won: bool
+    cause: str | None
+    rounds: tuple[RoundAnalysis, ...]
+    choices: list[tuple[int, Choice]]  # with the cards locked at the time
+
+
+def review_budget(seconds: float | None, nodes: int | None) -> Budget:
+    nodes = _DEFAULT_NODES if seconds is None and nodes is None else nodes
+    return Budget(seconds, nodes, DEFAULT_MEMORY)
+
+
+def review_games(
+    results: Results,
+    budget: Budget,
+    workers: int | None = 1,
+    ray: str | None = None,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> dict[str, Any]:
+    """Losses by cause, each round's verdicts, and the fatal moves among real choices.
+
+    Each game is analysed within the budget, and each of its moves judged within a hundredth of it.
+    """
+    reviews = for_each_game(partial(_review, budget), results, workers, ray, on_progress)
+    return _add_up(reviews, results.rules.redeals + 1)
+
+
+def _review(budget: Budget, game: Game) -> _Review:
+    rounds, positions = analyse(game, budget.seconds, nodes=budget.nodes).rounds, positions_of(game)
+    judge = MoveJudge(budget.times(_SHARE_PER_MOVE))
+    choices = [choice for one in rounds for choice in _choices(one, positions, judge)]
+    return _Review(game.won, None if game.won else _cause(game, rounds), rounds, choices)
+
+
+def _threw_away(number: int) -> str:
+    return f"threw away round {number}"
+
+
+def _cause(game: Game, rounds: Sequence[RoundAnalysis]) -> str:
+    """The last round that could have been won takes the blame."""
+    if not game.over:
+        return _OUT_OF_STEPS
+    for one in reversed(rounds):
+        if one.verdict != "unwinnable":
+            return _threw_away(one.number) if one.verdict == "winnable" else _UNDECIDED
+    return _NO_WIN
+
+
+def _choices(
+    one: RoundAnalysis, positions: Sequence[Game], judge: MoveJudge
+) -> list[tuple[int, Choice]]:
+    """A round whose fatal move was not found has none: its good moves alone would flatter."""
+    if one.last_winnable is None or (one.fatal_move is None and one.last_winnable < one.end):
+        return []
+    choices: list[tuple[int, Choice]] = []
+    for index in range(one.start, one.last_winnable):
+        game = positions[index]
+        if len(game.legal_actions()) > 1:
+            rest = positions[one.last_winnable].history[index:] + tuple(one.winning_line or ())
+            verdicts = judge.verdicts(game, list(rest)).values()
+            if "unwinnable" in verdicts or game.rules.redeal_action in game.legal_actions():
+                choices.append((game.locked, "kept"))
+            elif "unknown" in verdicts:
+                choices.append((game.locked, "undecided"))
+    if one.fatal_move is not None:
+        choices.append((positions[one.fatal_move].locked, "fatal"))
+    return choices
+
+
+def _add_up(reviews: Sequence[_Review], most_rounds: int) -> dict[str, Any]:
+    numbers, wins = range(1, most_rounds + 1), sum(review.won for review in reviews)
+    causes = Counter(review.cause for review in reviews)
+    choices = [choice for review in reviews for choice in review.choices]
+    names = [*map(_threw_away, reversed(numbers)), _NO_WIN, _UNDECIDED, _OUT_OF_STEPS]
+    rounds = [one for review in reviews for one in review.rounds]
+    return {
+        "games": len(reviews),
+        "wins": wins,
+        "interval": wilson_interval(wins, len(reviews)),
+        "losses": {name: causes[name] for name in names},
+        "rounds": [_add_up_round([one for one in rounds if one.number == n]) for n in numbers],
+        "choices": _count([kind for _, kind in choices]),
+        "choices_by_locked": [
+            {"locked": locked} | _count([kind for own, kind in choices if own == locked])
+            for locked in sorted({locked for locked, _ in choices})
+        ],
+    }
+
+
+def _count(choices: list[Choice]) -> dict[str, int]:
+    return {kind: choices.count(kind) for kind in get_args(Choice)}
+
+
+def _add_up_round(rounds: Sequence[RoundAnalysis]) -> dict[str, Any]:
+    chances = [one.stop.chance for one in rounds if one.stop]
+    best_chances = [one.best_stop.chance for one in rounds if one.best_stop]
+    return {
+        "played": len(rounds),
+        **{verdict: sum(one.verdict == verdict for one in rounds) for verdict in get_args(Verdict)},
+        "won": sum(one.won for one in rounds),
+        "mean_chance": fmean(chances) if chances else None,
+        "mean_best_chance": fmean(best_chances) if best_chances else None,
+    }

@@ -1,0 +1,121 @@
+"""The solver's answers in a player's words. Moves, rows and columns count from 1."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gaps_env import Game
+from gaps_env.cards import CARD_NAMES
+
+from .analysis import Analysis, RoundAnalysis, Stop
+from .moves import positions_of
+
+_WIDTH = 80
+
+
+def describe_line(game: Game, actions: Sequence[int]) -> str:
+    """A card has only one place to go, but for a 2, which is given its row."""
+    game, words = game.copy(), []
+    for action in actions:
+        if move := game.move(action):
+            row, column = move.target
+            words.append(CARD_NAMES[move.card] + (f">row{row + 1}" if column == 0 else ""))
+        game.play(action)
+    return " ".join(words)
+
+
+def describe_analysis(game: Game, analysis: Analysis) -> str:
+    ending = "Won" if game.won else "Lost" if game.over else "Unfinished"
+    deal = "" if game.deal_number is None else f"Deal {game.deal_number}. "
+    parts = [
+        f"{deal}{ending} after {len(game.history):,} moves, "
+        f"with {game.locked} of {game.rules.num_cards} cards locked."
+    ]
+    positions = positions_of(game)
+    parts += ("\n".join(_describe_round(one, positions)) for one in analysis.rounds)
+    if len(analysis.rounds) > 1:
+        parts.append("Chances are estimates, for a strong player. All else is proved.")
+    return "\n\n".join(parts)
+
+
+def _describe_round(one: RoundAnalysis, positions: Sequence[Game]) -> Iterator[str]:
+    moves = f"moves {one.start + 1} to {one.end}" if one.end > one.start else "no moves"
+    verdicts = {
+        "winnable": "won" if one.won else "could be won",
+        "unwinnable": "could not be won, however it was played",
+        "unknown": "not decided; more --seconds may tell",
+    }
+    yield f"Round {one.number} ({moves}): {verdicts[one.verdict]}."
+    alive, dead = one.last_winnable, one.first_unwinnable
+    if one.fatal_move is not None and one.winning_line:
+        game, played = positions[one.fatal_move], positions[one.fatal_move + 1].history[-1]
+        yield f"  Move {one.fatal_move + 1} threw the win away, on this board:\n"
+        yield textwrap.indent(game.to_text(), "      ") + "\n"
+        yield f"  Played: {_describe_move(game, played)}"
+        yield f"  Better: {_describe_move(game, one.winning_line[0])}"
+        line = describe_line(game, one.winning_line)
+        yield _paragraph(f"That wins in {len(one.winning_line)} moves: {line}")
+    elif alive is not None and dead is not None:
+        yield _paragraph(f"One of moves {alive + 1} to {dead} threw the win away.")
+    elif alive is not None and not one.won:
+        yield _paragraph(f"The win was still there after {alive} moves.")
+    elif dead is not None and dead > one.start:
+        yield _paragraph(f"After move {dead} there was no win.")
+    if one.stop and one.best_stop:
+        yield f"  The redeal kept {_describe_stop(one.stop)} to win the next round."
+        since = f" after move {dead}" if dead is not None and dead > one.start else ""
+        if round(one.best_stop.chance, 2) > round(one.stop.chance, 2):
+            yield f"  The best found{since} keeps {_describe_stop(one.best_stop)}."
+        else:
+            yield f"  Nothing better was found{since}."
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="      ")
+
+
+def _describe_move(game: Game, action: int) -> str:
+    if (move := game.move(action)) is None:
+        return "the redeal"
+    row, column = move.target
+    behind = f", behind {CARD_NAMES[move.card - 1]}" if column else ""
+    return f"{CARD_NAMES[move.card]} to row {row + 1}, column {column + 1}{behind}"
+
+
+def _describe_stop(stop: Stop) -> str:
+    return f"runs of {', '.join(map(str, stop.runs))}: about {stop.chance:.0%}"
+
+
+def describe_review(review: dict[str, Any]) -> str:
+    """`review` is from `review_games`."""
+    games, wins, (low, high) = review["games"], review["wins"], review["interval"]
+    lines = [f"Won {wins:,} of {games:,} games (95% interval: {low:.1%} to {high:.1%})."]
+    if games > wins:
+        lines.append("\nLosses, blamed on the last round that could be won:")
+    for cause, count in review["losses"].items():
+        if count:
+            lines.append(f"  {cause:<22}{count:>7,}{count / (games - wins):>6.0%}")
+
+    counts = ("played", "winnable", "unwinnable", "unknown", "won")
+    lines.append("\nround" + "".join(f"{name:>11}" for name in counts) + "  chance left  best")
+    for number, one in enumerate(review["rounds"], 1):
+        line = f"{number:>5}" + "".join(f"{one[name]:>11,}" for name in counts)
+        if one["mean_chance"] is not None:
+            line += f"{one['mean_chance']:>13.0%}{one['mean_best_chance']:>6.0%}"
+        lines.append(line)
+    if review["rounds"][0]["mean_chance"] is not None:
+        lines.append("Chances are estimates: the mean at its redeals, and at the best stops found.")
+
+    kept, fatal, undecided = (review["choices"][kind] for kind in ("kept", "fatal", "undecided"))
+    if kept + fatal:
+        text = (
+            f"At {kept + fatal:,} real choices, where one move kept the win and another lost it, "
+            f"{fatal:,} moves were fatal: {fatal / (kept + fatal):.1%}."
+        )
+        if undecided:
+            text += (
+                f" It kept the win at {undecided:,} more, where no move was proved to lose; "
+                f"if all were real choices, the share is {fatal / (kept + fatal + undecided):.1%}."
+            )
+        lines.append("\n" + textwrap.fill(text, _WIDTH))
+    return "\n".join(lines)
