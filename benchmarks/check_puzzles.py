@@ -56,7 +56,7 @@ def brute_force(first: np.ndarray, ranks: int, limit: int) -> int:
             return WON
         for target in np.flatnonzero(cells == GAP):
             for source in range(len(cells)):
-                if fits(cells, source, target, ranks):
+                if fits(cells, source, int(target), ranks):
                     child = cells.copy()
                     child[source], child[target] = GAP, cells[source]
                     key = key_of(child)
