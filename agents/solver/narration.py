@@ -11,6 +11,10 @@ from .analysis import Analysis, RoundAnalysis, Stop
 from .moves import positions_of
 
 _WIDTH = 80
+_ABOUT_CHANCES = (
+    "The chances are estimates, for a good player; the rest is proved. Longer runs are not always "
+    "better: an empty row can take any 2, and a finished row wastes its gap."
+)
 
 
 def describe_line(game: Game, actions: Sequence[int]) -> str:
@@ -34,7 +38,7 @@ def describe_analysis(game: Game, analysis: Analysis) -> str:
     positions = positions_of(game)
     parts += ("\n".join(_describe_round(one, positions)) for one in analysis.rounds)
     if len(analysis.rounds) > 1:
-        parts.append("Chances are estimates, for a strong player. All else is proved.")
+        parts.append(textwrap.fill(_ABOUT_CHANCES, _WIDTH))
     return "\n\n".join(parts)
 
 
