@@ -15,7 +15,17 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.rules import Rules
 
-from .arguments import RayAddress, RuleFlags, Switch, Workers, check_output_file, parse, read_deals
+from .arguments import (
+    EnvId,
+    RayAddress,
+    RuleFlags,
+    Switch,
+    Workers,
+    check_output_file,
+    parse,
+    read_deals,
+    rules_from,
+)
 
 if TYPE_CHECKING:
     from gaps_env import Game
@@ -34,7 +44,7 @@ class Solve:
     deal: int | None = None
     """Solve this numbered deal."""
     deals: str | None = None
-    """Survey the deals START:STOP."""
+    """Survey the deals START:STOP, or the first 1,000 of test or validation."""
     out: Path | None = None
     """Save a survey here as it goes; the same command then resumes it. By default, a file in
     runs/ that is named after the rules and the budget."""
@@ -50,6 +60,7 @@ class Solve:
     """Of a survey's interval."""
     json: Switch = False
     """Print JSON."""
+    env: EnvId = None
     workers: Workers = None
     ray: RayAddress = None
     rules: RuleFlags = field(default_factory=Rules)
@@ -57,6 +68,7 @@ class Solve:
 
 def run(args: Sequence[str]) -> None:
     command = parse(Solve, "solve", args)
+    command.rules = rules_from(command.rules, args, command.env)
     if sum(given is not None for given in (command.board, command.deal, command.deals)) != 1:
         raise InputError("give one of: a board file, --deal NUMBER, or --deals START:STOP")
     if command.deals is None and (command.out or command.retry or command.ray):
@@ -100,11 +112,11 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
 def _survey(command: Solve, deals_text: str, budget: "Budget") -> None:
     from gaps_env.checks import check_real
 
-    from ..evaluation.play import first_deals
+    from ..evaluation.play import DEFAULT_ENV, first_deals
     from ..solver.survey import Survey
     from .progress import ProgressBar
 
-    deals = first_deals(read_deals(deals_text), None)
+    deals = first_deals(read_deals(deals_text), None, command.env or DEFAULT_ENV)
     check_real("confidence", command.confidence, 0.5, 0.999999)
     path = command.out or Survey.default_path(command.rules, budget)
     check_output_file(path)

@@ -135,6 +135,14 @@ def test_the_command_solves_a_board_file(gaps):
     assert gaps("solve small.txt --ranks 13").fails_with("ranks=13")
 
 
+def test_an_env_id_gives_the_rules_and_the_deals(gaps):
+    answer = json.loads(gaps("solve --env GapsPuzzle-5-v0 --deal 3 --json").out)
+    assert answer["board"] == Game.deal(3, Rules(ranks=5)).to_text()
+    assert answer["verdict"] == "unwinnable"
+    summary = json.loads(gaps("solve --env GapsPuzzle-5-v0 --deals test --workers 1 --json").out)
+    assert summary["winnable"] == summary["deals"] == 1000
+
+
 SURVEY = "solve --fixed-suits --nodes 20000 --json --workers 1 --out survey.jsonl --deals"
 
 
