@@ -53,9 +53,9 @@ def review_games(
 
 
 def _review(budget: Budget, game: Game) -> _Review:
-    rounds, positions = analyse(game, budget.seconds, nodes=budget.nodes).rounds, positions_of(game)
+    rounds = analyse(game, budget.seconds, nodes=budget.nodes).rounds
     judge = MoveJudge(budget.times(_SHARE_PER_MOVE))
-    choices = [choice for one in rounds for choice in _choices(one, positions, judge)]
+    choices = [choice for one in rounds for choice in _choices(one, game, judge)]
     return _Review(game.won, None if game.won else _cause(game, rounds), rounds, choices)
 
 
@@ -73,18 +73,17 @@ def _cause(game: Game, rounds: Sequence[RoundAnalysis]) -> str:
     return _NO_WIN
 
 
-def _choices(
-    one: RoundAnalysis, positions: Sequence[Game], judge: MoveJudge
-) -> list[tuple[int, Choice]]:
+def _choices(one: RoundAnalysis, played: Game, judge: MoveJudge) -> list[tuple[int, Choice]]:
     """A round whose fatal move was not found has none: its good moves alone would flatter."""
     if one.last_winnable is None or (one.fatal_move is None and one.last_winnable < one.end):
         return []
     choices: list[tuple[int, Choice]] = []
+    positions = positions_of(played)
     for index in range(one.start, one.last_winnable):
         game = positions[index]
         if len(game.legal_actions()) > 1:
-            rest = positions[one.last_winnable].history[index:] + tuple(one.winning_line or ())
-            verdicts = judge.verdicts(game, list(rest)).values()
+            win = [*played.history[index : one.last_winnable], *(one.winning_line or ())]
+            verdicts = judge.verdicts(game, win).values()
             if "unwinnable" in verdicts or game.rules.redeal_action in game.legal_actions():
                 choices.append((game.locked, "kept"))
             elif "unknown" in verdicts:

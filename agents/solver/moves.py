@@ -66,10 +66,10 @@ class MoveJudge:
 
 
 def positions_of(game: Game) -> list[Game]:
-    """The game before each of its moves, and after the last."""
+    """The game before each of its moves, and after the last. Each remembers its last move alone."""
     positions = [game.restarted()]
     for action in game.history:
-        positions.append(positions[-1].copy())
+        positions.append(positions[-1].with_shuffle_key(game.shuffle_key))
         positions[-1].play(action)
     return positions
 
