@@ -42,6 +42,7 @@ def _plot_fatal_moves(axes: Axes, by_locked: list[dict[str, int]]) -> None:
             span = f"{index * width}-{(index + 1) * width - 1}" if width > 1 else index
             error = [[max(share - low, 0)], [max(high - share, 0)]]
             axes.bar(f"{span}\n({choices:,})", share, yerr=error, color="C3", capsize=3)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(title="Fatal moves among real choices, with 95% intervals", ylim=(0, None))
-    axes.set(xlabel="cards locked (choices)")
+    axes.yaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set(title="Fatal moves (95% intervals)", ylim=(0, None))
+    axes.set(xlabel="cards locked (real choices)")
