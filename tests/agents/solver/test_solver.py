@@ -169,6 +169,7 @@ def test_a_stored_survey_still_opens(gaps):
     assert Path("survey.jsonl").read_bytes() == (SAMPLES / "survey-v1.jsonl").read_bytes()
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_search_and_keeps_the_survey(tmp_path):
     path = tmp_path / "survey.jsonl"
     line = f"solve --deals {HARD_DEAL - 1}:{HARD_DEAL + 1} --seconds 600 --workers 2 --out {path}"
@@ -191,7 +192,7 @@ def test_ctrl_c_stops_a_search_and_keeps_the_survey(tmp_path):
     [
         ("solve", "give one of"),
         ("solve nowhere.txt", "nowhere.txt: No such file"),
-        ("solve /dev/zero", "limit of 65,536"),
+        ("solve /dev/zero", "limit of 1,048,576"),
         ("solve --deal 1 --seconds 0", "seconds"),
         ("solve --deal 1 --memory 5KB", "memory"),
         ("solve --deals 5:5", "empty"),
@@ -208,6 +209,7 @@ def test_a_survey_never_overwrites_another_file(gaps):
     assert Path("survey.jsonl").read_text() == "my notes"
 
 
+@pytest.mark.slow
 def test_tuning_makes_tables_that_play(gaps):
     assert gaps("tune --out tables.npz --scale 0.02 --workers 1").status == 0
     agent = load("search", nodes=50_000, tables="tables.npz")
