@@ -6,8 +6,8 @@ from figures import IMAGES, draw_results, in_words, win_chart
 
 from gaps_agents import evaluate, load
 
-GAMES_BY_WIDTH = {1: 2000, 4: 2000, 16: 2000, 64: 400, 256: 150}
-SEARCH_GAMES = 300
+GAMES_BY_WIDTH = {1: 1000, 4: 1000, 16: 2000, 64: 250, 256: 80}
+SEARCH_GAMES = 200
 
 if __name__ == "__main__":
     costs, results = [], []

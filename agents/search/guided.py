@@ -1,7 +1,7 @@
 """A network with a little search: a beam on the public simulator, for many games at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,21 +10,16 @@ from gaps_env import Game, Rules, Simulator
 from gaps_env.checks import check_int
 
 from ..interface import BatchedAgent, Turns
-from .chance import RedealValues
 
 MAX_WIDTH = 4096
-_POLICY_WEIGHT = 0.015  # of a line's log-probability, beside its last board's value
-_CHOICES_PER_SEARCH = 8  # a new beam, from further along the line, often finds a better end
+_POLICY_WEIGHT = 0.005  # of a line's log-probability, beside its last board's value
+_LIKENESS_COST = 0.1  # for each better board with the same future
 _MOST_BOARDS = 16_384  # in the beams of all the games that are planned together
 _DECIMALS = 6  # so that rounding, which varies with the size of a batch, breaks no tie
 _HASH = np.random.PCG64(0).random_raw(64)
 
 
-@dataclass
-class _Plan:
-    actions: dict[bytes, int] = field(default_factory=dict)  # for each board that offers a choice
-    worth: float = -np.inf
-    age: int = 0  # choices made since the last search
+Plan = dict[bytes, int]  # the action for each board that offers a choice
 
 
 class _Layer(NamedTuple):
@@ -35,6 +30,11 @@ class _Layer(NamedTuple):
     actions: np.ndarray
     cards: np.ndarray
     log_chances: np.ndarray
+
+    def fingerprints(self) -> list[int]:
+        """Of each game and its board."""
+        of_boards = self.cards @ _HASH[: self.cards.shape[1]]
+        return (of_boards + self.games.astype(np.uint64) * _HASH[-1]).tolist()
 
     def take(self, chosen: np.ndarray) -> "_Layer":
         return _Layer(*(part[chosen] for part in self))
@@ -51,7 +51,6 @@ class BeamAgent(BatchedAgent):
         self.settings = guide.settings
         self.evaluations = 0
         """Positions that the network has been given so far."""
-        self._redeal_values: dict[Rules, RedealValues] = {}
         self.reset()
 
     def prepare(self, rules: Rules) -> None:
@@ -62,45 +61,31 @@ class BeamAgent(BatchedAgent):
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
         self._guide.reset_batch(seeds)
-        self._plans: list[_Plan] = [_Plan() for _ in seeds]
+        self._plans: list[Plan] = [{} for _ in seeds]
 
     def act_batch(self, turns: Turns) -> np.ndarray:
         turns = turns.checked()
         actions, choosing = turns.masks.argmax(1), np.flatnonzero(turns.masks.sum(1) > 1).tolist()
-        due = [turn for turn in choosing if self._needs_search(turns, turn)]
+        due = np.array([turn for turn in choosing if self._planned(turns, turn) < 0], np.int64)
         together = max(1, _MOST_BOARDS // self._width)
         for start in range(0, len(due), together):
-            some = due[start : start + together]
-            found = self._plan(turns.rules, turns.cards[some], turns.masks[some])
-            for game, plan in zip(turns.games[some], found, strict=True):
-                self._plans[game] = max(self._plans[game], plan, key=lambda one: one.worth)
-                self._plans[game].age = 0
-        for turn in choosing:
-            plan = self._plans[turns.games[turn]]
-            actions[turn] = plan.actions.pop(turns.cards[turn].tobytes(), -1)
-            plan.age += 1
+            self._plan(_some_of(turns, due[start : start + together]))
+        actions[choosing] = [self._planned(turns, turn) for turn in choosing]
         if (lost := actions < 0).any():  # every line ran into boards that had been seen
-            actions[lost] = self._guide.act_batch(
-                Turns(turns.rules, *(part[lost] for part in turns[1:]))
-            )
+            actions[lost] = self._guide.act_batch(_some_of(turns, lost))
         return actions
 
-    def _needs_search(self, turns: Turns, turn: int) -> bool:
-        """It also drops a plan that no longer applies."""
-        plan = self._plans[turns.games[turn]]
-        action = plan.actions.get(turns.cards[turn].tobytes())
-        if action is None or not turns.masks[turn, action]:
-            self._plans[turns.games[turn]] = _Plan()
-            return True
-        return plan.age >= _CHOICES_PER_SEARCH and plan.worth < np.inf
+    def _planned(self, turns: Turns, turn: int) -> int:
+        """The plan's action, or -1."""
+        action = self._plans[turns.games[turn]].get(turns.cards[turn].tobytes(), -1)
+        return action if action >= 0 and turns.masks[turn, action] else -1
 
-    def _plan(self, rules: Rules, roots: np.ndarray, masks: np.ndarray) -> list[_Plan]:
-        sim, games = Simulator(rules), np.arange(len(roots))
-        layer = _Layer(games, games, games, roots, np.zeros(len(roots)))
-        layers, chances = [layer], self._ask(roots, rules, masks)[0]
-        seen: set[int] = set()
-        _are_new(layer, seen)
-        best = np.full(len(roots), -np.inf)
+    def _plan(self, turns: Turns) -> None:
+        rules, sim, games = turns.rules, Simulator(turns.rules), np.arange(len(turns.games))
+        layer = _Layer(games, games, games, turns.cards, np.zeros(len(games)))
+        layers, chances = [layer], self._ask(layer.cards, rules, turns.masks)[0]
+        best = np.full(len(games), -np.inf)
+        seen = set(layer.fingerprints())
         ends: dict[int, tuple[int, int, int]] = {}  # each game's best: depth, parent and action
         while len(layer.games):
             children = sim.expand(layer.cards)
@@ -110,39 +95,41 @@ class BeamAgent(BatchedAgent):
             layer = _Layer(layer.games[parents], parents, actions, cards, log_chances)
             kept = np.argsort(-log_chances.round(_DECIMALS), kind="stable")
             if len(layers) == 1:
-                kept = kept[masks[parents[kept], actions[kept]] != 0]
-            kept = kept[_are_new(layer.take(kept), seen)]
+                kept = kept[turns.masks[layer.games[kept], actions[kept]] != 0]
+            kept = kept[_are_new(layer.take(kept).fingerprints(), seen)]
+            layer, is_over, is_end = layer.take(kept), is_over[kept], (is_over | is_stuck)[kept]
 
-            worth = self._worth_so_far(locked / rules.num_cards, is_over)
-            stuck = kept[is_stuck[kept]]
-            worth[stuck] += self._after_redeals(sim, cards[stuck])
-            for end in kept[(is_over | is_stuck)[kept]]:
-                game = layer.games[end]
-                if worth[end] > best[game]:
-                    best[game], ends[game] = (
-                        worth[end],
-                        (len(layers) - 1, parents[end], actions[end]),
-                    )
+            chances, values = self._ask(layer.cards[~is_over], rules)
+            shares = locked[kept] / rules.num_cards
+            worth = self._worth_so_far(shares, is_over)
+            worth[~is_over] += values.round(_DECIMALS)
+            for end in np.flatnonzero(is_end):
+                if worth[end] > best[game := layer.games[end]]:
+                    best[game] = worth[end]
+                    ends[game] = (len(layers) - 1, layer.parents[end], layer.actions[end])
 
-            kept = kept[~(is_over | is_stuck)[kept] & (best[layer.games[kept]] < np.inf)]
-            chances, values = self._ask(cards[kept], rules)
-            scores = worth[kept] + values + _POLICY_WEIGHT * log_chances[kept]
-            chosen = _best_of_each(layer.games[kept], scores.round(_DECIMALS), self._width)
-            layer, chances = layer.take(kept[chosen]), chances[chosen]
+            going = np.flatnonzero(~is_end & (best[layer.games] < np.inf))
+            going = going[self._most_promising(rules, layer.take(going), worth[going])]
+            layer, chances = layer.take(going), chances[np.cumsum(~is_over)[going] - 1]
             layers.append(layer)
-        return [
-            _Plan(_trace_back(layers, *ends[game]), best[game]) if game in ends else _Plan()
-            for game in range(len(roots))
-        ]
+        for turn, game in enumerate(turns.games):
+            self._plans[game] = _trace_back(layers, *ends[turn]) if turn in ends else {}
+
+    def _most_promising(self, rules: Rules, layer: _Layer, worth: np.ndarray) -> np.ndarray:
+        """The lines that go on.
+
+        Boards that a fixed order of play leads to the same end are mostly one plan at different
+        stages, and would crowd out the others.
+        """
+        scores = (worth + _POLICY_WEIGHT * layer.log_chances).round(_DECIMALS)
+        ends = layer._replace(cards=_play_out(rules, layer.cards)).fingerprints()
+        scores -= _LIKENESS_COST * _places(np.array(ends, np.uint64), scores)
+        return np.flatnonzero(_places(layer.games, scores) < self._width)
 
     def _worth_so_far(self, share: np.ndarray, is_over: np.ndarray) -> np.ndarray:
         """What the network's reward has paid for this share of locked cards. A win beats all."""
         keeps_share = {"locked": True, "potential": ~is_over, "sparse": False}[self.settings.reward]
         return np.where(share == 1, np.inf, share * keeps_share)
-
-    def _after_redeals(self, sim: Simulator, cards: np.ndarray) -> np.ndarray:
-        known = self._redeal_values.setdefault(sim.rules, RedealValues(sim))
-        return known.of(cards, lambda redealt: self._ask(redealt, sim.rules)[1]).round(_DECIMALS)
 
     def _ask(
         self, cards: np.ndarray, rules: Rules, masks: Any = None
@@ -165,23 +152,40 @@ def _play_forced_moves(sim: Simulator, children: Any) -> tuple[np.ndarray, ...]:
     return cards, locked, is_over, is_stuck
 
 
-def _are_new(layer: _Layer, seen: set[int]) -> np.ndarray:
-    """Note each board as seen in its game, and return whether it was new there."""
-    keys = layer.cards @ _HASH[: layer.cards.shape[1]] + layer.games.astype(np.uint64) * _HASH[-1]
+def _some_of(turns: Turns, chosen: np.ndarray) -> Turns:
+    return Turns(turns.rules, turns.cards[chosen], turns.masks[chosen], turns.games[chosen])
+
+
+def _are_new(keys: list[int], seen: set[int]) -> np.ndarray:
+    """Note each key as seen, and return whether it was new."""
     is_new = np.zeros(len(keys), np.bool_)
-    for index, key in enumerate(keys.tolist()):
+    for index, key in enumerate(keys):
         is_new[index] = key not in seen
         seen.add(key)
     return is_new
 
 
-def _best_of_each(games: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-    order = np.lexsort((-scores, games))
-    places = np.arange(len(order)) - np.searchsorted(games[order], games[order])
-    return order[places < count]
+def _play_out(rules: Rules, cards: np.ndarray) -> np.ndarray:
+    """Play the first fill that moves no 2, until there is none."""
+    sim, cards = Simulator(replace(rules, end_when_hopeless=False)), cards.copy()
+    going = np.arange(len(cards))
+    while len(going):
+        masks = sim.mask(cards[going])
+        masks[:, [*rules.first_column_actions, rules.redeal_action]] = 0
+        actions = masks.argmax(1)
+        going, actions = going[actions > 0], actions[actions > 0]
+        cards[going] = sim.step(cards[going], actions).cards
+    return cards
 
 
-def _trace_back(layers: list[_Layer], depth: int, line: int, action: int) -> dict[bytes, int]:
+def _places(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """How many of its own group rank above each entry."""
+    order, places = np.lexsort((-scores, groups)), np.empty(len(scores), np.int64)
+    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
+def _trace_back(layers: list[_Layer], depth: int, line: int, action: int) -> Plan:
     plan = {}
     for layer in layers[depth::-1]:
         plan[layer.cards[line].tobytes()] = int(action)

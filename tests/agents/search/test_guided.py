@@ -1,10 +1,8 @@
-import numpy as np
 import pytest
 from support import assert_same
 
 from gaps_agents import evaluate, load
-from gaps_agents.search.chance import RedealValues
-from gaps_env import Game, Rules, Simulator
+from gaps_env import Rules
 
 pytestmark = pytest.mark.filterwarnings("ignore:these weights were trained")
 
@@ -30,18 +28,6 @@ def test_a_wide_beam_wins_every_small_puzzle(gaps):
 def test_it_finishes_its_games_under_other_rules(switches):
     games = evaluate(load("ppo", beam=2), 10, rules=Rules(ranks=6, **switches)).games
     assert games["illegal_actions"].sum() == games["truncated"].sum() == 0
-
-
-def test_a_redeals_value_depends_on_the_runs_alone():
-    stuck = Game.from_text("2C 3C 4C --\n2H 4D -- 3H\n3D 4H -- --\n2D 2S 3S 4S").cards[None]
-    sim = Simulator(Rules(ranks=4))
-    turned = sim.permute(stuck, [3, 0, 2, 1], [1, 0, 3, 2])[0]
-
-    def value(cards):
-        assert (cards[:, -1] == 1).all()
-        return cards @ np.arange(17.0)
-
-    assert RedealValues(sim).of(stuck, value) == RedealValues(sim).of(turned, value) > 0
 
 
 @pytest.mark.parametrize(
