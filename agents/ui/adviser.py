@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gaps_env import Game
+from gaps_env.deals import hash_words
 
 from ..interface import Agent
 
@@ -29,7 +30,7 @@ class Adviser:
         expected, self._expected = self._expected, None
         if (start, game.history) != expected:
             agent.reset(seed=seed)
-        position = game.copy(seed=seed)  # with other shuffles, so that the agent cannot peek
+        position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
         action = agent.act(position.copy())
         game.move(action)  # raises if it is illegal
         chances, value = agent.explain(position) if hasattr(agent, "explain") else ({}, None)

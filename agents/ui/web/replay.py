@@ -11,6 +11,7 @@ import msgspec
 
 from gaps_env import Game
 from gaps_env.checks import InputError
+from gaps_env.deals import hash_words
 from gaps_env.formats.files import write_atomically
 
 from ...evaluation.play import require_agent
@@ -95,7 +96,9 @@ def _frames(positions: list[Game], agent: Any) -> list[View]:
     frames = []
     for game, action in zip(positions, [*last.history, None], strict=True):
         chances, value = (
-            agent.explain(game.copy(seed=0)) if explains and not game.over else ({}, None)
+            agent.explain(game.copy(seed=hash_words("hint")))
+            if explains and not game.over
+            else ({}, None)
         )
         frame: View = {"position": position_view(game, chances, value)}
         if action is not None:
