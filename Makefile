@@ -5,10 +5,14 @@ INTEGRATIONS = .venv-integrations
 PACKAGED = build/packaged
 QUICK = not (slow or integration or browser)
 
-.PHONY: wheel train test test-quick test-bounds test-wheel test-web test-integrations check benchmark
+.PHONY: ppo-grid wheel train test test-quick test-bounds test-wheel test-web test-integrations check benchmark
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
+
+ppo-grid: $(VENV)/train.installed  ## the recipe of the shipped grid network
+	mkdir -p runs && $(BIN)/python examples/distil_grid.py 9000000 runs/distilled.safetensors
+	$(BIN)/python train.py --out runs/ppo-grid --config agents/networks/pretrained/ppo-grid/settings.json
 
 test: $(VENV)/dev.installed
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
@@ -33,7 +37,8 @@ wheel: $(VENV)/dev.installed
 
 # Compiled code checks no bounds, so the tests of the kernels run once more with checks on.
 test-bounds: $(VENV)/dev.installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/env tests/agents/test_agents.py tests/agents/solver \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --maxprocesses 4 tests/env tests/agents/solver \
+		tests/agents/test_agents.py tests/agents/test_policies.py tests/agents/test_no_crashes.py \
 		-k "not solvitaires and not tuning and not startup"
 
 # Ray contacts outside addresses by default, so these run where loopback is the only network.

@@ -19,7 +19,7 @@ from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
 FORMAT, VERSION = "gaps-settings", 2
 DEFAULT_MINUTES = 5.0
-SHIPPED_NETWORKS = ("ppo",)
+SHIPPED_NETWORKS = ("ppo", "ppo-grid")
 MAX_FILE_BYTES = 1 << 23
 MAX_LISTED_DEALS_TEXT = 1 << 22
 MAX_ROLLOUT = 1 << 22
@@ -57,7 +57,7 @@ class Settings:
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None
     """Hidden layers. By default the network's own."""
     init_from: str | None = None
-    """Start from the weights of a run's folder, or of the shipped policy: ppo."""
+    """Start from the weights of a run's folder, or of a shipped network: ppo or ppo-grid."""
 
     envs: _Count = 512
     """Games played at once."""

@@ -1,14 +1,18 @@
+import json
+
 import gymnasium as gym
 import numpy as np
 import oracle
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from support import BOARD, WON, legal_choices
+from support import BOARD, SAMPLES, WON, legal_choices
 
+from gaps_agents import evaluate, load
 from gaps_agents.networks import convolution, grid
 from gaps_agents.networks.grid import GridNetwork
 from gaps_agents.networks.sharding import in_shards
+from gaps_agents.networks.storage import POLICY_FILE, SHIPPED
 from gaps_agents.networks.wiring import INVERSES, WIRES, follow, read_wiring
 from gaps_agents.ppo.policy import GapsPolicy
 from gaps_env import Game, Rules, Simulator
@@ -111,3 +115,17 @@ def test_it_is_a_policy_for_stock_maskable_ppo():
     model = MaskablePPO(GapsPolicy, env, n_steps=64, n_epochs=1, seed=0).learn(64)
     assert isinstance(model.policy.network, GridNetwork)
     assert all(weights.grad.any() for weights in model.policy.parameters())
+
+
+@pytest.mark.slow
+def test_the_shipped_one_is_strong_and_small():
+    assert evaluate(load("ppo-grid"), 300, deals="validation", env="Gaps-v1").win_rate > 0.35
+    assert (SHIPPED / "ppo-grid" / POLICY_FILE).stat().st_size < 5e6
+
+
+@pytest.mark.parametrize(
+    ("case", "lines"), json.loads((SAMPLES / "moves-networks.json").read_text()).items()
+)
+def test_a_shipped_name_keeps_its_moves(case, lines):
+    name, options = json.loads(case)
+    assert evaluate(load(name, **options), 3, env="Gaps-v1", keep_actions=True).actions == lines
