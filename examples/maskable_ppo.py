@@ -1,22 +1,19 @@
-"""Stock sb3-contrib `MaskablePPO`, straight from `gym.make`. Usage: maskable_ppo.py [STEPS]"""
+"""Stock sb3-contrib `MaskablePPO` on the planes. Usage: maskable_ppo.py [STEPS]"""
 
 import sys
 
-import gymnasium as gym
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_util import make_vec_env
 
-# A small board, which a plain MLP can learn. With illegal="raise", a lost mask would be an error.
-env = gym.make("gaps_env:Gaps-v0", ranks=5, illegal="raise")
-model = MaskablePPO("MlpPolicy", env, n_steps=512, n_epochs=4, seed=0)
-model.learn(int(sys.argv[1]) if sys.argv[1:] else 50_000)
+from gaps_agents import as_agent, evaluate
 
-wins = 0
-for deal in range(100):
-    obs, info = env.reset(options={"deal": deal})
-    done = False
-    while not done:
-        action = model.predict(obs, action_masks=env.get_wrapper_attr("action_masks")())[0]
-        obs, _, terminated, truncated, info = env.step(action)
-        done = terminated or truncated
-    wins += info["is_success"]
-print(f"won {wins} of 100 games")
+# One round on a small board, which a plain MLP can learn.
+rules = {"ranks": 5, "redeals": 0}
+envs = make_vec_env("gaps_env:Gaps-v1", 32, seed=0, env_kwargs={"illegal": "raise", **rules})
+model = MaskablePPO(
+    "MlpPolicy", envs, learning_rate=2e-3, n_steps=32, batch_size=256, n_epochs=2, seed=0
+)
+model.learn(int(sys.argv[1]) if sys.argv[1:] else 300_000)
+
+results = evaluate(as_agent(model, "Gaps-v1", **rules), 2000)
+print(f"won {results.wins} of 2000 games")

@@ -16,7 +16,7 @@ from gaps_env import MaskInObservation
 
 
 def make_env(config: Any) -> gym.Env:
-    env = gym.make("gaps_env:Gaps-v0", ranks=5, illegal="raise")
+    env = gym.make("gaps_env:Gaps-v1", ranks=5, illegal="raise")
     # RLlib's default network takes a flat vector of floats.
     env = gym.wrappers.DtypeObservation(gym.wrappers.FlattenObservation(env), np.float32)
     return MaskInObservation(env, "observations", "action_mask", mask_dtype=np.float32)

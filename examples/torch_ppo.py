@@ -13,7 +13,7 @@ steps = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
 
 torch.manual_seed(0)
 envs = gym.make_vec(
-    "gaps_env:Gaps-v0", ENVS, autoreset_mode="SameStep", ranks=5, redeals=0, illegal="raise"
+    "gaps_env:Gaps-v1", ENVS, autoreset_mode="SameStep", ranks=5, redeals=0, illegal="raise"
 )
 observations, info = envs.reset(seed=0)
 inputs, outputs = observations[0].size, info["action_mask"].shape[1] + 1

@@ -27,7 +27,7 @@ class Grid(nn.Sequential):
 
 
 torch.manual_seed(0)
-game = MaskInObservation(gym.make("Gaps-v0", rules=rules, illegal="raise"), mask_dtype=bool)
+game = MaskInObservation(gym.make("Gaps-v1", rules=rules, illegal="raise"), mask_dtype=bool)
 env = GymWrapper(game, categorical_action_encoding=True)
 env.set_seed(0)
 actor = ProbabilisticActor(
