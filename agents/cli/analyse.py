@@ -1,9 +1,7 @@
 """`gaps analyse`."""
 
 import json
-import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from gaps_env.rules import Rules
 
 from .arguments import EnvId, RayAddress, RuleFlags, Switch, Workers, check_output_file, parse
 from .evaluate import env_and_rules, evaluate_all
+from .streams import prints_to_stderr
 
 _DEFAULT_GAMES = 100
 
@@ -82,7 +81,7 @@ def _analyse_agent(command: Analyse, args: Sequence[str]) -> None:
     from .progress import ProgressBar
 
     budget = review_budget(command.seconds, command.nodes)
-    with redirect_stdout(sys.stderr):  # whatever an agent prints stays out of the JSON
+    with prints_to_stderr():
         agents = {command.subject: load_from_text(command.subject)}
         env, rules = env_and_rules(agents, command.env, command.rules, args)
         deals = first_deals(spell_out_deals(command.deals, rules), command.games, env)

@@ -40,8 +40,8 @@ class Evaluate:
     """
 
     agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
-    """random, greedy, ppo, search, a run's or a sweep's folder, or module:Class. Options follow a
-    comma: search,nodes=100000."""
+    """random, greedy, ppo, ppo-grid, search, solver, a run's or a sweep's folder, or module:Class.
+    Options follow a comma: search,nodes=100000."""
     games: int | None = None
     """How many deals: by default 1,000 of a named set, or all of a range."""
     env: EnvId = None

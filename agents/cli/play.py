@@ -30,7 +30,7 @@ class Play:
     """Play in a window or a browser: a random deal, a numbered one, or a board of your own."""
 
     board: tyro.conf.Positional[Path | None] = None
-    """A board file."""
+    """A board file, or a game record for its last position."""
     deal: int | None = None
     """A deal's number."""
     env: EnvId = None

@@ -40,7 +40,7 @@ class Solve:
     """Decide whether one round can be won, with no redeal."""
 
     board: tyro.conf.Positional[Path | None] = None
-    """A board file, or - for standard input."""
+    """A board file or a game record, or - for standard input."""
     deal: int | None = None
     """Solve this numbered deal."""
     deals: str | None = None
