@@ -49,6 +49,7 @@ def test_a_finished_game_has_no_action(agent):
         agent.act(Game.from_text(WON))
 
 
+@pytest.mark.slow
 def test_random_play_wins_about_three_percent_and_greedy_about_eight():
     assert evaluate(load("random"), 20_000).win_rate == pytest.approx(0.030, abs=0.004)
     assert evaluate(load("greedy"), 5000).win_rate == pytest.approx(0.079, abs=0.015)
@@ -64,6 +65,7 @@ def test_greedy_avoids_opening_a_dead_gap():
         assert agent.act(game) != 5
 
 
+@pytest.mark.slow
 def test_the_shipped_policy_is_strong_small_and_finishes_its_games():
     from gaps_agents.networks.storage import POLICY_FILE, SHIPPED
 
@@ -113,6 +115,7 @@ def test_a_wrong_agent_is_named(name, options, reason):
         gaps_agents.load(name, **options)
 
 
+@pytest.mark.slow
 def test_only_networks_load_torch_only_training_sb3_and_help_no_numba():
     script = """
 import contextlib, sys

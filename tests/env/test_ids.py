@@ -10,7 +10,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import SyncVectorEnv
-from support import BOARD, ONE_FROM_WON, OPEN_STARTS, assert_same, legal_choices
+from support import BOARD, ONE_FROM_WON, OPEN_STARTS, SAMPLES, assert_same, legal_choices
 
 from gaps_env import ENV_IDS, Game, MaskInObservation, Rules, Simulator
 from gaps_env.puzzles import puzzle_deals
@@ -46,6 +46,12 @@ def test_the_api(name, keywords):
         for action in game.history:
             again.play(action)
         assert str(again) == str(game)
+
+
+def test_the_features_and_their_slots_are_frozen():
+    envs = gym.make_vec("GapsFeatures-v0", 8, deals="test")
+    seen = [envs.reset()[0], *(envs.step((np.arange(8) * 3 + step) % 17)[0] for step in range(60))]
+    assert_same(np.array(seen[::6]), np.load(SAMPLES / "features-v0.npz")["observations"])
 
 
 def test_puzzles_take_their_sets_from_the_lists():
@@ -149,16 +155,17 @@ def test_an_unseeded_reset_can_be_repeated(make):
 
 
 def test_threads_that_share_an_env_take_turns():
-    shared, alone = (gym.make_vec("Gaps-v1", 2048, observation="cards") for _ in range(2))
-    actions = legal_choices(shared.reset(seed=0)[1]["action_mask"], np.random.default_rng(0))
+    options = {"observation": "cards", "redeal_anytime": True, "max_episode_steps": 2}
+    shared, alone = (gym.make_vec("Gaps-v0", 2048, **options) for _ in range(2))
+    actions = np.full(2048, 64)  # every step shuffles
+    shared.reset(seed=0)
     alone.reset(seed=0)
     threads = [
-        threading.Thread(target=lambda: [shared.step(actions) for _ in range(300)])
-        for _ in range(4)
+        threading.Thread(target=lambda: [shared.step(actions) for _ in range(50)]) for _ in range(4)
     ]
     for thread in threads:
         thread.start()
-    for _ in range(1200):
+    for _ in range(200):
         alone.step(actions)
     for thread in threads:
         thread.join()

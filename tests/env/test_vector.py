@@ -72,6 +72,7 @@ def test_large_observations_are_recycled_only_when_no_view_of_them_is_left():
     assert_same(view, as_it_was)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("threads", "num_envs"), [(2, 9001), (3, 1100), (8, 5)])
 def test_threads_and_copies_give_identical_results(threads, num_envs):
     threaded, single = (started(num_envs=num_envs, threads=count) for count in (threads, 1))

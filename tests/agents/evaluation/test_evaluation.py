@@ -46,6 +46,7 @@ def test_results_do_not_depend_on_the_batch_size(name, options):
         assert results.actions == expected.actions
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_workers():
     agent = load("search", nodes=2000)
     assert_same(evaluate(agent, 30, workers=2).games, evaluate(agent, 30).games)
@@ -131,6 +132,7 @@ def test_the_command_writes_json_csv_and_records(gaps):
     assert gaps("evaluate random --save-lost lost").fails_with("earlier record")
 
 
+@pytest.mark.slow
 def test_an_agent_of_ones_own_plugs_in_and_its_name_stays_text(gaps):
     Path("=[red]mine.py").write_text(
         "class First:\n"
@@ -168,6 +170,7 @@ def test_helpers_of_the_same_name_are_refused(gaps):
     assert gaps("evaluate --games 1", *names).fails_with("the same name")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("bug", ["max([])", "game.play(99)", "open('absent')"])
 def test_a_bug_in_an_agent_keeps_its_traceback(gaps, workers, bug):

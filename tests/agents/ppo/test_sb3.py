@@ -34,6 +34,7 @@ def test_sb3s_checker_passes(observation, reward):
         check_env(env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

@@ -98,6 +98,7 @@ def test_a_move_that_sleeps_could_as_well_have_come_first(options):
     assert slept > 500
 
 
+@pytest.mark.slow
 @variants
 def test_a_winning_line_is_not_doomed_by_sleeping_moves_that_it_wakes(options):
     with_sleepers = 0

@@ -63,6 +63,7 @@ def small_games(ranks, deals, options):
                     game.play(rng.choice(list(game.legal_actions())))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switches", list(itertools.product([True, False], repeat=3)))
 def test_it_agrees_with_brute_force(switches):
     options = dict(zip(("twos_move", "fixed_suits", "kings_move"), switches, strict=True))
@@ -80,6 +81,7 @@ def test_it_agrees_with_brute_force(switches):
     assert verdicts == {True, False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"fixed_suits": True}, {"twos_move": False}])
 def test_the_exhaustive_search_never_prunes_a_win_that_a_beam_finds(options):
     outcomes = []

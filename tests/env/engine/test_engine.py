@@ -146,6 +146,7 @@ def count_boards(game):
     return len(seen)
 
 
+@pytest.mark.slow
 def test_counts_of_reachable_boards_equal_solvitaires():
     rows = [row for row in reference("verdicts.jsonl") if "positions" in row]
     assert len(rows) > 50

@@ -172,6 +172,7 @@ def damaged(text, start, length, insert):
     return text[:start] + insert + text[start + length :]
 
 
+@pytest.mark.slow
 @given(
     st.one_of(
         st.text(),

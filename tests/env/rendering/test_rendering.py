@@ -1,8 +1,10 @@
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -68,6 +70,7 @@ def test_record_video(tmp_path):
     assert next(tmp_path.glob("videos/*.mp4")).stat().st_size > 1000
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_with_no_display_pictures_work_and_windows_say_so():
     script = """
@@ -94,3 +97,27 @@ def test_replay_writes_a_gif(gaps):
         assert gif.n_frames == len(game.history) + 1
         gif.seek(gif.n_frames - 1)
         assert np.abs(np.array(gif.convert("RGB"), int) - to_array(game)).mean() < 2
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_the_frame_rate_can_be_changed_at_any_time(make, monkeypatch):
+    rates = []
+    monkeypatch.setattr("pygame.time.Clock", lambda: SimpleNamespace(tick=rates.append))
+    env = make("Gaps-v1", render_mode="human")
+    env.reset()
+    env.metadata["render_fps"] = 100
+    env.reset()
+    env.close()
+    assert rates == [4, 100]
+    assert make("Gaps-v1").metadata["render_fps"] == 4
+
+
+@pytest.mark.slow
+def test_sigterm_ends_a_program_with_a_window():
+    script = """
+import gymnasium, os, signal, time
+gymnasium.make("gaps_env:Gaps-v1", render_mode="human").reset()
+os.kill(os.getpid(), signal.SIGTERM)
+time.sleep(2)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGTERM
