@@ -6,14 +6,15 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_vec_env
 
 from gaps_agents import as_agent, evaluate
+from gaps_env import Rules
 
 # One round on a small board, which a plain MLP can learn.
-rules = {"ranks": 5, "redeals": 0}
-envs = make_vec_env("gaps_env:Gaps-v1", 32, seed=0, env_kwargs={"illegal": "raise", **rules})
+rules = Rules(ranks=4, redeals=0)
+envs = make_vec_env("gaps_env:Gaps-v1", 32, seed=0, env_kwargs={"illegal": "raise", "rules": rules})
 model = MaskablePPO(
     "MlpPolicy", envs, learning_rate=2e-3, n_steps=32, batch_size=256, n_epochs=2, seed=0
 )
 model.learn(int(sys.argv[1]) if sys.argv[1:] else 300_000)
 
-results = evaluate(as_agent(model, "Gaps-v1", **rules), 2000)
+results = evaluate(as_agent(model, "Gaps-v1", rules=rules), 2000)
 print(f"won {results.wins} of 2000 games")

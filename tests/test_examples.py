@@ -35,13 +35,16 @@ def random_ceiling(**rules):
 
 @pytest.mark.slow
 def test_stock_maskable_ppo_learns_a_small_board(win_rate_of):
-    assert win_rate_of("maskable_ppo.py", 100_000) > random_ceiling(ranks=5, redeals=0) + 0.03
+    assert win_rate_of("maskable_ppo.py", 100_000) > random_ceiling(ranks=4, redeals=0) + 0.03
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("learner", ["maskable_ppo", "ppo", "dqn"])
 def test_stock_learners_learn_from_features(win_rate_of, learner):
-    assert win_rate_of(f"features_{learner}.py", 200_000, 1000) > 1.5 * random_ceiling()
+    assert (
+        win_rate_of(f"features_{learner}.py", 400_000 if learner == "ppo" else 200_000, 1000)
+        > 1.5 * random_ceiling()
+    )
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from gaps_env.formats.files import write_atomically
 
 from ...evaluation.play import require_agent
 from ...interface import Agent
-from ...solver.analysis import Analysis, RoundAnalysis, positions_of
+from ...solver.analysis import Analysis, RoundAnalysis
 from ..adviser import Adviser
 from ..words import count_moves, describe_action, name_game, printable
 from .views import View, ends_of, position_view
@@ -48,7 +48,7 @@ class Replay:
             require_agent(agent)
         if analysis is not None and not _is_analysis_of(game, analysis):
             raise InputError("analysis must be what analyse(game) returns for this game")
-        positions, rounds = positions_of(game), analysis.rounds if analysis else ()
+        positions, rounds = _positions_with_pasts(game), analysis.rounds if analysis else ()
         self._data = {
             "title": name_game(game).capitalize() if title is None else printable(title),
             "agent": printable(agent_name),
@@ -87,6 +87,14 @@ def check_length(game: Game) -> None:
 
 def _is_analysis_of(game: Game, analysis: Analysis) -> bool:
     return isinstance(analysis, Analysis) and analysis.rounds[-1].end == len(game.history)
+
+
+def _positions_with_pasts(game: Game) -> list[Game]:
+    positions = [game.restarted()]
+    for action in game.history:
+        positions.append(positions[-1].copy())
+        positions[-1].play(action)
+    return positions
 
 
 def _frames(positions: list[Game], agent: Any) -> list[View]:
