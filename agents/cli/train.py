@@ -68,7 +68,7 @@ def run(args: Sequence[str]) -> int:
     best = training.best
     print(
         f"Its policy is from step {best.steps:,}, "
-        f"which won the most validation deals: {best.wins:,} of {best.games:,}"
+        f"which won {best.wins:,} of {best.games:,} validation deals"
     )
     if training.report is not None:
         print_report(training.report)

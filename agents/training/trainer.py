@@ -56,6 +56,8 @@ class Run:
         self.curve: list[Measurement] = []
         self.report: dict[str, Any] | None = None
         """The closing comparison, as in `results.json`, once `gaps_agents.train` has made it."""
+        numbers = options_of(settings.env, deals="validation").numbers or []
+        self._validation_deals = numbers[: settings.validation_games]
         self._saved_best: Measurement | None = None
         self._best_weights: dict[str, torch.Tensor] = {}
         self._saved_steps: int | None = None  # of the checkpoint that this run last read or wrote
@@ -138,7 +140,7 @@ class Run:
     @property
     def best(self) -> Measurement:
         """That of the weights which the run keeps as its policy."""
-        return max(reversed(self.curve), key=lambda point: point.win_rate)
+        return runs.best_of(self.curve, len(self._validation_deals))
 
     @property
     def recent_win_rate(self) -> float:
@@ -217,10 +219,7 @@ class Run:
 
     def _validate(self) -> None:
         """Measure the weights on validation deals, and keep them if none did better."""
-        settings, agent = self.settings, self._latest_agent()
-        deals = (options_of(settings.env, deals="validation").numbers or [])[
-            : settings.validation_games
-        ]
+        settings, agent, deals = self.settings, self._latest_agent(), self._validation_deals
         started, allowance, size = time.monotonic(), math.inf, len(deals)
         if settings.steps is None:
             seconds = 60 * (settings.minutes or DEFAULT_MINUTES)

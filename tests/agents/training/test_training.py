@@ -489,6 +489,20 @@ def test_a_slow_network_is_validated_on_fewer_deals(tmp_path, tiny):
     assert [point.games for point in run.curve] == [50] * len(run.curve)
 
 
+@pytest.mark.parametrize(
+    ("wins", "full_games", "kept"),
+    [
+        ([0, 8, 2, 4], 2000, 3),
+        ([0, 30, 2, 4], 2000, 1),
+        ([0, 8, 2, 4], 50, 1),
+        ([0, 8, 8, 4], 50, 2),
+    ],
+)
+def test_luck_on_a_few_deals_does_not_displace_later_weights(wins, full_games, kept):
+    curve = [runs.Measurement(step, 0.0, won, 50) for step, won in enumerate(wins)]
+    assert runs.best_of(curve, full_games).steps == kept
+
+
 def test_settings_of_version_1_mean_the_first_env(tmp_path):
     assert read_settings(SAMPLES / "run-v1/settings.json").env == "Gaps-v0"
     stored = read_settings(SAMPLES / "settings-v2.json")
