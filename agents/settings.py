@@ -24,6 +24,8 @@ MAX_FILE_BYTES = 1 << 23
 MAX_LISTED_DEALS_TEXT = 1 << 22
 MAX_ROLLOUT = 1 << 22
 OptimizerName = Literal["soap", "adam"]
+# The grid network makes few steps in minutes, so it needs more updates from each.
+GRID_DEFAULTS = {"rollout_steps": 16, "batch_size": 1024, "learning_rate": 0.007, "gae_lambda": 0.7}
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -62,19 +64,19 @@ class Settings:
     envs: _Count = 512
     """Games played at once."""
     rollout_steps: _Count = 32
-    """Decisions in each game between updates."""
+    """Decisions in each game between updates. A new grid run takes 16."""
     batch_size: int = 2048
-    """Decisions in a minibatch."""
+    """Decisions in a minibatch. A new grid run takes 1024."""
     epochs: _Count = 1
     """Passes over each rollout."""
     optimizer: OptimizerName = "soap"
     """soap is Adam in a basis that undoes the correlations between features."""
     learning_rate: _Positive = 0.005
-    """At the start. It falls in a straight line to zero at the end of the run."""
+    """At the start; it falls in a straight line to zero. A new grid run takes 0.007."""
     gamma: _Share = 0.997
     """The discount for each decision."""
     gae_lambda: _Share = 0.85
-    """Bias against variance in the advantages."""
+    """Bias against variance in the advantages. A new grid run takes 0.7."""
     clip_range: _Positive = 0.2
     """How far an update may change an action's probability."""
     entropy_weight: _Weight = 0.015

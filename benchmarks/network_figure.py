@@ -13,7 +13,7 @@ from gaps_agents.training.trainer import Run
 RUNS: dict[str, dict[str, Any]] = {
     "chains: features that look ahead": {"network": "chains", "minutes": 5},
     "grid: the planes, and their wiring": {"network": "grid", "minutes": 5},
-    "mlp: the planes": {"network": "mlp", "steps": 4_000_000, "threads": 1},
+    "mlp: the planes": {"network": "mlp", "minutes": 5},
 }
 
 

@@ -30,7 +30,7 @@ class GridNetwork(nn.Module):
     observation = "planes"
     learns_in_bfloat16 = True
 
-    def __init__(self, rules: Rules | None = None, width: int = 32, layers: int = 2) -> None:
+    def __init__(self, rules: Rules | None = None, width: int = 16, layers: int = 2) -> None:
         super().__init__()
         self.rules, self.sizes = rules or Rules(), {"width": width, "layers": layers}
         wide = 3 * width

@@ -23,6 +23,7 @@ from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
 from gaps_agents.settings import Settings, read_settings
 from gaps_agents.training import runs
+from gaps_agents.training.experiment import open_run
 from gaps_agents.training.signals import Interrupted
 from gaps_agents.training.trainer import Run
 from gaps_env import Rules
@@ -501,6 +502,13 @@ def test_a_slow_network_is_validated_on_fewer_deals(tmp_path, tiny):
 def test_luck_on_a_few_deals_does_not_displace_later_weights(wins, full_games, kept):
     curve = [runs.Measurement(step, 0.0, won, 50) for step, won in enumerate(wins)]
     assert runs.best_of(curve, full_games).steps == kept
+
+
+def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, tiny):
+    flags = {"network": "grid", "learning_rate": 0.001}
+    new = open_run(tmp_path / "new", None, None, flags).settings
+    assert (new.batch_size, new.gae_lambda, new.learning_rate) == (1024, 0.7, 0.001)
+    assert open_run(tmp_path / "filed", None, tiny, flags).settings == TINY.changed(flags)
 
 
 def test_settings_of_version_1_mean_the_first_env(tmp_path):
