@@ -8,7 +8,8 @@ from typing import Any
 from figures import IMAGES, win_chart
 
 from gaps_agents import train
-from gaps_agents.training.trainer import Run
+from gaps_agents.evaluation.statistics import wilson_interval
+from gaps_agents.training.runs import Measurement
 
 RUNS: dict[str, dict[str, Any]] = {
     "chains: features that look ahead": {"network": "chains", "minutes": 5},
@@ -17,25 +18,28 @@ RUNS: dict[str, dict[str, Any]] = {
 }
 
 
-def curve(folder: Path, settings: dict[str, Any]) -> tuple[list[float], list[float]]:
-    """CPU minutes, and the wins on validation deals by then."""
-    started, minutes = time.process_time(), [0.0]
-
-    def note_time(run: Run) -> None:
-        if len(run.curve) > len(minutes):
-            minutes.append((time.process_time() - started) / 60)
-
-    run = train(folder / settings["network"], on_update=note_time, **settings)
+def trained(folder: Path, settings: dict[str, Any]) -> tuple[list[Measurement], float]:
+    """The learning curve, and the CPU minutes of the training."""
+    times = [time.process_time()]
+    run = train(folder, on_update=lambda _: times.append(time.process_time()), **settings)
     assert run.report is not None
-    result = run.report["agents"][0]
-    print(settings, f"{run.steps:,} steps, {minutes[-1]:.1f} CPU minutes:", result, flush=True)
-    return minutes, [point.win_rate for point in run.curve]
+    minutes, result = (times[-1] - times[0]) / 60, run.report["agents"][0]
+    print(settings, f"{run.steps:,} steps, {minutes:.1f} CPU minutes:", result, flush=True)
+    return run.curve, minutes
+
+
+def draw(curves: dict[str, tuple[list[Measurement], float]]) -> None:
+    figure, axes = win_chart("PPO from scratch: validation deals, with 95% bands", "CPU minutes")
+    for label, (curve, total) in curves.items():
+        minutes = [total * point.seconds / curve[-1].seconds for point in curve]
+        axes.plot(minutes, [point.win_rate for point in curve], ".-", label=label)
+        bands = zip(*(wilson_interval(point.wins, point.games) for point in curve), strict=True)
+        axes.fill_between(minutes, *bands, alpha=0.15, linewidth=0)
+    axes.set(xlim=(0, None), ylim=(0, None))
+    figure.legend(frameon=False, loc="outside lower center", ncols=3, fontsize=9)
+    figure.savefig(IMAGES / "networks.png", dpi=110)
 
 
 if __name__ == "__main__":
-    figure, axes = win_chart("PPO from scratch, on validation deals", "CPU minutes")
-    for label, settings in RUNS.items():
-        axes.plot(*curve(Path(*sys.argv[1:2] or ["runs/networks"]), settings), ".-", label=label)
-    axes.set(xlim=(0, None), ylim=(0, None))
-    axes.legend(frameon=False, loc="center right")
-    figure.savefig(IMAGES / "networks.png", dpi=110)
+    folder = Path(*sys.argv[1:2] or ["runs/networks"])
+    draw({label: trained(folder / one["network"], one) for label, one in RUNS.items()})
