@@ -1,0 +1,28 @@
+"""`gaps benchmark` for every shipped agent and the stock learners, which it trains first.
+
+Usage: leaderboard.py [FILE], where FILE keeps the shipped agents' games.
+"""
+
+import runpy
+import sys
+from pathlib import Path
+
+from gaps_agents import as_agent, benchmark
+from gaps_agents.comparison.leaderboard import leaderboard_markdown
+from gaps_agents.interface import Agent
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SHIPPED = ("solver", "search", "ppo", "ppo-grid", "greedy", "random")
+GAMES = 500
+STOCK = {"MaskablePPO": "features_maskable_ppo", "PPO": "features_ppo", "DQN": "features_dqn"}
+
+
+def trained_by(example: str) -> Agent:
+    return as_agent(runpy.run_path(f"{EXAMPLES / example}.py")["model"], "GapsFeatures-v0")
+
+
+if __name__ == "__main__":
+    out = sys.argv.pop() if sys.argv[1:] else None  # the examples read the arguments too
+    methods: dict[str, Agent | str] = {name: name for name in SHIPPED}
+    methods |= {f"stock {name}": trained_by(example) for name, example in STOCK.items()}
+    print(leaderboard_markdown(benchmark(methods, GAMES, out=out, workers=None)))
