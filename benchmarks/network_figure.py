@@ -33,8 +33,8 @@ def draw(curves: dict[str, tuple[list[Measurement], float]]) -> None:
     for label, (curve, total) in curves.items():
         minutes = [total * point.seconds / curve[-1].seconds for point in curve]
         axes.plot(minutes, [point.win_rate for point in curve], ".-", label=label)
-        bands = zip(*(wilson_interval(point.wins, point.games) for point in curve), strict=True)
-        axes.fill_between(minutes, *bands, alpha=0.15, linewidth=0)
+        low, high = zip(*(wilson_interval(one.wins, one.games) for one in curve), strict=True)
+        axes.fill_between(minutes, low, high, alpha=0.15, linewidth=0)
     axes.set(xlim=(0, None), ylim=(0, None))
     figure.legend(frameon=False, loc="outside lower center", ncols=3, fontsize=9)
     figure.savefig(IMAGES / "networks.png", dpi=110)
