@@ -16,7 +16,6 @@ from msgspec import Meta
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
-from ..evaluation.statistics import wilson_interval
 from ..jobs.locking import exclusive
 from ..settings import Settings, read_settings
 
@@ -42,23 +41,6 @@ class Measurement:
     @property
     def win_rate(self) -> float:
         return self.wins / self.games
-
-
-def best_of(curve: Sequence[Measurement], full_games: int) -> Measurement:
-    """The highest, and the latest of equals.
-
-    The highest of measurements that were cut short is mostly luck. Among those, a later one wins
-    unless it is clearly lower.
-    """
-    best = curve[0]
-    for point in curve[1:]:
-        ours, theirs = point.win_rate, best.win_rate
-        if min(point.games, best.games) < full_games:
-            ours = wilson_interval(point.wins, point.games)[1]
-            theirs = wilson_interval(best.wins, best.games)[0]
-        if ours >= theirs:
-            best = point
-    return best
 
 
 def require_unused(folder: Path) -> None:

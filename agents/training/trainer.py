@@ -4,7 +4,7 @@ import copy
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -20,6 +20,7 @@ from gaps_env.ids import options_of
 
 from ..deal_sets import spell_out_deals
 from ..evaluation.play import evaluate
+from ..evaluation.statistics import wilson_interval
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
@@ -140,7 +141,7 @@ class Run:
     @property
     def best(self) -> Measurement:
         """That of the weights which the run keeps as its policy."""
-        return runs.best_of(self.curve, len(self._validation_deals))
+        return best_of(self.curve, len(self._validation_deals))
 
     @property
     def recent_win_rate(self) -> float:
@@ -218,7 +219,7 @@ class Run:
         return NetworkAgent(storage.Stored(self.settings, {}, weights), network=self._network_class)
 
     def _validate(self) -> None:
-        """Measure the weights on validation deals, and keep them if none did better."""
+        """Measure the weights on validation deals, and keep them if they are now the best."""
         settings, agent, deals = self.settings, self._latest_agent(), self._validation_deals
         started, allowance, size = time.monotonic(), math.inf, len(deals)
         if settings.steps is None:
@@ -293,6 +294,23 @@ class Run:
                 f"checkpoint has no copy; use --init-from {self.folder / runs.CHECKPOINT_FILE}"
             )
         return policy.part("network")
+
+
+def best_of(curve: Sequence[Measurement], full_games: int) -> Measurement:
+    """The highest, and the latest of equals.
+
+    The highest of measurements that were cut short is mostly luck. Among those, a later one wins
+    unless it is clearly lower.
+    """
+    best = curve[0]
+    for point in curve[1:]:
+        ours, theirs = point.win_rate, best.win_rate
+        if min(point.games, best.games) < full_games:
+            ours = wilson_interval(point.wins, point.games)[1]
+            theirs = wilson_interval(best.wins, best.games)[0]
+        if ours >= theirs:
+            best = point
+    return best
 
 
 def _warn_of_held_out_deals(settings: Settings) -> None:

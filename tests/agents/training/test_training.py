@@ -25,7 +25,7 @@ from gaps_agents.settings import Settings, read_settings
 from gaps_agents.training import runs
 from gaps_agents.training.experiment import open_run
 from gaps_agents.training.signals import Interrupted
-from gaps_agents.training.trainer import Run
+from gaps_agents.training.trainer import Run, best_of
 from gaps_env import Rules
 
 TINY = Settings(
@@ -501,7 +501,7 @@ def test_a_slow_network_is_validated_on_fewer_deals(tmp_path, tiny):
 )
 def test_luck_on_a_few_deals_does_not_displace_later_weights(wins, full_games, kept):
     curve = [runs.Measurement(step, 0.0, won, 50) for step, won in enumerate(wins)]
-    assert runs.best_of(curve, full_games).steps == kept
+    assert best_of(curve, full_games).steps == kept
 
 
 def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, tiny):
