@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 _config: Any = numba.config
 _ENGINE_FOLDER = Path(__file__).parent.parent
@@ -36,7 +37,9 @@ class KernelCache(caching.NullCache):
         self._own_source = _digest_of_file(function.__code__.co_filename)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's own cache calls `context.refresh()`, whose imports take a third of a warm start.
+        # Compiled code needs only the runtime.
+        rtsys.initialize(context)
         with suppress(OSError, RuntimeError):
             stored = self._path(signature, context.codegen()).read_bytes()
             checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]

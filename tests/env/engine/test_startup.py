@@ -24,6 +24,17 @@ def plus_gap(number):
 
 print(plus_gap(1) - GAP, plus_gap(0.5) - GAP)
 """
+# The same answers by way of the parts of Numba that call helpers outside the compiled code.
+ROUNDABOUT = """
+import numpy as np
+from gaps_env.compiled import kernel
+
+@kernel
+def roundabout(word):
+    return int(hash(word) == hash("word")), np.ones(1)[np.random.randint(1)] / 2
+
+print(*roundabout("word"))
+"""
 RIGHT = "1 0.5\n"
 
 
@@ -70,6 +81,12 @@ def test_a_changed_constant_is_never_stale(tmp_path):
     with open(tmp_path / "gaps_env" / "engine" / "board.py", "a") as source:
         source.write("GAP += 1\n")
     assert compiles(tmp_path)
+
+
+@pytest.mark.slow
+def test_any_kernel_runs_from_the_cache_in_a_process_that_compiled_nothing(tmp_path):
+    assert compiles(tmp_path, ROUNDABOUT)
+    assert not compiles(tmp_path)
 
 
 def test_the_engine_takes_no_constant_from_a_file_outside_the_caches_key():
