@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
 from ..checks import InputError
 
 MAX_NESTING = 16
@@ -28,6 +26,8 @@ def read_limited(path: str | os.PathLike[str], limit: int) -> bytes:
 
 def decode(raw: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    import charset_normalizer  # here, because every start would pay for it
+
     text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()
     if text is None:
         raise InputError("this is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
