@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .board import lay_out, pop_move
-from .compiler.intrinsics import borrow, fetch_add
+from .board import ROW, pop_move, read_cells
+from .compiler.intrinsics import borrow, copy_bytes, fetch_add
 from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, pasted, routine, uint32
 from .observations import write_mask, write_observation
 from .play import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle, watch_for_loops
@@ -91,31 +91,35 @@ def _next_deal(episode: Record, settings: Record, listed: np.ndarray, envs: int)
     return listed[entry] if len(listed) else settings.first_deal + entry * settings.deal_step
 
 
-@pasted
-def _begin(game: Record, episode: Record, number: int) -> None:
-    episode.deal, episode.steps, episode.ended = number, 0, False
-    deal(game, np.uint64(number))
-
-
 @routine
-def _begin_at(game: Record, episode: Record, position: np.ndarray) -> None:
-    episode.deal, episode.steps, episode.ended = GIVEN_BOARD, 0, False
+def _lay_out_given(game: Record, episode: Record, position: np.ndarray) -> None:
+    """The position is checked already, and `lay_out` would add a fifth to a cold start."""
     game.key = _next_word(episode) | np.uint64(2**63)
     game.redeals_left = position[-1]
     game.last_source = game.last_target = game.shuttles = 0
-    lay_out(game.board, position)
-    settle(game)
+    ranks = game.board.ranks
+    for row in range(4):
+        copy_bytes(game.board.cells, row * ROW, position, row * ranks, ranks)
+    read_cells(game.board)
 
 
 @pasted
-def _begin_next(
-    game: Record, episode: Record, settings: Record, sources: Sources, envs: int
-) -> None:
-    if len(sources.starts):
-        entry = _next_word(episode) % np.uint64(len(sources.starts))
-        _begin_at(game, episode, sources.starts[entry])
+def _begin(game: Record, episode: Record, number: int, positions: np.ndarray, row: int) -> None:
+    """Start a numbered deal, or for GIVEN_BOARD the observation `positions[row]`."""
+    episode.deal, episode.steps, episode.ended = number, 0, False
+    if number == GIVEN_BOARD:
+        _lay_out_given(game, episode, positions[row])
+        settle(game)
     else:
-        _begin(game, episode, _next_deal(episode, settings, sources.listed, envs))
+        deal(game, np.uint64(number))
+
+
+@inline
+def _draw_next(episode: Record, settings: Record, sources: Sources, envs: int) -> tuple[int, int]:
+    """The stream's next deal, or else GIVEN_BOARD and a row of `starts`."""
+    if len(sources.starts):
+        return GIVEN_BOARD, int64(_next_word(episode) % np.uint64(len(sources.starts)))
+    return _next_deal(episode, settings, sources.listed, envs), 0
 
 
 @pasted
@@ -216,7 +220,8 @@ def step_many(
             game, episode = games[index], episodes[index]
             reward, illegal, terminated, truncated = 0.0, False, False, False
             if episode.ended and settings.autoreset:
-                _begin_next(game, episode, settings, sources, len(games))
+                number, row = _draw_next(episode, settings, sources, len(games))
+                _begin(game, episode, number, sources.starts, row)
             else:
                 reward, illegal = _step(
                     game, episode, settings, trails, int64(index), int64(actions[index])
@@ -241,14 +246,14 @@ def reset_many(
     positions: np.ndarray,
 ) -> None:
     """Start `deals[i]` in game `chosen[i]`, or for GIVEN_BOARD the observation `positions[i]`."""
+    sources = Sources(*plain_sources)
     for index in range(len(chosen)):
-        game, episode, number = games[chosen[index]], episodes[chosen[index]], deals[index]
+        game, episode = games[chosen[index]], episodes[chosen[index]]
+        number, boards, row = deals[index], positions, index
         if number == NEXT_DEAL:
-            _begin_next(game, episode, all_settings[0], Sources(*plain_sources), len(games))
-        elif number == GIVEN_BOARD:
-            _begin_at(game, episode, positions[index])
-        else:
-            _begin(game, episode, number)
+            number, row = _draw_next(episode, all_settings[0], sources, len(games))
+            boards = sources.starts
+        _begin(game, episode, number, boards, row)
 
 
 @atomic_kernel
