@@ -16,6 +16,7 @@ from .play import REDEAL, settle
 FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19
 _ROOM = PLANES * 4 * MAX_RANKS
 _ONES_THEN_ZEROS = np.repeat(np.array([1, 0], np.uint8), [SUIT, MAX_RANKS])
+_BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little")
 
 
 @inline
@@ -71,8 +72,9 @@ def write_mask(game: Record, out: np.ndarray) -> None:
     actions = 0
     for gap in range(4):
         actions |= (moves >> 4 * gap & 15) << action_of(board, 4 * gap)
-    for action in range(np.uint64(redeal_action(board))):
-        out[action] = actions >> int64(action) & 1
+    for byte in range(8):  # on a small board, the last ones overlap
+        start = min(8 * byte, redeal_action(board) - 8)
+        copy_bytes(out, start, _BITS_OF_BYTES, 8 * (actions >> start & 255), 8)
     out[uint8(redeal_action(board))] = (moves == 0) | (moves >> REDEAL)
 
 
