@@ -18,6 +18,7 @@ from gaps_env.rules import check_rules
 from ..interface import Agent, Turns, check_actions, is_agent
 from ..jobs.running import run_jobs
 from ..policies import PolicyAgent
+from .statistics import wilson_interval
 from .timing import cpu_clock
 
 MAX_GAMES = 10_000_000
@@ -57,8 +58,6 @@ class Results:
     @property
     def interval(self) -> tuple[float, float]:
         """The win rate's 95% Wilson interval."""
-        from .statistics import wilson_interval
-
         return wilson_interval(self.wins, len(self.games))
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # loads `stats` on first use, which spares most workers a second or two
 
 _RESAMPLES = 4999
 
 
 def wilson_interval(wins: int, games: int, confidence: float = 0.95) -> tuple[float, float]:
-    interval = stats.binomtest(wins, games).proportion_ci(confidence, method="wilson")
+    interval = scipy.stats.binomtest(wins, games).proportion_ci(confidence, method="wilson")
     return float(interval.low), float(interval.high)
 
 
@@ -44,7 +44,9 @@ def paired_comparison(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
         ],
         "only_first_won": only_first,
         "only_second_won": only_second,
-        "mcnemar_p": float(stats.binomtest(only_first, differing).pvalue) if differing else 1.0,
+        "mcnemar_p": float(scipy.stats.binomtest(only_first, differing).pvalue)
+        if differing
+        else 1.0,
     }
 
 
@@ -87,7 +89,7 @@ def _bootstrap(tables: Sequence[np.ndarray]) -> tuple[float, float]:
         )
 
     samples = [np.arange(games), *(np.arange(len(table)) for table in tables)]
-    low, high = stats.bootstrap(
+    low, high = scipy.stats.bootstrap(
         samples, total, n_resamples=_RESAMPLES, batch=100, method="percentile", rng=0
     ).confidence_interval
     return float(low), float(high)
