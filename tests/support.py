@@ -60,7 +60,9 @@ def assert_same(ours, theirs):
         for one, other in zip(ours, theirs, strict=True):
             assert_same(one, other)
     else:
-        np.testing.assert_array_equal(ours, theirs, strict=True)
+        ours, theirs = np.asarray(ours), np.asarray(theirs)
+        if ours.dtype != theirs.dtype or not np.array_equal(ours, theirs):  # far quicker to ask
+            np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
 def reference(name):
