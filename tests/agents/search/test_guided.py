@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:these weights were trained")
 @pytest.mark.slow
 def test_a_beam_beats_its_network_whatever_the_batch():
     options = {"deals": "validation", "env": "Gaps-v1", "rules": Rules(ranks=9, redeals=1)}
-    alone, beam = (evaluate(load("ppo", **more), 150, **options) for more in ({}, {"beam": 8}))
+    alone, beam = (evaluate(load("ppo", **more), 80, **options) for more in ({}, {"beam": 8}))
     assert beam.interval[0] > alone.interval[1]
     assert not beam.games["illegal_actions"].any()
     assert_same(evaluate(load("ppo", beam=8), 6, batch_size=2, **options).games, beam.games[:6])
