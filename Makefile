@@ -3,9 +3,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INTEGRATIONS = .venv-integrations
 PACKAGED = build/packaged
-QUICK = not (slow or integration or browser)
+QUICK = not (slow or example or integration or browser)
+ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: ppo-grid wheel train test test-quick test-bounds test-wheel test-web test-integrations check benchmark
+.PHONY: ppo-grid wheel train test test-quick test-examples test-bounds test-wheel test-web test-integrations check benchmark
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
@@ -15,14 +16,17 @@ ppo-grid: $(VENV)/train.installed  ## the recipe of the shipped grid network
 	$(BIN)/python train.py --out runs/ppo-grid --config agents/networks/pretrained/ppo-grid/settings.json
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest $(ON_ALL_CORES) $(ARGS)
 
 test-quick: $(VENV)/dev.installed
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "$(QUICK)" $(ARGS)
+	$(BIN)/pytest $(ON_ALL_CORES) -m "$(QUICK)" $(ARGS)
+
+test-examples: $(VENV)/dev.installed
+	$(BIN)/pytest $(ON_ALL_CORES) -m example $(ARGS)
 
 # The sdist's own tests, on the wheel that is built from it, far from this folder's sources.
 test-wheel: wheel
-	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest -n auto --maxprocesses 4 -m "$(QUICK)"
+	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest $(ON_ALL_CORES) -m "$(QUICK)"
 
 # The web pages in Chromium, served by the same installed wheel.
 test-web: wheel
@@ -37,7 +41,7 @@ wheel: $(VENV)/dev.installed
 
 # Compiled code checks no bounds, so the tests of the kernels run once more with checks on.
 test-bounds: $(VENV)/dev.installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --maxprocesses 4 tests/env tests/agents/solver \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(ON_ALL_CORES) tests/env tests/agents/solver \
 		tests/agents/test_agents.py tests/agents/test_policies.py tests/agents/test_no_crashes.py \
 		-k "not solvitaires and not tuning and not startup"
 
