@@ -9,9 +9,19 @@ import sys
 import pytest
 from support import ROOT
 
+# The engine's own shuffle, without the rules, which would take far longer to compile.
 DEAL = """
-from gaps_env import Game
-print(Game.deal(0).to_text())
+from gaps_env import Rules
+from gaps_env.engine.compiler.jit import kernel
+from gaps_env.engine.play import blank_games
+from gaps_env.engine.shuffle import RANDOM, deal_round
+
+@kernel
+def shuffle(games):
+    deal_round(games[0].board, games[0].key, 0, RANDOM)
+
+shuffle(games := blank_games(Rules(), 1))
+print(*games["board"]["cells"].reshape(4, -1)[:, :13].flat)
 """
 # A kernel that compiles in no time, and bakes in one of the engine's constants.
 TINY = """
