@@ -71,6 +71,7 @@ def test_behaviour_cloning_learns(gaps, win_rate_of):
     assert win_rate_of("behaviour_cloning.py", "gaps/greedy-v0", 5) > random_ceiling(ranks=8)
 
 
+@pytest.mark.slow
 def test_a_dataset_loads_and_recovers_its_env(gaps):
     line = "dataset random --id mine-v0 --games 60 --ranks 5 --redeals 0 --observation planes"
     assert "60 games" in gaps(line).out

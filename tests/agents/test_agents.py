@@ -18,6 +18,7 @@ def agent(request):
     return load(request.param, **AGENTS[request.param])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:these weights were trained")
 @given(rules=any_rules, deal=any_deal)
 @settings(max_examples=15)
@@ -31,6 +32,7 @@ def test_agents_play_legally_under_any_rules_and_leave_the_game_alone(agent, rul
         game.play(action)
 
 
+@pytest.mark.slow
 @given(deal=st.integers(0, 1000))
 @settings(max_examples=5)
 def test_choices_do_not_depend_on_the_hidden_shuffles(agent, deal):
@@ -84,6 +86,7 @@ def test_a_network_explains_itself():
     assert 0 < value < 2
 
 
+@pytest.mark.slow
 def test_the_search_agent_wins_more_with_more_nodes():
     few, many = (evaluate(load("search", nodes=n), 40, deals="validation") for n in (1000, 200_000))
     assert few.wins < many.wins >= 32

@@ -30,6 +30,7 @@ def played_in(env, deal, choose):
     return list(env.unwrapped.game.history)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Gaps-v1", "GapsFeatures-v0", "GapsPuzzle-5-v0"])
 @pytest.mark.parametrize("elsewhere", [None, "Gaps-v0"])
 def test_a_policy_gets_what_its_env_would_give_it(name, elsewhere):
@@ -88,6 +89,7 @@ def test_every_slot_plays_a_legal_move_and_every_legal_move_has_a_slot():
     assert most > 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "policy", "name", "wrap"),
     [
@@ -134,6 +136,7 @@ def test_bare_predict_finishes_its_games_in_gaps_v1():
     assert not results.games["truncated"].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["random", "greedy", "ppo"])
 def test_our_agents_keep_to_the_mask_of_gaps_v1(name):
     games = evaluate(load(name), 300, env="Gaps-v1").games

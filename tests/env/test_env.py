@@ -53,6 +53,7 @@ def test_the_checker_passes_on_variants_and_on_the_wrapper():
     check_env(MaskInObservation(gym.make("Gaps-v0").unwrapped), skip_render_check=True)
 
 
+@pytest.mark.slow
 @given(any_rules, any_deal)
 @settings(max_examples=60)
 def test_observations_masks_and_info_describe_the_game(rules, deal):

@@ -15,6 +15,7 @@ def state(game):
 
 
 @given(any_rules, any_deal)
+@pytest.mark.slow
 def test_undo_crosses_redeals_and_endings(rules, deal):
     game, states = Game.deal(deal, rules), []
     while not game.over and len(states) < 80:

@@ -80,6 +80,7 @@ def test_the_limit_bars_shuttles_that_repeat_nothing():
     assert SHUTTLE_LIMIT in map(longest_walk, range(200))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("player", ["first", "last", "random", "shuttler"])
 def test_no_player_is_truncated(player):
     envs = gym.make_vec(

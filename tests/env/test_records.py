@@ -67,6 +67,7 @@ changed_samples = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(content=st.binary() | changed_samples)
 @settings(max_examples=400)
 def test_any_input_gives_the_game_or_a_clean_error(path, content):

@@ -13,6 +13,7 @@ from gaps_env.batching.threads import Crew
 from gaps_env.engine import episodes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(
     "options",

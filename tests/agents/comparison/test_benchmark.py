@@ -38,6 +38,7 @@ def test_each_cell_is_what_evaluate_gives(gaps):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_seeds_make_one_row_which_is_shown_only_when_all_are_played(gaps):
     Path("a|*b.py").write_text(LEARNER)
     line = "benchmark a|*b.py:Agent,seed=0 a|*b.py:Agent,seed=1 --games 30 --workers 1 --out j"
@@ -56,6 +57,7 @@ def test_seeds_make_one_row_which_is_shown_only_when_all_are_played(gaps):
     assert Path("games").stat().st_size == 115 + 10
 
 
+@pytest.mark.slow
 def test_python_names_its_own_methods():
     methods = {"mixed": [load("greedy"), "random"], "plain": load("random")}
     report = benchmark(methods, 200, envs=["GapsPuzzle-7-v0"], deals="validation")
@@ -98,6 +100,7 @@ def test_an_interval_covers_the_seeds_as_well_as_the_deals():
     assert method_interval(np.ones((3, 400), bool)) == wilson_interval(400, 400)
 
 
+@pytest.mark.slow
 def test_a_comparison_shares_the_deals_but_not_the_seeds():
     luck = np.random.default_rng(0).random(400)
     steady, lesser = wins_of_seeds([0.54, 0.545, 0.55], luck), wins_of_seeds([0.5], luck)

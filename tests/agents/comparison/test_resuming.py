@@ -46,6 +46,7 @@ def rows_by_agent(path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_keeps_the_finished_agents_and_the_same_command_resumes(gaps, name, request):
@@ -97,6 +98,7 @@ def test_a_kill_costs_only_the_games_since_the_last_save(gaps, monkeypatch):
         assert Path("g.csv").read_text() == Path("whole.csv").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "played"),
     [

@@ -32,6 +32,7 @@ class OneAtATime:
         self.reset, self.act = agent.reset, agent.act
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options"), [("random", {}), ("greedy", {}), ("ppo", {}), ("ppo", {"sample": True})]
 )
@@ -52,6 +53,7 @@ def test_results_do_not_depend_on_the_workers():
     assert_same(evaluate(agent, 30, workers=2).games, evaluate(agent, 30).games)
 
 
+@pytest.mark.slow
 def test_a_killed_workers_job_is_done_again_once(tmp_path):
     def work(job):
         if job == 3 and not (tmp_path / "died").exists():
@@ -99,6 +101,7 @@ def test_wilson_intervals_hold_at_the_edges():
     assert wilson_interval(10, 10) == pytest.approx((0.7225, 1), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_pairs_are_compared_on_the_deals_where_they_differ():
     first, second = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [36, 12, 2, 0], axis=1).astype(bool)
     pair = paired_comparison(first, second)

@@ -9,8 +9,9 @@ import gaps_agents
 from gaps_agents.networks.mlp import MlpNetwork
 from gaps_env import Rules, Simulator
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 @pytest.mark.parametrize("name", ["ppo-grid", "mlp.safetensors"])
 def test_onnx_runtime_plays_the_same_moves(gaps, name):
     torch.manual_seed(0)

@@ -110,6 +110,7 @@ def test_shards_give_the_same_outputs_and_gradients(network):
     torch.testing.assert_close(run(3), run(3), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_it_is_a_policy_for_stock_maskable_ppo():
     env = gym.make("Gaps-v1", ranks=6, illegal="raise")
     model = MaskablePPO(GapsPolicy, env, n_steps=64, n_epochs=1, seed=0).learn(64)

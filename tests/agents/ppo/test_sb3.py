@@ -130,6 +130,7 @@ def test_a_run_comes_back_as_an_sb3_model(tmp_path):
     assert not all(torch.equal(before[key], after[key]) for key in before)
 
 
+@pytest.mark.slow
 def test_a_fine_tuned_model_becomes_an_agent(tmp_path):
     model, path = gaps_agents.load_model(envs=8, batch_size=64).learn(1), tmp_path / "tuned"
     gaps_agents.save_model(model, path)
@@ -158,6 +159,7 @@ def test_features_ignore_the_names_of_suits_and_refuse_impossible_boards():
         describe(cards, Rules())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ENV_IDS)
 def test_every_id_works_in_the_adapter(name):
     ours, theirs = (

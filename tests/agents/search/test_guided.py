@@ -16,12 +16,14 @@ def test_a_beam_beats_its_network_whatever_the_batch():
     assert_same(evaluate(load("ppo", beam=8), 6, batch_size=2, **options).games, beam.games[:6])
 
 
+@pytest.mark.slow
 def test_a_wide_beam_wins_every_small_puzzle(gaps):
     assert (
         "100.00%" in gaps("evaluate ppo,beam=256 --env GapsPuzzle-5-v0 --games 40 --workers 1").out
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "switches", [{"fixed_suits": True}, {"redeal_anytime": True}, {"end_when_hopeless": False}]
 )

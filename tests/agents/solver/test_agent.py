@@ -27,6 +27,7 @@ def with_shuttles_barred(deal, ranks):
     return game if len(game.history) == 2 else None
 
 
+@pytest.mark.slow
 def test_once_shuttles_are_barred_lines_do_without_them():
     agent, verdicts = load("solver"), Counter()
     for game in filter(None, (with_shuttles_barred(deal, 5) for deal in range(120))):
@@ -67,6 +68,7 @@ def test_its_plan_is_blind_to_future_shuffles():
     assert lines[0][-1] == game.rules.redeal_action
 
 
+@pytest.mark.slow
 def test_probes_find_a_win_that_one_long_search_misses():
     game = Game.deal(1_000_110)
     line, nodes = probe(game.engine_board(), 400, 33)

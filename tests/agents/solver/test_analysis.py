@@ -27,6 +27,7 @@ def boards_along(game, line):
     return [position.to_text() for position in positions_of(game)]
 
 
+@pytest.mark.slow
 def test_every_fill_gets_its_true_verdict():
     mixed = 0
     for deal in range(10):
@@ -70,6 +71,7 @@ def test_a_shortened_line_wins_and_repeats_no_board(boards):
     assert had_repeats > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{"ranks": 4}, {"ranks": 5, "twos_move": False}, {"ranks": 4, "redeal_anytime": True}],

@@ -39,6 +39,7 @@ def test_a_records_json_is_as_stored(gaps):
             assert one[key] == other[key]
 
 
+@pytest.mark.slow
 def test_an_agents_choices_are_counted_as_brute_force_counts_them(gaps):
     results = evaluate(load("greedy"), 30, env="GapsPuzzle-5-v0", keep_actions=True)
     rules, choices = results.rules, {"kept": 0, "fatal": 0, "undecided": 0}
@@ -56,6 +57,7 @@ def test_an_agents_choices_are_counted_as_brute_force_counts_them(gaps):
     assert review.items() >= json.loads((SAMPLES / "review-v1.json").read_text()).items()
 
 
+@pytest.mark.slow
 def test_an_agents_losses_are_split_and_drawn(gaps):
     told = gaps("analyse random --ranks 5 --games 20 --workers 1 --plot out/losses.png").out
     assert "threw away round" in told
@@ -86,6 +88,7 @@ def test_mistakes_get_a_message(gaps, line, reason):
     assert gaps(line).fails_with(reason)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", ["Gaps-v0", "GapsFeatures-v0"])
 def test_a_dataset_carries_the_verdict_of_every_legal_fill(gaps, monkeypatch, tmp_path, env):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))

@@ -13,6 +13,7 @@ from gaps_env.puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules, read_list
 REBUILD = "puzzles --ranks 5 7 --count 40 --workers 1 --out proofs"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ORDERED_SETS)
 @pytest.mark.parametrize(("ranks", "count"), [(5, 100), (7, 8)])
 def test_brute_force_takes_and_leaves_the_same_deals(name, ranks, count):
@@ -44,6 +45,7 @@ def test_the_command_rebuilds_the_lists_and_resumes(gaps):
         assert deals == puzzle_deals(*key)[:40]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [

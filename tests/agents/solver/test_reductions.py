@@ -16,6 +16,7 @@ from gaps_agents.solver.exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
 from gaps_env import Game, Rules
 from gaps_env.engine.board import GAP, ROW, SUIT
 
+pytestmark = pytest.mark.slow  # its helpers are compiled afresh
 variants = pytest.mark.parametrize(
     "options", [{}, {"twos_move": False}, {"fixed_suits": True}], ids=str
 )
@@ -98,7 +99,6 @@ def test_a_move_that_sleeps_could_as_well_have_come_first(options):
     assert slept > 500
 
 
-@pytest.mark.slow
 @variants
 def test_a_winning_line_is_not_doomed_by_sleeping_moves_that_it_wakes(options):
     with_sleepers = 0

@@ -30,6 +30,7 @@ def replays_to_a_win(game, actions):
     return game.won
 
 
+@pytest.mark.slow
 def test_it_gives_solvitaires_verdicts():
     rows = reference("verdicts.jsonl")
     assert len(rows) == 231
@@ -113,6 +114,7 @@ def test_finished_rounds():
     assert solve(Game.from_text(STUCK)).verdict == "unwinnable"  # though redeals are left
 
 
+@pytest.mark.slow
 def test_it_keeps_to_its_budgets_and_repeats():
     game = Game.deal(HARD_DEAL)
     for nodes in (1, 1000, 100_000):
@@ -137,6 +139,7 @@ def test_the_command_solves_a_board_file(gaps):
     assert gaps("solve small.txt --ranks 13").fails_with("ranks=13")
 
 
+@pytest.mark.slow
 def test_an_env_id_gives_the_rules_and_the_deals(gaps):
     answer = json.loads(gaps("solve --env GapsPuzzle-5-v0 --deal 3 --json").out)
     assert answer["board"] == Game.deal(3, Rules(ranks=5)).to_text()
@@ -148,6 +151,7 @@ def test_an_env_id_gives_the_rules_and_the_deals(gaps):
 SURVEY = "solve --fixed-suits --nodes 20000 --json --workers 1 --out survey.jsonl --deals"
 
 
+@pytest.mark.slow
 def test_a_survey_resumes_and_counts_unknowns_both_ways(gaps):
     gaps(SURVEY, "0:10")
     path = Path("survey.jsonl")

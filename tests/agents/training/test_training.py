@@ -28,6 +28,7 @@ from gaps_agents.training.signals import Interrupted
 from gaps_agents.training.trainer import Run, best_of
 from gaps_env import Rules
 
+pytestmark = pytest.mark.slow
 TINY = Settings(
     steps=2560,
     rules=Rules(ranks=5),
@@ -68,7 +69,6 @@ def finished(tmp_path_factory):
     return trained(tmp_path_factory.mktemp("finished")).folder
 
 
-@pytest.mark.slow
 def test_ppo_learns(gaps):
     line = "train --out a --ranks 7 --redeals 1 --steps 80000 --envs 64 --batch-size 256"
     assert "greedy" in gaps(line, "--validations", 2, "--test-games", 1000).out
@@ -136,7 +136,6 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     assert_same_state(tmp_path / "a", trained(tmp_path / "b", **changes).folder)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_run_survives_a_signal(gaps, tiny, stop):
     line = f"--config {tiny} --out a --steps 100000000 --checkpoint-seconds 0.001"
@@ -380,7 +379,6 @@ def test_mistakes_get_a_message_and_leave_nothing_behind(gaps, line, reason):
     assert not Path("runs").exists()
 
 
-@pytest.mark.slow
 def test_a_sweep_is_summarised_and_plotted_by_seed(gaps, tiny, finished):
     from gaps_agents.training.curves import plot_curves
 

@@ -5,7 +5,6 @@ import json
 import random
 
 import gymnasium as gym
-import numba
 import numpy as np
 import oracle
 import pytest
@@ -15,6 +14,7 @@ from scipy import stats
 from support import BOARD, SAMPLES, any_deal, any_rules, play_randomly, reference
 
 from gaps_env import Game, Rules
+from gaps_env.compiled import kernel
 from gaps_env.engine import board as engine
 from gaps_env.engine.hopeless import is_hopeless
 
@@ -48,6 +48,7 @@ def test_random_play_agrees_with_the_oracle(rules, deal, seed):
     check_against_oracle(rules, deal, seed)
 
 
+@pytest.mark.slow
 def test_every_combination_of_switches_agrees_with_the_oracle():
     names = ("twos_move", "fixed_suits", "kings_move", "redeal_anytime", "end_when_hopeless")
     cases = itertools.product(["after_run", "random", "last_column"], *[[True, False]] * 5)
@@ -57,11 +58,12 @@ def test_every_combination_of_switches_agrees_with_the_oracle():
             check_against_oracle(Rules(ranks=ranks, redeal_gaps=gaps, **options), deal, deal)
 
 
-@numba.njit
+@kernel
 def hopeless_within(boards, limit):
     return is_hopeless(boards[0], limit)
 
 
+@pytest.mark.slow
 def test_the_early_loss_counts_distinct_boards_exactly():
     rules, sizes = Rules(redeals=0), []
     for deal in range(3000):
@@ -119,7 +121,7 @@ def test_every_turn_and_redeal_of_pysolfc():
                     assert ours[row][run] is None
 
 
-@numba.njit
+@kernel
 def list_children(boards, children):
     count = 0
     for index in range(len(boards)):

@@ -113,6 +113,7 @@ def test_every_spelling_gives_the_clean_board(spelling):
         assert Game.from_text(SPELLINGS[spelling](text)).to_text() == text
 
 
+@pytest.mark.slow
 @given(any_rules, any_deal, st.sampled_from(list(SPELLINGS)))
 @settings(max_examples=500)
 def test_any_deal_survives_any_spelling(rules, deal, spelling):

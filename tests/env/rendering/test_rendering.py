@@ -61,6 +61,7 @@ def test_the_human_mode_draws_every_step_and_still_pickles():
     env.close()
 
 
+@pytest.mark.slow
 def test_record_video(tmp_path):
     env = gym.make("Gaps-v0", ranks=5, render_mode="rgb_array")
     env = gym.wrappers.RecordVideo(env, tmp_path / "videos", disable_logger=True)
@@ -89,6 +90,7 @@ sys.exit(main(["play"]))
     assert "gaps play: error: cannot open a window" in finished.stderr
 
 
+@pytest.mark.slow
 def test_replay_writes_a_gif(gaps):
     record = SAMPLES / "record-v1-board.json"
     game = load_record(record)

@@ -60,6 +60,7 @@ def test_an_agents_own_game_is_the_one_that_evaluate_plays(gaps):
     assert data_of(Path("page.html").read_text())["frames"] == data_of(Replay(game).html)["frames"]
 
 
+@pytest.mark.slow
 def test_the_longest_replay_is_under_a_megabyte():
     agent = load("random")
     agent.explain = lambda game: (dict.fromkeys(game.legal_actions(), 1 / 7), -1 / 7)
