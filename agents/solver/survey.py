@@ -141,11 +141,12 @@ def read_survey(path: Path) -> tuple[dict[str, Any], dict[int, Row], int]:
 
 
 def _check_row(row: Any) -> Row:
-    kinds: dict[str, Any] = {"deal": int, "nodes": int, "seconds": int | float}
+    kinds = {"deal": (int,), "nodes": (int,), "seconds": (int, float)}
     if not (
         isinstance(row, dict)
         and row.get("verdict") in get_args(Verdict)
-        and all(isinstance(row.get(key), kind) for key, kind in kinds.items())
+        and all(type(row.get(key)) in types for key, types in kinds.items())
+        and all(0 <= row[key] < 2**63 for key in kinds)  # NaN is not
     ):
         raise InputError("this is not the result of a deal")
     return row

@@ -209,6 +209,14 @@ def test_mistakes_get_a_message(gaps, line, reason):
     assert gaps(line).fails_with(reason)
 
 
+@pytest.mark.parametrize("key", ["deal", "nodes", "seconds"])
+@pytest.mark.parametrize("number", [float("nan"), float("inf"), -1, True, 2**63])
+def test_an_impossible_number_in_a_survey_is_named_by_its_line(gaps, key, number):
+    header, row, *_ = (SAMPLES / "survey-v1.jsonl").read_text().splitlines()
+    Path("survey.jsonl").write_text(f"{header}\n{json.dumps(json.loads(row) | {key: number})}\n")
+    assert gaps(SURVEY, "0:1").fails_with("survey.jsonl, line 2")
+
+
 def test_a_survey_never_overwrites_another_file(gaps):
     Path("survey.jsonl").write_text("my notes")
     assert gaps(SURVEY, "0:3").fails_with("survey.jsonl, line 1")
