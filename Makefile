@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INTEGRATIONS = .venv-integrations
 PACKAGED = build/packaged
-QUICK = not (slow or example or integration or browser)
+QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: ppo-grid wheel train test test-quick test-examples test-bounds test-wheel test-web test-integrations check benchmark
+.PHONY: ppo-grid wheel train test test-quick test-long test-bounds test-wheel test-web test-integrations check benchmark
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
@@ -21,8 +21,8 @@ test: $(VENV)/dev.installed
 test-quick: $(VENV)/dev.installed
 	$(BIN)/pytest $(ON_ALL_CORES) -m "$(QUICK)" $(ARGS)
 
-test-examples: $(VENV)/dev.installed
-	$(BIN)/pytest $(ON_ALL_CORES) -m example $(ARGS)
+test-long: $(VENV)/dev.installed
+	$(BIN)/pytest $(ON_ALL_CORES) -m long $(ARGS)
 
 # The sdist's own tests, on the wheel that is built from it, far from this folder's sources.
 test-wheel: wheel

@@ -33,12 +33,12 @@ def random_ceiling(**rules):
     return evaluate(load("random"), 2000, rules=Rules(**rules)).interval[1]
 
 
-@pytest.mark.example
+@pytest.mark.long
 def test_stock_maskable_ppo_learns_a_small_board(win_rate_of):
     assert win_rate_of("maskable_ppo.py", 100_000) > random_ceiling(ranks=4, redeals=0) + 0.03
 
 
-@pytest.mark.example
+@pytest.mark.long
 @pytest.mark.parametrize("learner", ["maskable_ppo", "ppo", "dqn"])
 def test_stock_learners_learn_from_features(win_rate_of, learner):
     assert (
@@ -47,25 +47,25 @@ def test_stock_learners_learn_from_features(win_rate_of, learner):
     )
 
 
-@pytest.mark.example
+@pytest.mark.long
 def test_plain_torch_ppo_learns(win_rate_of):
     assert win_rate_of("torch_ppo.py", 300_000) > random_ceiling(ranks=5, redeals=0)
 
 
-@pytest.mark.example
+@pytest.mark.long
 def test_alphazero_saves_a_network_that_has_learned(win_rate_of, tmp_path):
     win_rate_of("gumbel_alphazero.py", 100_000, tmp_path / "weights", 2)
     assert evaluate(load(tmp_path / "weights"), 1000).win_rate > 2 * random_ceiling()
 
 
-@pytest.mark.example
+@pytest.mark.long
 def test_the_grid_network_learns_from_its_teacher(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["", "30000", str(tmp_path / "weights")])
     runpy.run_path(str(ROOT / "examples/distil_grid.py"))
     assert evaluate(load(tmp_path / "weights"), 200).games["locked"].mean() > 30  # random: 25
 
 
-@pytest.mark.example
+@pytest.mark.long
 def test_behaviour_cloning_learns(gaps, win_rate_of):
     assert gaps("dataset greedy --id gaps/greedy-v0 --games 200 --ranks 8").status == 0
     assert win_rate_of("behaviour_cloning.py", "gaps/greedy-v0", 5) > random_ceiling(ranks=8)

@@ -128,7 +128,7 @@ def test_a_full_disk_still_shows_the_results(gaps, monkeypatch):
     assert "g.csv: No space left" in finished.err
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_files_are_written_whoever_reads_the_output_and_in_whatever_encoding(tmp_path):
     (tmp_path / "日.py").write_text(FRAGILE)
     line = "evaluate 日.py:Agent --games 5 --ranks 6 --max-steps 5 --csv g.csv"

@@ -35,7 +35,7 @@ class Agent:
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_what_plays_with_one_worker_plays_with_two_and_leaves_the_json_alone(tmp_path):
     (tmp_path / "a.py").write_text(AWKWARD)
     (tmp_path / "awkward_helper.py").write_text("FIRST = 0")

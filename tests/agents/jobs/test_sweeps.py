@@ -33,6 +33,7 @@ def test_a_failing_run_is_named_and_the_others_finish(gaps):
     assert "tmp" not in finished.err
 
 
+@pytest.mark.long
 def test_a_terminated_worker_and_a_closed_pipe_cost_no_run(tmp_path):
     (tmp_path / "net.py").write_text(STOPPED_ONCE)
     line = f"sweep --out s {SMALL} --network net:Net --seeds 0 1 --workers 2"

@@ -12,6 +12,7 @@ from gaps_env import Rules, Simulator
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["ppo-grid", "mlp.safetensors"])
 def test_onnx_runtime_plays_the_same_moves(gaps, name):
     torch.manual_seed(0)

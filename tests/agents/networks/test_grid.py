@@ -118,7 +118,7 @@ def test_it_is_a_policy_for_stock_maskable_ppo():
     assert all(weights.grad.any() for weights in model.policy.parameters())
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_shipped_one_is_strong_and_small():
     assert evaluate(load("ppo-grid"), 300, deals="validation", env="Gaps-v1").win_rate > 0.35
     assert (SHIPPED / "ppo-grid" / POLICY_FILE).stat().st_size < 5e6

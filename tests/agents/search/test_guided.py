@@ -7,7 +7,7 @@ from gaps_env import Rules
 pytestmark = pytest.mark.filterwarnings("ignore:these weights were trained")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_beam_beats_its_network_whatever_the_batch():
     options = {"deals": "validation", "env": "Gaps-v1", "rules": Rules(ranks=9, redeals=1)}
     alone, beam = (evaluate(load("ppo", **more), 80, **options) for more in ({}, {"beam": 8}))

@@ -71,6 +71,7 @@ def finished(tmp_path_factory):
 
 def test_ppo_learns(gaps):
     line = "train --out a --ranks 7 --redeals 1 --steps 80000 --envs 64 --batch-size 256"
+    line += " --validation-games 500"
     assert "greedy" in gaps(line, "--validations", 2, "--test-games", 1000).out
     ours, greedy, random = json.loads(Path("a/results.json").read_text())["agents"]
     assert ours["interval"][0] > greedy["interval"][1] + 0.05 > random["win_rate"]
@@ -136,6 +137,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     assert_same_state(tmp_path / "a", trained(tmp_path / "b", **changes).folder)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_run_survives_a_signal(gaps, tiny, stop):
     line = f"--config {tiny} --out a --steps 100000000 --checkpoint-seconds 0.001"
