@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import signal
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ def gaps(capsys, tmp_path, monkeypatch):
             status = main([*line.split(), *map(str, more)])
         except SystemExit as stop:
             status = stop.code
-        return Finished(status, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        # With an empty cache, whichever test comes first would hear this.
+        return Finished(status, out, re.sub(r"gaps-env: compiling;.*\n", "", err))
 
     return run

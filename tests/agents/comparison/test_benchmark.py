@@ -26,7 +26,8 @@ class Agent:
 """
 
 
-def test_each_cell_is_what_evaluate_gives(gaps):
+def test_each_cell_is_what_evaluate_gives(gaps, monkeypatch):
+    monkeypatch.setattr("gaps_agents.comparison.journal.SECONDS_BETWEEN_SAVES", 0)
     report = json.loads(gaps("benchmark greedy random --games 50 --json").out)
     assert (report["format"], report["envs"], len(report["pairs"])) == ("gaps-benchmark", ENVS, 5)
     assert {"gaps-env", "code", "python", "numba"} <= report["versions"].keys()
@@ -35,7 +36,7 @@ def test_each_cell_is_what_evaluate_gives(gaps):
             alone = evaluate(load(method["name"]), 50, env=env)
             assert (cell["wins"], tuple(cell["interval"])) == ([alone.wins], alone.interval)
             assert cell["cpu_seconds_per_game"] >= 0
-    assert not Path("runs").exists()
+    assert not list(Path("runs").iterdir())  # the journal is gone
 
 
 @pytest.mark.slow
