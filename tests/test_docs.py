@@ -17,6 +17,7 @@ def test_its_python_runs(page):
         exec(block, names)
 
 
+@pytest.mark.skipif(not (ROOT / "gaps_env").exists(), reason="some lead into the sources")
 @each_page
 def test_its_links_lead_somewhere(page):
     text = page.read_text()
