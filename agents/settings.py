@@ -2,8 +2,10 @@
 
 import reprlib
 import tomllib
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -24,8 +26,10 @@ MAX_FILE_BYTES = 1 << 23
 MAX_LISTED_DEALS_TEXT = 1 << 22
 MAX_ROLLOUT = 1 << 22
 OptimizerName = Literal["soap", "adam"]
-# The grid network makes few steps in minutes, so it needs more updates from each.
-GRID_DEFAULTS = {"rollout_steps": 16, "batch_size": 1024, "learning_rate": 0.007, "gae_lambda": 0.7}
+_NETWORK_DEFAULTS: dict[str, dict[str, Any]] = {
+    # It makes few steps in minutes, so it needs more updates from each.
+    "grid": {"rollout_steps": 16, "batch_size": 1024, "learning_rate": 0.007, "gae_lambda": 0.7},
+}
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -137,6 +141,13 @@ class Settings:
             return min(steps / self.steps, 1)
         return min(seconds / (60 * (self.minutes or DEFAULT_MINUTES)), 1)
 
+    @staticmethod
+    def new(*layers: Mapping[str, Any]) -> "Settings":
+        """The defaults of the network that the layers name, changed by each layer in turn."""
+        network = ChainMap(*map(dict, reversed(layers))).get("network")
+        defaults = Settings(**_NETWORK_DEFAULTS.get(str(network), {}))
+        return reduce(Settings.changed, layers, defaults)
+
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with other values. Rules may be given by their own names or under `rules`."""
         check_keys("setting", changes, (*SETTING_NAMES, *RULE_NAMES))
@@ -160,16 +171,20 @@ class Settings:
 
     @staticmethod
     def from_data(data: Any) -> "Settings":
-        """Hand-written settings may leave out the format and the version."""
-        if not isinstance(data, dict):
-            raise InputError("settings must be a table of names and values")
-        data = check_format({"format": FORMAT, "version": VERSION} | data, FORMAT, VERSION)
-        if data["version"] == 1:
-            data = _OF_VERSION_1 | data
-        del data["format"], data["version"]
-        if isinstance(data.get("steps"), float) and data["steps"].is_integer():  # such as 1e6
-            data["steps"] = int(data["steps"])
-        return Settings().changed(data)
+        return Settings.new(_layer_of(data))
+
+
+def _layer_of(data: Any) -> dict[str, Any]:
+    """Hand-written settings may leave out the format and the version."""
+    if not isinstance(data, dict):
+        raise InputError("settings must be a table of names and values")
+    data = check_format({"format": FORMAT, "version": VERSION} | data, FORMAT, VERSION)
+    if data["version"] == 1:
+        data = _OF_VERSION_1 | data
+    del data["format"], data["version"]
+    if isinstance(data.get("steps"), float) and data["steps"].is_integer():  # such as 1e6
+        data["steps"] = int(data["steps"])
+    return data
 
 
 def _checked(name: str, value: Any, kind: Any) -> Any:
@@ -185,13 +200,21 @@ SETTING_NAMES = tuple(one.name for one in fields(Settings))
 
 def read_settings(path: Path) -> Settings:
     """Settings from a JSON or TOML file."""
+    return Settings.new(read_layer(path))
+
+
+def read_layer(path: Path) -> dict[str, Any]:
+    """Only the settings that the file names."""
     text = decode(read_limited(path, MAX_FILE_BYTES))
     if not text.strip():
         raise InputError(f"{path} is empty")
     try:
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-            return Settings.from_data(parse_json(text))
-        return Settings.from_data(tomllib.loads("\n".join(text.splitlines())))
+            layer = _layer_of(parse_json(text))
+        else:
+            layer = _layer_of(tomllib.loads("\n".join(text.splitlines())))
+        Settings.new(layer)  # here, so that a bad value's error names the file
+        return layer
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: neither JSON nor valid TOML: {error}") from None
     except RecursionError:

@@ -14,7 +14,7 @@ from timing import Report, Timer, take_turns
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.devices import keep_freed_memory
 from gaps_agents.ppo.model import make_model
-from gaps_agents.settings import GRID_DEFAULTS, Settings
+from gaps_agents.settings import Settings
 from gaps_agents.training.trainer import Run
 
 
@@ -29,9 +29,7 @@ def timer(model: MaskablePPO) -> Timer:
 
 
 def compare_threads(report: Report, network: str) -> None:
-    base = Settings(network=network, device="cpu").changed(
-        GRID_DEFAULTS if network == "grid" else {}
-    )
+    base = Settings.new({"network": network, "device": "cpu"})
     models = {n: Run(replace(base, threads=n), NETWORKS[network]).model for n in (1, 2)}
     speed = take_turns({count: timer(model) for count, model in models.items()}, rounds=5)
     report.ratio(f"`{network}`: 2 threads / 1", speed[2], speed[1], 1.6)

@@ -12,7 +12,7 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
-from ..settings import Settings, read_settings
+from ..settings import Settings, read_layer
 from .arguments import RayAddress, Workers, parse, was_given
 from .endings import show_error
 from .streams import show
@@ -45,8 +45,9 @@ def run(args: Sequence[str]) -> None:
         raise InputError("a sweep takes --seeds, not --seed")
     if was_given("test_games", args):
         raise InputError("a sweep plays no test deals; run gaps evaluate on its folder afterwards")
-    base = Settings() if command.config is None else read_settings(command.config)
-    settings = base.changed(flags_given(command.settings, args))
+    filed = {} if command.config is None else read_layer(command.config)
+    layers = [filed, flags_given(command.settings, args)]
+    settings = Settings.new(*layers)
     require_extra("train")
     from ..deal_sets import spell_out_deals
     from ..loading import read_value
@@ -60,8 +61,8 @@ def run(args: Sequence[str]) -> None:
             raise InputError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
         varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
     # Spelled out, so that workers need no survey's file.
-    settings = settings.changed({"deals": spell_out_deals(settings.deals, settings.rules)})
-    plan = plan_sweep(settings, varied, command.seeds, command.out)
+    layers.append({"deals": spell_out_deals(settings.deals, settings.rules)})
+    plan = plan_sweep(layers, varied, command.seeds, command.out)
     print(f"Training {len(plan)} runs in {command.out}", file=sys.stderr)
     failed: list[Path] = []
 

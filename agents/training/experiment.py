@@ -16,7 +16,7 @@ from ..evaluation.play import evaluate
 from ..evaluation.report import make_report
 from ..loading import load
 from ..networks.building import NETWORKS, network_name
-from ..settings import GRID_DEFAULTS, Settings, read_settings
+from ..settings import Settings, read_layer
 from . import runs
 from .trainer import Run
 
@@ -58,9 +58,7 @@ def open_run(
             )
         changes.pop("network", None)
         return Run.resume(Path(resume), network, **changes)
-    if config is None and changes.get("network") == "grid":
-        changes = GRID_DEFAULTS | changes
-    settings = (Settings() if config is None else read_settings(Path(config))).changed(changes)
+    settings = Settings.new({} if config is None else read_layer(Path(config)), changes)
     if config is None and "threads" not in changes and settings.network in NETWORKS:
         settings = settings.changed({"threads": min(loky.cpu_count(), _MOST_DEFAULT_THREADS)})
     return Run.start(settings, None if out is None else Path(out), network)

@@ -23,16 +23,20 @@ MAX_RUNS = 10_000
 
 
 def plan_sweep(
-    base: Settings, varied: Mapping[str, Sequence[Any]], seeds: Sequence[int], out: Path
+    base: Settings | Sequence[Mapping[str, Any]],
+    varied: Mapping[str, Sequence[Any]],
+    seeds: Sequence[int],
+    out: Path,
 ) -> dict[Path, Settings]:
-    """The settings of every run, by its folder."""
+    """The settings of every run, by its folder. `base` may be layers, as for `Settings.new`."""
+    layers = [vars(base)] if isinstance(base, Settings) else base
     axes = {**varied, "seed": varied.get("seed", seeds)}
     check_int("the number of runs", prod(map(len, axes.values())), 1, MAX_RUNS)
     plan: dict[Path, Settings] = {}
     for values in product(*axes.values()):
         changes = dict(zip(axes, values, strict=True))
         name = "_".join(f"{key}-{value}" for key, value in changes.items())
-        folder, settings = out / re.sub(r"[^\w.-]", "-", name), base.changed(changes)
+        folder, settings = out / re.sub(r"[^\w.-]", "-", name), Settings.new(*layers, changes)
         if plan.setdefault(folder, settings) != settings:
             raise InputError(f"two different runs would both be called {folder.name}")
     return plan

@@ -511,6 +511,21 @@ def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, 
     assert open_run(tmp_path / "filed", None, tiny, flags).settings == TINY.changed(flags)
 
 
+@pytest.mark.parametrize(
+    ("text", "flags", "batch_size"),
+    [
+        ('network = "grid"', {}, 1024),
+        ("", {"network": "grid"}, 1024),
+        ('network = "grid"', {"network": "mlp"}, 2048),
+    ],
+)
+def test_what_a_file_leaves_out_comes_from_the_runs_network(tmp_path, text, flags, batch_size):
+    config = tmp_path / "short.toml"
+    config.write_text(f"rollout_steps = 32\n{text}")
+    settings = open_run(tmp_path / "run", None, config, flags).settings
+    assert (settings.rollout_steps, settings.batch_size) == (32, batch_size)
+
+
 def test_settings_of_version_1_mean_the_first_env(tmp_path):
     assert read_settings(SAMPLES / "run-v1/settings.json").env == "Gaps-v0"
     stored = read_settings(SAMPLES / "settings-v2.json")
