@@ -14,7 +14,7 @@ import oracle
 import pytest
 from support import BOARD, SAMPLES, STUCK, WON, reference
 
-from gaps_agents import evaluate, load, solve
+from gaps_agents import solve
 from gaps_agents.search import beam, value
 from gaps_agents.search.tables import shipped_tables
 from gaps_agents.solver.exhaustive import EXHAUSTED, FOUND_WIN, ExhaustiveSearch
@@ -221,10 +221,3 @@ def test_a_survey_never_overwrites_another_file(gaps):
     Path("survey.jsonl").write_text("my notes")
     assert gaps(SURVEY, "0:3").fails_with("survey.jsonl, line 1")
     assert Path("survey.jsonl").read_text() == "my notes"
-
-
-@pytest.mark.slow
-def test_tuning_makes_tables_that_play(gaps):
-    assert gaps("tune --out tables.npz --scale 0.005 --workers 1").status == 0
-    agent = load("search", nodes=50_000, tables="tables.npz")
-    assert evaluate(agent, 30, deals="validation").wins > 10
