@@ -5,7 +5,11 @@ import dataclasses
 import inspect
 import io
 import pkgutil
+import random
 import re
+
+import gymnasium as gym
+import numpy as np
 
 from gaps_agents.cli import main
 
@@ -38,3 +42,18 @@ def flags_of(command):
         main([command, "--help"])
     listed = re.findall(r"^\W (--\w[\w-]*)(?:, (--[\w-]+))?", shown.getvalue(), re.MULTILINE)
     return sorted({flag for pair in listed for flag in pair if flag})
+
+
+def episode_of(env_id, steps=150):
+    """All that an id shows to a seeded player of legal moves, across its resets."""
+    env, choices = gym.make(env_id, deals="validation"), random.Random(0)
+    observation, info = env.reset(seed=0)
+    rows = []
+    for _ in range(steps):
+        legal = np.flatnonzero(info["action_mask"])
+        observation, *outcome, info = env.step(legal[int(choices.random() * len(legal))])
+        rows.append((observation, info["action_mask"], (*outcome, info["deal"])))
+        if outcome[1]:
+            observation, info = env.reset()
+    observations, masks, outcomes = map(np.array, zip(*rows, strict=True))
+    return {"observations": observations[::5], "masks": masks, "outcomes": outcomes}
