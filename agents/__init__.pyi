@@ -1,6 +1,10 @@
+from .adapter import as_agent as as_agent
+from .analysis.fatal_moves import Analysis as Analysis
+from .analysis.fatal_moves import analyse as analyse
+from .analysis.verdicts import solve_moves as solve_moves
 from .comparison.benchmark import benchmark as benchmark
-from .evaluation.play import Results as Results
-from .evaluation.play import evaluate as evaluate
+from .evaluation.playing import Results as Results
+from .evaluation.playing import evaluate as evaluate
 from .evaluation.single import play_deal as play_deal
 from .interface import Agent as Agent
 from .interface import BatchedAgent as BatchedAgent
@@ -9,11 +13,7 @@ from .loading import NamedAgent as NamedAgent
 from .loading import load as load
 from .loading import load_model as load_model
 from .loading import save_model as save_model
-from .policies import as_agent as as_agent
 from .search.redeals import redeal_chance as redeal_chance
-from .solver.analysis import Analysis as Analysis
-from .solver.analysis import analyse as analyse
-from .solver.moves import solve_moves as solve_moves
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
 from .training.experiment import train as train

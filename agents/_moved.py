@@ -17,14 +17,18 @@ _MOVED = {
     "ppo.curves": "training.curves",
     "ppo.features": "networks.chains",
     "ppo.networks": "networks.building",
-    "ppo.runs": "training.runs networks.storage",
+    "ppo.runs": "run_folder networks.storage",
     "ppo.settings": "settings",
     "ppo.storage": "networks.storage",
     "ppo.sweep": "training.sweep",
     "ppo.threads": "networks.devices",
     "ppo.training": "training.trainer",
+    "search.agent": "planners.search",
     "search.solver": "solver.solving",
     "search.survey": "solver.survey",
+    "solver.agent": "planners.solver",
+    "solver.analysis": "analysis.fatal_moves",
+    "training.runs": "run_folder",
 }
 
 

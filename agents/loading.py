@@ -13,7 +13,7 @@ from gaps_env.checks import InputError, check_keys
 from gaps_env.extras import require_extra
 
 from .interface import Agent, is_agent
-from .jobs.parcels import Homemade
+from .jobs.packing import Homemade
 from .plugins import import_plugin, is_plugin_name, module_name
 from .settings import SHIPPED_NETWORKS
 
@@ -32,11 +32,11 @@ def load(name: str | os.PathLike[str], **options: Any) -> Agent:
 
         make = RandomAgent if name == "random" else GreedyAgent
     elif name == "search":
-        from .search.agent import SearchAgent
+        from .planners.search import SearchAgent
 
         make = SearchAgent
     elif name == "solver":
-        from .solver.agent import SolverAgent
+        from .planners.solver import SolverAgent
 
         make = SolverAgent
     elif str(name).endswith(".py") and not os.path.isdir(name):
@@ -65,7 +65,7 @@ def _network_agent(
     network: Any = None,
 ) -> Agent:
     from .networks.agent import NetworkAgent
-    from .search.guided import BeamAgent
+    from .planners.guided import BeamAgent
 
     if beam is not None and sample:
         raise InputError("a beam draws no samples; give beam or sample, not both")

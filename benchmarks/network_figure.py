@@ -9,7 +9,7 @@ from figures import IMAGES, win_chart
 
 from gaps_agents import train
 from gaps_agents.evaluation.statistics import wilson_interval
-from gaps_agents.training.runs import Measurement
+from gaps_agents.run_folder import Measurement
 
 RUNS: dict[str, dict[str, Any]] = {
     "chains: features that look ahead": {"network": "chains", "minutes": 5},

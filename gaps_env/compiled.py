@@ -36,7 +36,7 @@ from .engine.compiler.jit import Record, inline, int64, intrinsic, kernel, routi
 from .engine.features import MOVE_FEATURES, POSITION_FEATURES
 from .engine.numbering import fill_action
 from .engine.observations import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE
-from .engine.play import REDEAL, action_for
+from .engine.rounds import REDEAL, action_for
 from .engine.shuffle import draw, mix
 
 __all__ = [

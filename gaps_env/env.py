@@ -11,7 +11,7 @@ from .batching.batch import Batch, info_of
 from .batching.positions import features_of
 from .checks import InputError, check_int
 from .engine.episodes import GIVEN_BOARD, step_one
-from .engine.play import copy_games
+from .engine.rounds import copy_games
 from .game import Game
 from .options import EnvOptions
 from .specs import PortableSpec, first_seed

@@ -8,13 +8,13 @@ import numpy as np
 from .cards import CARD_NAMES, GAP, SUIT_NAMES, board_text, card_number, rank_and_suit
 from .checks import InputError, check_bool, check_int
 from .deals import check_deal, unnumbered_key
-from .engine import play as engine
+from .engine import rounds as engine
 from .engine.board import ROW
 from .engine.loops import blank_trails
 from .engine.numbering import MAX_RANKS, MIN_RANKS, read_fill
 from .engine.slots import slot_actions_of
 from .extras import MissingExtraError
-from .formats.notation import read_board
+from .formats.boards import read_board
 from .rules import Rules, check_rules
 
 Cell = tuple[int, int]

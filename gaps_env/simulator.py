@@ -16,7 +16,7 @@ from .batching.positions import (
 from .cards import GAP, RANK_NAMES
 from .checks import InputError, check_choice, check_int
 from .engine import simulation as engine
-from .engine.play import REDEAL, blank_games
+from .engine.rounds import REDEAL, blank_games
 from .engine.simulation import Steps
 from .engine.slots import slot_actions_of
 from .options import EnvOptions, ObservationName, RewardName

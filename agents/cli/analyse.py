@@ -56,8 +56,8 @@ def run(args: Sequence[str]) -> None:
 def _analyse_record(command: Analyse) -> None:
     from gaps_env import load_record
 
-    from ..solver.analysis import analyse
-    from ..solver.narration import describe_analysis
+    from ..analysis.fatal_moves import analyse
+    from ..analysis.narration import describe_analysis
 
     game = load_record(command.subject)
     analysis = analyse(game, command.seconds, nodes=command.nodes)
@@ -73,11 +73,11 @@ def _analyse_agent(command: Analyse, args: Sequence[str]) -> None:
             raise InputError(f"--plot {command.plot} must end in .png, .svg or .pdf")
         check_output_file(command.plot)
         require_extra("train")
+    from ..analysis.mistakes import review_budget, review_games
+    from ..analysis.narration import describe_review
     from ..deal_sets import spell_out_deals
-    from ..evaluation.play import first_deals
+    from ..evaluation.playing import first_deals
     from ..loading import load_from_text
-    from ..solver.mistakes import review_budget, review_games
-    from ..solver.narration import describe_review
     from .progress import ProgressBar
 
     budget = review_budget(command.seconds, command.nodes)
@@ -93,7 +93,7 @@ def _analyse_agent(command: Analyse, args: Sequence[str]) -> None:
     with ProgressBar("analysing", len(deals)) as bar:
         review = review_games(results, budget, command.workers, command.ray, bar.advance)
     if command.plot is not None:
-        from ..solver.plotting import plot_mistakes
+        from ..analysis.plotting import plot_mistakes
 
         title = f"{command.subject} won {review['wins']:,} of {len(deals):,} games of {results.env}"
         plot_mistakes(review, title).savefig(command.plot, dpi=110)

@@ -52,7 +52,7 @@ def run(args: Sequence[str]) -> None:
         raise InputError("give --json or --markdown; with --out, the other needs no second play")
     check_output_file(command.out)
     from ..comparison.benchmark import ENVS, Benchmark
-    from ..comparison.journal import Journal
+    from ..evaluation.journal import Journal
     from .progress import ProgressBar
 
     terms = (command.agents, command.deals, command.seed)

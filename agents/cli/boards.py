@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gaps_env import Game, Rules
 from gaps_env.checks import InputError
+from gaps_env.formats.boards import read_board
 from gaps_env.formats.files import decode, read_limited
-from gaps_env.formats.notation import read_board
 from gaps_env.records import FORMAT, MAX_RECORD_BYTES, read_record
 from gaps_env.rules import RULE_NAMES
 

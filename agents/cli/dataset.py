@@ -53,10 +53,10 @@ def run(args: Sequence[str]) -> None:
     keywords = {name: getattr(command, name) for name in ("observation", "reward", "gamma")}
     EnvOptions.from_keywords(keywords)
     require_extra("data")
+    from ..analysis.verdicts import solve_history
     from ..evaluation.dataset import require_free_id, write_dataset
     from ..evaluation.replaying import for_each_game
     from ..loading import load_from_text
-    from ..solver.moves import solve_history
     from ..solver.solving import DEFAULT_MEMORY, Budget
     from .progress import ProgressBar
 

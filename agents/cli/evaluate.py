@@ -27,7 +27,7 @@ from .arguments import (
 from .streams import prints_to_stderr, show
 
 if TYPE_CHECKING:
-    from ..evaluation.play import Results
+    from ..evaluation.playing import Results
     from ..interface import Agent
 
 
@@ -76,10 +76,10 @@ def run(args: Sequence[str]) -> None:
     check_output_file(command.out)
     if not command.agents:
         raise InputError("name at least one agent")
-    from ..comparison.journal import Journal
     from ..comparison.lineup import fingerprint, with_sweeps_opened
     from ..deal_sets import spell_out_deals
-    from ..evaluation.play import first_deals
+    from ..evaluation.journal import Journal
+    from ..evaluation.playing import first_deals
     from ..loading import load_from_text
     from .progress import ProgressBar
 
@@ -114,9 +114,9 @@ def env_and_rules(
     agents: Mapping[str, Any], env: str | None, flags: Rules, args: Sequence[str]
 ) -> tuple[str, Rules]:
     """What the flags ask for. By default, what all the trained agents learned, if they agree."""
+    from ..adapter import PolicyAgent
     from ..comparison.lineup import trained_settings
-    from ..evaluation.play import DEFAULT_ENV
-    from ..policies import PolicyAgent
+    from ..evaluation.playing import DEFAULT_ENV
 
     policies = [agent for agent in agents.values() if isinstance(agent, PolicyAgent)]
     envs = {agent.env for agent in policies}
@@ -129,7 +129,7 @@ def env_and_rules(
 def evaluate_all(
     agents: Mapping[str, "Agent"], games: int, *, rules: Rules, **options: Any
 ) -> dict[str, "Results"]:
-    from ..evaluation.play import evaluate
+    from ..evaluation.playing import evaluate
     from .progress import ProgressBar
 
     _prepare(agents, rules)
@@ -166,7 +166,7 @@ def _save_csv(
 ) -> None:
     from gaps_env.formats.files import write_atomically
 
-    from ..evaluation.report import games_as_csv
+    from ..comparison.report import games_as_csv
 
     if finished and command.csv is not None:
         write_atomically(command.csv, games_as_csv(finished))
@@ -192,7 +192,7 @@ def _show_report(
     command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
 ) -> None:
     from ..comparison.lineup import seed_groups
-    from ..evaluation.report import make_report, report_text
+    from ..comparison.report import make_report, report_text
 
     if finished:
         report = make_report(

@@ -69,7 +69,7 @@ def run(args: Sequence[str]) -> None:
     if agent is not None and hasattr(agent, "prepare"):
         agent.prepare(game.rules)
     if not command.web:
-        from ..ui.window.play import PlayWindow
+        from ..ui.window.play_window import PlayWindow
 
         session = Session(game, None if agent is None else lambda: agent, dealer)
         PlayWindow(session, command.save_to).run()
@@ -104,7 +104,7 @@ def _set_the_table(
 ) -> tuple["Game", "Dealer"]:
     """The first game, and the dealer of the next ones."""
     from ..deal_sets import spell_out_deals
-    from ..evaluation.play import DEFAULT_ENV, home_of
+    from ..evaluation.playing import DEFAULT_ENV, home_of
     from ..ui.dealer import Dealer
     from .boards import game_from_file
 

@@ -67,7 +67,7 @@ def run(args: Sequence[str]) -> None:
     if written := [str(path) for path in (command.html, command.gif) if path is not None]:
         print(f"{game}\nWrote {' and '.join(written)}")
     else:
-        from ..ui.window.replay import ReplayWindow
+        from ..ui.window.replay_window import ReplayWindow
 
         ReplayWindow(game, fps).run()
 
@@ -101,7 +101,7 @@ def _play_deal(command: Replay, args: Sequence[str], agent: "Agent | None") -> "
 
 
 def _write_page(command: Replay, path: Path, game: "Game", agent: "Agent | None") -> None:
-    from ..solver.analysis import analyse
+    from ..analysis.fatal_moves import analyse
     from ..ui.web import replay
 
     replay.check_length(game)  # before the solver spends its time

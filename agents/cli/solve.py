@@ -95,7 +95,7 @@ def _read_bytes(text: str) -> int:
 
 
 def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
-    from ..solver.narration import describe_line
+    from ..analysis.narration import describe_line
     from ..solver.solving import solve
 
     result = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
@@ -112,7 +112,7 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
 def _survey(command: Solve, deals_text: str, budget: "Budget") -> None:
     from gaps_env.checks import check_real
 
-    from ..evaluation.play import DEFAULT_ENV, first_deals
+    from ..evaluation.playing import DEFAULT_ENV, first_deals
     from ..solver.survey import Survey
     from .progress import ProgressBar
 

@@ -43,13 +43,13 @@ def flags_given(parsed: Settings, args: Sequence[str]) -> dict[str, Any]:
 def run(args: Sequence[str]) -> int:
     command = parse(Train, "train", args)
     require_extra("train")
-    from ..training.runs import require_unused
+    from ..run_folder import require_unused
 
     if command.out is not None:
         require_unused(command.out)  # before torch takes seconds to load
-    from ..evaluation.report import print_report
+    from ..comparison.report import print_report
+    from ..signals import Interrupted
     from ..training.experiment import compare_with_baselines, open_run
-    from ..training.signals import Interrupted
     from .progress import ProgressBar
 
     changes = flags_given(command.settings, args)

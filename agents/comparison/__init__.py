@@ -1,1 +1,1 @@
-"""Several agents side by side: their line-up, saved progress, and the benchmark."""
+"""Several agents side by side: their line-up, reports and the benchmark."""

@@ -15,12 +15,12 @@ from gaps_env.deals import ORDERED_SETS
 from gaps_env.ids import ENV_IDS, options_of
 from gaps_env.puzzles import PUZZLE_RANKS, PUZZLES_PER_SET
 
-from ..evaluation.play import Results, first_deals, require_agent
+from ..evaluation.journal import Journal
+from ..evaluation.playing import Results, first_deals, require_agent
 from ..evaluation.statistics import compare_methods, method_interval
 from ..interface import Agent
 from ..loading import load_from_text
 from ..versions import versions
-from .journal import Journal
 from .lineup import fingerprint, seed_groups, with_sweeps_opened
 
 FORMAT, VERSION = "gaps-benchmark", 1

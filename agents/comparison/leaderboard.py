@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..evaluation.tables import MOST_PAIRS_SHOWN, as_text, make_table
+from .terminal import MOST_PAIRS_SHOWN, as_text, make_table
 
 Report = Mapping[str, Any]
 Cell = Sequence[str]  # its lines

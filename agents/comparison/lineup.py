@@ -8,8 +8,8 @@ from typing import Any
 
 from ..loading import BUILT_IN, split_options
 from ..plugins import is_plugin_name, users_sources
+from ..run_folder import describe_settings, group_by_seed, runs_in
 from ..settings import Settings
-from ..training.runs import describe_settings, group_by_seed, runs_in
 
 
 def with_sweeps_opened(names: Iterable[str]) -> list[str]:

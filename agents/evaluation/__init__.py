@@ -1,1 +1,1 @@
-"""Playing agents on numbered deals, and the statistics of their results."""
+"""One agent on numbered deals: its game, its results, and saving them as they come."""

@@ -9,7 +9,7 @@ from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
 from ..jobs.running import run_jobs
-from .play import Results
+from .playing import Results
 
 Result = TypeVar("Result")
 

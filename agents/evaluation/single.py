@@ -4,7 +4,7 @@ from gaps_env import Game, Rules
 from gaps_env.ids import options_of
 
 from ..interface import Agent
-from .play import evaluate
+from .playing import evaluate
 
 
 def play_deal(

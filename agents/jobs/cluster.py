@@ -14,7 +14,7 @@ from gaps_env.checks import InputError
 
 from ..versions import code_digest
 from .failures import Failure
-from .parcels import Parcel, pack
+from .packing import Parcel, pack
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("RAY_AUTH_MODE", "token")

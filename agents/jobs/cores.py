@@ -15,7 +15,7 @@ from typing import Any
 import loky
 
 from .failures import Failure
-from .parcels import Parcel, pack
+from .packing import Parcel, pack
 
 ATTEMPTS = 4  # a job whose worker dies this often is probably what kills it
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")

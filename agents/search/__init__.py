@@ -1,1 +1,1 @@
-"""Agents that plan. Nothing here needs torch."""
+"""The compiled beam, its learned score, and how that is tuned. Nothing here needs torch."""

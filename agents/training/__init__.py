@@ -1,1 +1,1 @@
-"""A training run: its folder, checkpoints, curves and sweeps. `runs` needs no torch."""
+"""A training run: its checkpoints, validation, curves and sweeps."""

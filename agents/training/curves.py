@@ -11,19 +11,21 @@ from gaps_env import Rules
 from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
-from ..evaluation.play import evaluate
+from .. import run_folder
+from ..evaluation.playing import evaluate
 from ..loading import load
-from . import runs
 
 _LONGEST_LABEL = 36
 
 
 def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Figure:
     """The mean over seeds, in a band from the worst seed to the best, above the baselines."""
-    folders = [folder for path in paths for folder in runs.runs_in(path) or [path]]
+    folders = [folder for path in paths for folder in run_folder.runs_in(path) or [path]]
     if not folders:
         raise InputError("name at least one run's folder")
-    groups = runs.group_by_seed((str(folder), runs.settings_of(folder)) for folder in folders)
+    groups = run_folder.group_by_seed(
+        (str(folder), run_folder.settings_of(folder)) for folder in folders
+    )
     figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     axes = figure.subplots()
     lines, labels = [], []
@@ -37,7 +39,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         colour = lines[-1].get_color()
         axes.fill_between(grid, rates.min(0), rates.max(0), color=colour, alpha=0.2, linewidth=0)
         colour_of_game.setdefault((settings.env, settings.rules), colour)
-        label = runs.describe_settings(settings, list(groups)) or settings.network
+        label = run_folder.describe_settings(settings, list(groups)) or settings.network
         if len(label) > _LONGEST_LABEL:
             label = names[0][-_LONGEST_LABEL:]
         labels.append(f"{label} ({len(names)} seeds)" if len(names) > 1 else label)
@@ -69,7 +71,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
 
 
 def _points(folder: Path, x: str) -> tuple[np.ndarray, np.ndarray]:
-    curve = runs.curve_of(folder)
+    curve = run_folder.curve_of(folder)
     if not curve:
         raise InputError(f"{folder} has no measurements yet")
     along = [point.steps / 1e6 if x == "steps" else point.seconds / 60 for point in curve]

@@ -12,12 +12,12 @@ from gaps_env.deals import deals_as_text, ordered_deals
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT
 
-from ..evaluation.play import evaluate
-from ..evaluation.report import make_report
+from .. import run_folder
+from ..comparison.report import make_report
+from ..evaluation.playing import evaluate
 from ..loading import load
 from ..networks.building import NETWORKS, network_name
 from ..settings import Settings, read_layer
-from . import runs
 from .trainer import Run
 
 _MOST_DEFAULT_THREADS = 2  # more have not been measured
@@ -77,4 +77,4 @@ def compare_with_baselines(run: Run) -> None:
         for name, agent in agents.items()
     }
     run.report = make_report(results, deals="test", seed=0, max_steps=STEP_LIMIT)
-    runs.save_json(run.folder / runs.RESULTS_FILE, run.report)
+    run_folder.save_json(run.folder / run_folder.RESULTS_FILE, run.report)

@@ -11,12 +11,12 @@ from typing import Any
 
 from gaps_env.checks import InputError, check_int
 
+from .. import run_folder
 from ..jobs.failures import Failure
 from ..jobs.running import attempt_jobs
 from ..networks import storage
 from ..networks.building import network_class
 from ..settings import Settings
-from . import runs
 from .trainer import Run
 
 MAX_RUNS = 10_000
@@ -55,7 +55,7 @@ def run_sweep(
     folders = [folder for folder in plan if not folder.exists()]
     done = [folder for folder in plan if folder.exists()]
     for folder in done:
-        if runs.settings_of(folder) != plan[folder]:
+        if run_folder.settings_of(folder) != plan[folder]:
             raise InputError(f"{folder} holds a run with other settings; choose another --out")
     jobs = [_job(plan[folder]) for folder in folders]
     for folder in folders:
@@ -99,6 +99,6 @@ def _train(job: tuple[Settings, Any, storage.Stored | None]) -> dict[str, bytes]
         except FloatingPointError as error:  # its advice names this folder, which is about to go
             clauses = re.split(r"[;.] ", str(error))
             raise FloatingPointError("; ".join(c for c in clauses if folder not in c)) from None
-        runs.save_settings(Path(folder), settings)  # as planned, so that a second sweep knows it
+        run_folder.save_settings(Path(folder), settings)  # as planned, for a second sweep
         files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -18,8 +18,9 @@ from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS, hash_words, ordered_deals
 from gaps_env.ids import options_of
 
+from .. import run_folder
 from ..deal_sets import spell_out_deals
-from ..evaluation.play import evaluate
+from ..evaluation.playing import evaluate
 from ..evaluation.statistics import wilson_interval
 from ..networks import storage
 from ..networks.agent import NetworkAgent
@@ -28,11 +29,10 @@ from ..networks.devices import keep_freed_memory, torch_threads
 from ..ppo.model import make_model, network_of
 from ..ppo.policy import GapsPolicy
 from ..ppo.vec_env import GapsVecEnv
+from ..run_folder import Measurement
 from ..settings import DEFAULT_MINUTES, Settings
-from . import runs
+from ..signals import Interrupted, deferred_signals
 from .events import EventLog
-from .runs import Measurement
-from .signals import Interrupted, deferred_signals
 
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "device", "threads", "test_games", "checkpoint_seconds")
 _VALIDATION_SHARE = 0.08  # of a budget in minutes
@@ -76,7 +76,7 @@ class Run:
         The folder is made last, so that bad settings leave nothing behind.
         """
         if folder is not None:
-            runs.require_unused(Path(folder))
+            run_folder.require_unused(Path(folder))
         if start is None and settings.init_from is not None:
             start = storage.load_policy(settings.init_from)
         if start is not None:
@@ -87,14 +87,14 @@ class Run:
         if start is not None:
             copy_weights(start, network_of(run.model), settings.rules)
         run._latest_agent()  # refuses a network that could not be validated
-        run.folder = runs.create_run(None if folder is None else Path(folder), settings)
+        run.folder = run_folder.create_run(None if folder is None else Path(folder), settings)
         return run
 
     @classmethod
     def resume(cls, folder: Path, network: NetworkChoice | None = None, **changes: Any) -> "Run":
         """Go on from the last checkpoint. `minutes` or `steps` set a new total for the run."""
         folder = Path(folder)
-        settings, path = runs.settings_of(folder), folder / runs.CHECKPOINT_FILE
+        settings, path = run_folder.settings_of(folder), folder / run_folder.CHECKPOINT_FILE
         for name in changes:
             if (
                 name not in CHANGEABLE_ON_RESUME
@@ -106,12 +106,14 @@ class Run:
                 )
         changes = {name: changes[name] for name in CHANGEABLE_ON_RESUME if name in changes}
         checkpoint = storage.load(path) if path.exists() else None
-        if checkpoint is None and (folder / runs.CURVE_FILE).exists():
+        if checkpoint is None and (folder / run_folder.CURVE_FILE).exists():
             raise InputError(f"{folder} holds no {path.name}; use --init-from to train it further")
         edited = settings.changed(changes)
         settings = edited if checkpoint is None else checkpoint.settings.changed(changes)
         if settings != edited:
-            warnings.warn(f"edits to {runs.SETTINGS_FILE} do not count; give flags", stacklevel=2)
+            warnings.warn(
+                f"edits to {run_folder.SETTINGS_FILE} do not count; give flags", stacklevel=2
+            )
         run = cls(settings, stored_network_class(settings, network))
         run.folder = folder
         if checkpoint is not None:
@@ -151,19 +153,19 @@ class Run:
     def train(self, on_update: Callable[["Run"], None] = lambda run: None) -> None:
         settings = self.settings
         with (
-            runs.held(self.folder),
+            run_folder.held(self.folder),
             torch_threads(settings.threads // self._policy.threads),
             deferred_signals() as signals,
         ):
             keep_freed_memory()
             self._require_latest_checkpoint()
-            runs.save_settings(self.folder, settings)
+            run_folder.save_settings(self.folder, settings)
             self._log = EventLog(self.folder / "tensorboard", self.steps)
             if not self.curve:
                 self._validate()
             self._save_checkpoint()
             if self.share_done < 1:
-                (self.folder / runs.RESULTS_FILE).unlink(missing_ok=True)
+                (self.folder / run_folder.RESULTS_FILE).unlink(missing_ok=True)
             started, saved_at = time.monotonic() - self.seconds, self.seconds
             while self.share_done < 1 and not signals:
                 self._update()
@@ -187,7 +189,7 @@ class Run:
 
     def _require_latest_checkpoint(self) -> None:
         """Between `resume` and `train` the folder is not locked, so another run may go on."""
-        path = self.folder / runs.CHECKPOINT_FILE
+        path = self.folder / run_folder.CHECKPOINT_FILE
         if path.exists() and storage.load(path).facts["steps"] != self._saved_steps:
             raise InputError(f"{self.folder} has been trained further meanwhile; resume it again")
 
@@ -243,7 +245,7 @@ class Run:
         optimizer = self.model.policy.optimizer.state_dict()["state"]
         games = self.env.batch.snapshot() | {"returns": self.env.returns}
         storage.save(
-            self.folder / runs.CHECKPOINT_FILE,
+            self.folder / run_folder.CHECKPOINT_FILE,
             self.settings,
             {
                 "steps": self.steps,
@@ -261,7 +263,7 @@ class Run:
             path = self.folder / storage.POLICY_FILE
             storage.save(path, self.settings, asdict(self.best), network=self._best_weights)
             self._saved_best = self.best
-        runs.save_curve(self.folder, self.curve)
+        run_folder.save_curve(self.folder, self.curve)
 
     def _restore(self, checkpoint: storage.Stored) -> None:
         model, facts = self.model, checkpoint.facts
@@ -291,7 +293,7 @@ class Run:
         if policy.facts != asdict(self.best):
             raise InputError(
                 f"{self.folder / storage.POLICY_FILE} is not this run's best policy, and the "
-                f"checkpoint has no copy; use --init-from {self.folder / runs.CHECKPOINT_FILE}"
+                f"checkpoint has no copy; use --init-from {self.folder / run_folder.CHECKPOINT_FILE}"
             )
         return policy.part("network")
 

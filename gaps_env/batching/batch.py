@@ -18,7 +18,7 @@ from ..engine.episodes import NEXT_DEAL, Outputs
 from ..engine.loops import blank_trails
 from ..engine.numbering import MAX_REDEALS, SHUTTLE_LIMIT
 from ..engine.observations import PLANES, REDEALS_PLANE
-from ..engine.play import PLAYING, blank_games, copy_games
+from ..engine.rounds import PLAYING, blank_games, copy_games
 from ..game import Game
 from ..options import STEP_LIMIT, EnvOptions, RewardName
 from .positions import games_from_cards, masks_of, slot_masks_of

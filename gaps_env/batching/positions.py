@@ -9,7 +9,7 @@ from ..engine import features, slots
 from ..engine import observations as engine
 from ..engine.chains import CHAIN
 from ..engine.numbering import MAX_REDEALS
-from ..engine.play import blank_games
+from ..engine.rounds import blank_games
 from ..rules import Rules, check_rules
 
 

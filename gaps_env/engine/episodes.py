@@ -8,8 +8,8 @@ from .board import ROW, pop_move, read_cells
 from .compiler.intrinsics import borrow, copy_bytes, fetch_add
 from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, pasted, routine, uint32
 from .observations import write_mask, write_observation
-from .play import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle, watch_for_loops
 from .rewards import reward_for
+from .rounds import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle, watch_for_loops
 from .shuffle import draw, mix
 
 NEXT_DEAL = -2  # asks for the next game of the stream

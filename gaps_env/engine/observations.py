@@ -11,7 +11,7 @@ from .compiler.intrinsics import (
 )
 from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
 from .numbering import MAX_RANKS
-from .play import REDEAL, settle
+from .rounds import REDEAL, settle
 
 FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19
 _ROOM = PLANES * 4 * MAX_RANKS

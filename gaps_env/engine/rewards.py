@@ -1,7 +1,7 @@
 """The three rewards."""
 
 from .compiler.jit import Record, inline
-from .play import PLAYING, WON
+from .rounds import PLAYING, WON
 
 LOCKED, POTENTIAL, SPARSE = range(3)  # in the order of `RewardName`
 

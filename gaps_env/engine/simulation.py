@@ -8,8 +8,8 @@ from .board import pop_move
 from .compiler.intrinsics import borrow, local_copy
 from .compiler.jit import Record, int64, kernel, pasted, routine
 from .observations import read_cards, write_observation
-from .play import ILLEGAL, LOST, PLAYING, REDEAL, WON, action_for, move_for, play_move, settle
 from .rewards import reward_for
+from .rounds import ILLEGAL, LOST, PLAYING, REDEAL, WON, action_for, move_for, play_move, settle
 from .shuffle import mix
 
 DONE = -1  # otherwise a kernel returns the index of the state that it refuses

@@ -37,7 +37,7 @@ from .features import (
 )
 from .loops import is_shuttle, shuttles_of
 from .numbering import SHUTTLE_LIMIT
-from .play import PLAYING, REDEAL
+from .rounds import PLAYING, REDEAL
 
 SLOTS, _FULL_SLOTS = REDEAL + 1, 6
 # A slot starts with 1 if it is in use. Only moves of 2s come after the full slots, and seldom.

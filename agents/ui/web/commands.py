@@ -7,8 +7,8 @@ from typing import Any
 
 from gaps_env import Game
 from gaps_env.checks import InputError, check_choice, check_int, check_keys
+from gaps_env.formats.boards import read_board
 from gaps_env.formats.files import decode, parse_json
-from gaps_env.formats.notation import read_board
 from gaps_env.records import FORMAT, read_record
 
 from ..dealer import Dealer

@@ -14,9 +14,9 @@ from gaps_env.checks import InputError
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import write_atomically
 
-from ...evaluation.play import require_agent
+from ...analysis.fatal_moves import Analysis, RoundAnalysis
+from ...evaluation.playing import require_agent
 from ...interface import Agent
-from ...solver.analysis import Analysis, RoundAnalysis
 from ..adviser import Adviser
 from ..words import count_moves, describe_action, name_game, printable
 from .views import View, ends_of, position_view

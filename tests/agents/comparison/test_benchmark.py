@@ -27,7 +27,7 @@ class Agent:
 
 
 def test_each_cell_is_what_evaluate_gives(gaps, monkeypatch):
-    monkeypatch.setattr("gaps_agents.comparison.journal.SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("gaps_agents.evaluation.journal.SECONDS_BETWEEN_SAVES", 0)
     report = json.loads(gaps("benchmark greedy random --games 50 --json").out)
     assert (report["format"], report["envs"], len(report["pairs"])) == ("gaps-benchmark", ENVS, 5)
     assert {"gaps-env", "code", "python", "numba"} <= report["versions"].keys()
@@ -72,14 +72,13 @@ def test_python_names_its_own_methods():
 @pytest.mark.parametrize("command", ["evaluate --json", "benchmark --json --envs Gaps-v1"])
 def test_a_group_of_seeds_is_named_after_its_settings(gaps, command):
     from gaps_agents.networks import storage
-    from gaps_agents.training import runs
 
     stored = storage.load_policy(SAMPLES / "run-v1")
     for reward, seed in [("sparse", 0), ("sparse", 1), ("locked", 0), ("locked", 1)]:
         folder = shutil.copytree(SAMPLES / "run-v1", Path("sweep", f"{seed}{reward}"))
         settings = stored.settings.changed({"reward": reward, "seed": seed})
         storage.save(folder / storage.POLICY_FILE, settings, {}, network=stored.part("network"))
-        runs.save_settings(folder, settings)
+        run_folder.save_settings(folder, settings)
     name, *flags = command.split()
     report = json.loads(gaps(f"{name} sweep --games 2", *flags).out)
     groups = report.get("methods") or report["seed_groups"]

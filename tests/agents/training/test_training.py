@@ -17,14 +17,13 @@ import torch
 from support import ROOT, SAMPLES
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gaps_agents import evaluate, load, train
+from gaps_agents import evaluate, load, run_folder, train
 from gaps_agents.networks import storage
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
 from gaps_agents.settings import Settings, read_settings
-from gaps_agents.training import runs
+from gaps_agents.signals import Interrupted
 from gaps_agents.training.experiment import open_run
-from gaps_agents.training.signals import Interrupted
 from gaps_agents.training.trainer import Run, best_of
 from gaps_env import Rules
 
@@ -44,7 +43,7 @@ TINY = Settings(
 
 @pytest.fixture
 def tiny(tmp_path):
-    runs.save_json(tmp_path / "tiny.json", TINY.to_data())
+    run_folder.save_json(tmp_path / "tiny.json", TINY.to_data())
     return tmp_path / "tiny.json"
 
 
@@ -55,7 +54,7 @@ def trained(folder, **changes):
 
 
 def checkpoint(folder):
-    return storage.load(Path(folder, runs.CHECKPOINT_FILE))
+    return storage.load(Path(folder, run_folder.CHECKPOINT_FILE))
 
 
 def assert_same_state(folder, other):
@@ -109,8 +108,8 @@ def test_saved_settings_repeat_a_run_and_another_seed_does_not(gaps, finished):
 
 
 def test_the_best_weights_are_picked_by_validation_wins(finished):
-    best = max(point.wins for point in runs.curve_of(finished))
-    assert len(runs.curve_of(finished)) == 3
+    best = max(point.wins for point in run_folder.curve_of(finished))
+    assert len(run_folder.curve_of(finished)) == 3
     assert (
         evaluate(load(finished), 20, env=TINY.env, deals="validation", rules=TINY.rules).wins
         == best
@@ -185,7 +184,7 @@ def test_a_run_that_was_overtaken_leaves_the_newer_checkpoint(finished, tmp_path
     with pytest.raises(ValueError, match="resume it again"):
         overtaken.train()
     assert checkpoint(tmp_path / "a").facts["steps"] == 2816
-    assert runs.settings_of(tmp_path / "a").steps == 2816
+    assert run_folder.settings_of(tmp_path / "a").steps == 2816
 
 
 def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, finished):
@@ -250,7 +249,7 @@ def test_a_stored_run_still_opens_and_resumes(gaps):
     assert report.keys() >= stored.keys()
     for key in stored["agents"][0].keys() - {"name", "cpu_seconds_per_game"}:
         assert report["agents"][0][key] == stored["agents"][0][key]
-    steps = runs.curve_of(Path("a"))[-1].steps
+    steps = run_folder.curve_of(Path("a"))[-1].steps
     assert gaps("train --resume a --steps", steps + 128).status == 0
     assert checkpoint("a").facts["steps"] == steps + 128
 
@@ -329,7 +328,7 @@ def test_resuming_to_a_total_that_is_past_changes_nothing(gaps, finished):
     shutil.copytree(finished, "a")
     for budget in ("--steps 1000", "--minutes 1e-9"):
         assert gaps(f"train --resume a {budget}").fails_with("2,560 steps")
-    assert runs.settings_of(Path("a")) == TINY
+    assert run_folder.settings_of(Path("a")) == TINY
 
 
 @pytest.mark.parametrize(
@@ -348,7 +347,7 @@ def test_flags_override_the_file_and_no_run_is_overwritten(gaps, tiny):
     for _ in range(2):
         gaps("train --minutes 0.001 --reward potential --gamma 0.5 --redeals 1 --config", tiny)
     changes = {"minutes": 0.001, "reward": "potential", "gamma": 0.5, "redeals": 1}
-    assert runs.settings_of(Path("runs/run-2")) == TINY.changed(changes)
+    assert run_folder.settings_of(Path("runs/run-2")) == TINY.changed(changes)
     assert Run.resume(Path("runs/run-1")).env.batch.options.gamma == 0.5
     assert gaps("train --out runs/run-1").fails_with("in use")
     assert gaps("train --resume runs/run-1 --seed 3").fails_with("keeps its seed")
@@ -474,7 +473,7 @@ def test_resuming_mends_the_policy(gaps, finished, damage):
 
 def test_a_flag_counts_even_if_the_settings_file_was_edited_to_match(gaps, finished):
     shutil.copytree(finished, "a")
-    runs.save_settings(Path("a"), replace(TINY, steps=2816))
+    run_folder.save_settings(Path("a"), replace(TINY, steps=2816))
     gaps("train --resume a --steps 2816")
     assert checkpoint("a").facts["steps"] == 2816
 
@@ -500,7 +499,7 @@ def test_a_slow_network_is_validated_on_fewer_deals(tmp_path, tiny):
     ],
 )
 def test_luck_on_a_few_deals_does_not_displace_later_weights(wins, full_games, kept):
-    curve = [runs.Measurement(step, 0.0, won, 50) for step, won in enumerate(wins)]
+    curve = [run_folder.Measurement(step, 0.0, won, 50) for step, won in enumerate(wins)]
     assert best_of(curve, full_games).steps == kept
 
 

@@ -9,8 +9,8 @@ from support import BOARD, ONE_FROM_WON, OPEN_STARTS, SAMPLES, STUCK
 
 from gaps_agents import load
 from gaps_agents.ui.session import Session
-from gaps_agents.ui.window.play import PlayWindow
-from gaps_agents.ui.window.replay import ReplayWindow
+from gaps_agents.ui.window.play_window import PlayWindow
+from gaps_agents.ui.window.replay_window import ReplayWindow
 from gaps_env import Game, Rules, load_record
 from gaps_env.rendering import art
 

@@ -13,7 +13,7 @@ from support import ROOT
 DEAL = """
 from gaps_env import Rules
 from gaps_env.engine.compiler.jit import kernel
-from gaps_env.engine.play import blank_games
+from gaps_env.engine.rounds import blank_games
 from gaps_env.engine.shuffle import RANDOM, deal_round
 
 @kernel

@@ -9,12 +9,12 @@ from typing import Any, Literal, get_args
 
 from gaps_env import Game
 
-from ..evaluation.play import Results
+from ..evaluation.playing import Results
 from ..evaluation.replaying import for_each_game
 from ..evaluation.statistics import wilson_interval
-from .analysis import RoundAnalysis, analyse
-from .moves import MoveJudge, positions_of
-from .solving import DEFAULT_MEMORY, Budget, Verdict
+from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict
+from .fatal_moves import RoundAnalysis, analyse
+from .verdicts import MoveJudge, positions_of
 
 _DEFAULT_NODES = 5_000_000
 _SHARE_PER_MOVE = 1 / 100  # of a game's budget, for each search that judges a move

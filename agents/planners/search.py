@@ -5,10 +5,10 @@ from pathlib import Path
 from gaps_env import Game
 from gaps_env.checks import check_int
 
-from .beam import NODES_PER_PLACE, WIN_ONLY, Beam
-from .planning import PlanningAgent
-from .redeals import MOST_LOCKED, redeal_goal
-from .tables import load_tables, shipped_tables
+from ..search.beam import NODES_PER_PLACE, WIN_ONLY, Beam
+from ..search.redeals import MOST_LOCKED, redeal_goal
+from ..search.tables import load_tables, shipped_tables
+from .by_round import PlanningAgent
 
 DEFAULT_NODES = 5_000_000
 MAX_NODES = 300_000_000

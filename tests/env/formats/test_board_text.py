@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import BOARD, SAMPLES, WON, any_deal, any_rules
 
 from gaps_env import Game
-from gaps_env.formats.notation import MAX_BOARD_BYTES
+from gaps_env.formats.boards import MAX_BOARD_BYTES
 
 
 def table(text, separator, gap="", before="", after=""):

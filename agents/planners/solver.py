@@ -6,13 +6,13 @@ from gaps_env import Game
 from gaps_env.checks import check_int
 
 from ..search.beam import Beam, Goal
-from ..search.planning import PlanningAgent
 from ..search.redeals import MOST_LOCKED, chance_of, redeal_goal
 from ..search.tables import shipped_tables
-from .exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
-from .probing import probe
-from .shortening import shorten
-from .solving import DEFAULT_MEMORY, with_fixed_twos
+from ..solver.exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
+from ..solver.probing import probe
+from ..solver.shortening import shorten
+from ..solver.solving import DEFAULT_MEMORY, with_fixed_twos
+from .by_round import PlanningAgent
 
 DEFAULT_NODES = 200_000_000
 MAX_NODES = 10**12

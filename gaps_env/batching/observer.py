@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..engine import onlooker as engine
+from ..engine import following as engine
 from ..engine.loops import blank_trails
-from ..engine.play import blank_games
+from ..engine.rounds import blank_games
 from ..engine.slots import slot_actions_of
 from ..options import EnvOptions
 from ..rules import Rules

@@ -5,8 +5,8 @@ import pytest
 from support import ONE_FROM_WON, WON, play_randomly
 
 from gaps_agents import analyse, redeal_chance, solve, solve_moves
+from gaps_agents.analysis.verdicts import MoveJudge, fills, positions_of
 from gaps_agents.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
-from gaps_agents.solver.moves import MoveJudge, fills, positions_of
 from gaps_agents.solver.shortening import shorten
 from gaps_agents.solver.solving import DEFAULT_MEMORY, Budget, is_winning_line
 from gaps_env import Game, Rules

@@ -16,8 +16,8 @@ from msgspec import Meta
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
-from ..jobs.locking import exclusive
-from ..settings import Settings, read_settings
+from .jobs.locking import exclusive
+from .settings import Settings, read_settings
 
 SETTINGS_FILE = "settings.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"

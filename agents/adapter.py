@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from gaps_env import Rules
 from gaps_env.batching.batch import observation_space
-from gaps_env.batching.onlooker import Onlooker
+from gaps_env.batching.observer import Onlooker
 from gaps_env.checks import InputError, check_bool
 from gaps_env.ids import options_of
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gaps_env import Game
 
-from .solving import DEFAULT_MEMORY, Budget, Verdict, check_game, is_winning_line, solve
+from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict, check_game, is_winning_line, solve
 
 
 def solve_moves(

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from gaps_env import Game
 
-from .moves import line_after
-from .solving import Budget, Solution, solve
+from ..solver.solving import Budget, Solution, solve
+from .verdicts import line_after
 
 _FIRST_EFFORT, _MORE_EFFORT = 20_000, 4  # nodes for each position tried
 

@@ -20,9 +20,9 @@ from gaps_env.checks import InputError, check_real
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, decode, parse_json, write_atomically
 
-from ..evaluation.play import OUTCOME, Results, evaluate, joined
 from ..interface import Agent
 from ..versions import code_digest
+from .playing import OUTCOME, Results, evaluate, joined
 
 FORMAT, VERSION = "gaps-journal", 1
 SECONDS_BETWEEN_SAVES = 5  # so a short evaluation that ends well never touches the disk

@@ -12,9 +12,9 @@ import numpy as np
 from gaps_env import Rules
 from gaps_env.ids import options_of
 
-from .play import OUTCOME, Results
-from .statistics import paired_comparison, spread
-from .tables import MOST_PAIRS_SHOWN, as_text, make_table
+from ..evaluation.playing import OUTCOME, Results
+from ..evaluation.statistics import paired_comparison, spread
+from .terminal import MOST_PAIRS_SHOWN, as_text, make_table
 
 FORMAT, VERSION = "gaps-evaluation", 1
 

@@ -7,8 +7,8 @@ from typing import Any
 from gaps_env import Game
 from gaps_env.cards import CARD_NAMES
 
-from .analysis import Analysis, RoundAnalysis, Stop
-from .moves import positions_of
+from .fatal_moves import Analysis, RoundAnalysis, Stop
+from .verdicts import positions_of
 
 _WIDTH = 80
 _ABOUT_CHANCES = (

@@ -6,7 +6,7 @@ from .board import action_of, legal_moves, pop_move
 from .compiler.jit import Record, kernel, routine
 from .loops import fingerprint, fingerprint_after, is_shuttle, note_shuttle, shuttles_of
 from .numbering import SHUTTLE_LIMIT
-from .play import PLAYING
+from .rounds import PLAYING
 
 
 @kernel

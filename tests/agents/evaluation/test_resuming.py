@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support import SAMPLES
 
-from gaps_agents.comparison.journal import read_journal
+from gaps_agents.evaluation.journal import read_journal
 
 # It notes each game, and on the 26th runs whatever the file `trouble` holds.
 FRAGILE = """
@@ -87,7 +87,7 @@ def test_a_failing_agent_costs_no_other_and_once_mended_starts_afresh(gaps, caps
 
 
 def test_a_kill_costs_only_the_games_since_the_last_save(gaps, monkeypatch):
-    monkeypatch.setattr("gaps_agents.comparison.journal.SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("gaps_agents.evaluation.journal.SECONDS_BETWEEN_SAVES", 0)
     Path("trouble").write_text("import shutil; shutil.copy('j.jsonl', 'at-the-kill.jsonl')")
     gaps(f"{LINE} --out j.jsonl --csv whole.csv")
     Path("trouble").unlink()

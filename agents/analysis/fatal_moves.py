@@ -7,9 +7,9 @@ from gaps_env import Game
 from ..search.beam import Beam
 from ..search.redeals import redeal_chance, redeal_goal
 from ..search.tables import shipped_tables
+from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict, check_game
 from .bracketing import Bracket, Prover
-from .moves import positions_of
-from .solving import DEFAULT_MEMORY, Budget, Verdict, check_game
+from .verdicts import positions_of
 
 DEFAULT_SECONDS = 8.0
 _STOP_WIDTH = 1000  # of the beam that looks for a better place to redeal

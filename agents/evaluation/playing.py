@@ -15,11 +15,11 @@ from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 from gaps_env.rules import check_rules
 
+from ..adapter import PolicyAgent
 from ..interface import Agent, Turns, check_actions, is_agent
 from ..jobs.running import run_jobs
-from ..policies import PolicyAgent
+from .clocks import cpu_clock
 from .statistics import wilson_interval
-from .timing import cpu_clock
 
 MAX_GAMES = 10_000_000
 DEFAULT_ENV = "Gaps-v0"

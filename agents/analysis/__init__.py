@@ -1,0 +1,1 @@
+"""Where games were lost, by the solver's verdicts. Nothing here needs torch."""

@@ -1,0 +1,1 @@
+"""The agents that plan. Nothing here needs torch."""
