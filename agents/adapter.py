@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from gaps_env import Rules
 from gaps_env.batching.batch import observation_space
-from gaps_env.batching.observer import Onlooker
+from gaps_env.batching.observer import Observer
 from gaps_env.checks import InputError, check_bool
 from gaps_env.ids import options_of
 
@@ -51,14 +51,14 @@ class PolicyAgent(BatchedAgent):
             )
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
-        self._onlooker = Onlooker(len(seeds), self._options)
+        self._observer = Observer(len(seeds), self._options)
         if isinstance(self._policy, _Model):
             self._policy.forget(len(seeds))
 
     def act_batch(self, turns: Turns) -> np.ndarray:
         turns = turns.checked()
         self.prepare(turns.rules)
-        seen, masks, meanings = self._onlooker.look(
+        seen, masks, meanings = self._observer.look(
             turns.games, turns.cards, turns.masks, turns.rules
         )
         choices, rows = masks.argmax(1), np.arange(len(masks))

@@ -13,7 +13,7 @@ from gaps_env.checks import InputError, check_keys
 from gaps_env.extras import require_extra
 
 from .interface import Agent, is_agent
-from .jobs.packing import Homemade
+from .jobs.packing import BuiltByWorkers
 from .plugins import import_plugin, is_plugin_name, module_name
 from .settings import SHIPPED_NETWORKS
 
@@ -65,12 +65,12 @@ def _network_agent(
     network: Any = None,
 ) -> Agent:
     from .networks.agent import NetworkAgent
-    from .planners.guided import BeamAgent
+    from .planners.guided import GuidedAgent
 
     if beam is not None and sample:
         raise InputError("a beam draws no samples; give beam or sample, not both")
     agent = NetworkAgent(source, sample=sample, device=device, network=network)
-    return agent if beam is None else BeamAgent(agent, beam)
+    return agent if beam is None else GuidedAgent(agent, beam)
 
 
 def _call(make: Callable[..., Any], name: object, options: dict[str, Any], *first: Any) -> Any:
@@ -107,7 +107,7 @@ def read_value(text: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
-class NamedAgent(Homemade):
+class NamedAgent(BuiltByWorkers):
     """An agent of your own, named as for `load`, which each worker builds for itself, once.
 
     So it may hold what cannot be copied, such as a lock or an open file. Workers never see what

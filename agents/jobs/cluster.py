@@ -14,7 +14,7 @@ from gaps_env.checks import InputError
 
 from ..versions import code_digest
 from .failures import Failure
-from .packing import Parcel, pack
+from .packing import PackedWork, pack
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("RAY_AUTH_MODE", "token")
@@ -22,7 +22,7 @@ os.environ.setdefault("RAY_AUTH_MODE", "token")
 import ray
 
 _RETRIES = 10  # of a job whose worker or node dies
-_opened: dict[Any, Parcel] = {}  # in a worker: the latest parcel, by its reference
+_opened: dict[Any, PackedWork] = {}  # in a worker: the latest packed, by its reference
 
 
 def run_on_cluster(
@@ -31,14 +31,16 @@ def run_on_cluster(
     if not ray.is_initialized():
         _connect(address)
     remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_checked_job(code_digest()))
-    parcel = [ray.put(Parcel(work, same_disk=False))]  # in a list, or Ray fetches it for each job
+    packed = [
+        ray.put(PackedWork(work, same_disk=False))
+    ]  # in a list, or Ray fetches it for each job
     waiting = iter(enumerate(jobs))
     running: dict[Any, int] = {}
     try:
         while True:
             room = 2 * max(1, int(ray.cluster_resources().get("CPU", 1))) - len(running)
             for index, job in islice(waiting, max(room, 0)):
-                running[remote.remote(parcel, pack(job, same_disk=False))] = index
+                running[remote.remote(packed, pack(job, same_disk=False))] = index
             if not running:
                 return
             for finished in ray.wait(list(running))[0]:
@@ -66,25 +68,25 @@ def _checked_job(drivers_digest: str) -> Callable[[list[Any], bytes], Any]:
     """
     package = __name__.partition(".")[0]
 
-    def job(parcel: list[Any], job: bytes) -> Any:
+    def job(packed: list[Any], job: bytes) -> Any:
         try:
             digest = import_module(f"{package}.versions").code_digest()
         except ImportError:
             digest = None
         if digest != drivers_digest:
             return socket.gethostname(), None
-        return None, import_module(f"{package}.jobs.cluster").do_job(parcel[0], job)
+        return None, import_module(f"{package}.jobs.cluster").do_job(packed[0], job)
 
     return job
 
 
-def do_job(parcel: Any, job: bytes) -> Any:
+def do_job(packed: Any, job: bytes) -> Any:
     # Ray's handler raises SystemExit, which would pass for the job's own failure.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if parcel not in _opened:
+    if packed not in _opened:
         _opened.clear()
-        _opened[parcel] = ray.get(parcel)
-    return _opened[parcel].do(job)
+        _opened[packed] = ray.get(packed)
+    return _opened[packed].do(job)
 
 
 def _outcome_of(reference: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 import loky
 
 from .failures import Failure
-from .packing import Parcel, pack
+from .packing import PackedWork, pack
 
 ATTEMPTS = 4  # a job whose worker dies this often is probably what kills it
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
@@ -24,16 +24,16 @@ _ENVIRONMENT = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # an agent's growing table is no reason for a restart
 }
-_parcel: Parcel  # in a worker
+_packed: PackedWork  # in a worker
 
 
 def run_on_cores(
     work: Callable[[Any], Any], jobs: Sequence[Any], workers: int
 ) -> Generator[tuple[int, Any], None, None]:
     _allow_many_pipes()
-    parcel = Parcel(work, same_disk=True)
+    packed = PackedWork(work, same_disk=True)
     lifeline, our_end = multiprocessing.Pipe(duplex=False)
-    everyone = [_Worker(parcel, lifeline) for _ in range(workers)]
+    everyone = [_Worker(packed, lifeline) for _ in range(workers)]
     idle, waiting = everyone.copy(), deque(range(len(jobs)))
     running: dict[Future[Any], tuple[_Worker, int]] = {}
     deaths: Counter[int] = Counter()
@@ -63,8 +63,8 @@ def run_on_cores(
 class _Worker:
     """A pool of one process, because a death in a pool ends all the jobs of that pool."""
 
-    def __init__(self, parcel: Parcel, lifeline: Any) -> None:
-        self._parcel, self._lifeline = parcel, lifeline
+    def __init__(self, packed: PackedWork, lifeline: Any) -> None:
+        self._packed, self._lifeline = packed, lifeline
         self._pool: loky.ProcessPoolExecutor | None = None
 
     def submit(self, job: bytes) -> Future[Any]:
@@ -74,7 +74,7 @@ class _Worker:
         self._pool = loky.ProcessPoolExecutor(
             1, initializer=_start, initargs=(self._lifeline,), env=_ENVIRONMENT
         )
-        return self._pool.submit(_do, job, self._parcel)
+        return self._pool.submit(_do, job, self._packed)
 
     def stop(self, kill: bool) -> None:
         if self._pool is not None:
@@ -101,7 +101,7 @@ def _start(lifeline: Any) -> None:
     threading.Thread(target=quit_with_parent, daemon=True).start()
 
 
-def _do(job: bytes, parcel: Parcel | None = None) -> Any:
-    global _parcel
-    _parcel = parcel or _parcel
-    return _parcel.do(job)
+def _do(job: bytes, packed: PackedWork | None = None) -> Any:
+    global _packed
+    _packed = packed or _packed
+    return _packed.do(job)

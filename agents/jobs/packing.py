@@ -18,7 +18,7 @@ from ..plugins import provide_sources, users_sources
 from .failures import attempt
 
 
-class Homemade:
+class BuiltByWorkers:
     """An object that each worker makes for itself. It arrives as what `make()` returns there."""
 
     def __init__(self, made: Any, make: Callable[[], Any]) -> None:
@@ -28,7 +28,7 @@ class Homemade:
         return self._make, ()
 
 
-class Parcel:
+class PackedWork:
     """The work that all jobs share. A worker opens it at its first job, and keeps it."""
 
     def __init__(self, work: Callable[[Any], Any], *, same_disk: bool) -> None:
@@ -69,7 +69,7 @@ class _PicklerForOtherMachines(cloudpickle.Pickler):
     """Making an object may need files that a machine lacks, so a copy goes along if it can."""
 
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, Homemade):
+        if isinstance(thing, BuiltByWorkers):
             with suppress(Exception):
                 return _make_or_copy, (thing._make, cloudpickle.dumps(thing.made))
         return super().reducer_override(thing)

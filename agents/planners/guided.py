@@ -40,7 +40,7 @@ class _Layer(NamedTuple):
         return _Layer(*(part[chosen] for part in self))
 
 
-class BeamAgent(BatchedAgent):
+class GuidedAgent(BatchedAgent):
     """Plans each round to a win, or else to the stuck board with the best future.
 
     `guide` is a network's agent. Its values rank the boards, and its policy tilts the ranking.

@@ -24,7 +24,7 @@ class GapsPolicy(MaskableActorCriticPolicy):
     """Takes either observation. It needs neither SB3's float copies nor its distributions."""
 
     threads = 1  # that share each batch
-    is_hurried = False  # whether the network may compute with less precision
+    lowers_precision = False  # whether the network may compute with less precision
 
     def __init__(
         self,
@@ -58,7 +58,9 @@ class GapsPolicy(MaskableActorCriticPolicy):
 
     def _outputs(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         inputs = input_for(self.network, obs, self.recipe["rules"])
-        with learning_precision(self.network, obs.device) if self.is_hurried else nullcontext():
+        with (
+            learning_precision(self.network, obs.device) if self.lowers_precision else nullcontext()
+        ):
             logits, values = self.network(inputs)
         return logits, values.reshape(-1, 1)
 

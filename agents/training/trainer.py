@@ -48,7 +48,7 @@ class Run:
         self.settings, self._network_class = settings, network
         self.model = make_model(settings, network)
         self._policy = cast(GapsPolicy, self.model.policy)
-        self._policy.is_hurried = True
+        self._policy.lowers_precision = True
         self.model.set_logger(Logger(None, []))
         self.env = cast(GapsVecEnv, self.model.env)
         self.model._last_obs = self.env.reset()

@@ -24,7 +24,7 @@ from ..options import STEP_LIMIT, EnvOptions, RewardName
 from .positions import games_from_cards, masks_of, slot_masks_of
 from .recycling import Recycler
 from .starts import check_starts, read_reset_options
-from .threads import Crew
+from .threads import KernelThreads
 
 MAX_ENVS = 2**20
 MAX_THREADS = 256
@@ -73,7 +73,7 @@ class Batch:
         self.started = False
         self._observations = Recycler(self.size, self.observation_space.low.nbytes)
         self._turn = _Lock()
-        self._crew = Crew(check_int("threads", threads, 1, MAX_THREADS), self.size)
+        self._threads = KernelThreads(check_int("threads", threads, 1, MAX_THREADS), self.size)
 
         self.settings = settings = np.zeros(1, engine.SETTINGS)
         settings["gamma"] = options.gamma
@@ -123,7 +123,7 @@ class Batch:
         with self._turn.lock:
             actions, arrays = self._check_actions(actions), self._new_arrays()
             state = (self.games, self.trails, self.episodes, self.settings, self._sources)
-            self._crew.run(engine.step_many, (*state, actions, self._for_engine(arrays)))
+            self._threads.run(engine.step_many, (*state, actions, self._for_engine(arrays)))
             if self.has_slots:
                 self._write_features(np.arange(self.size), Outputs(*arrays))
         return Outputs(*arrays)
@@ -137,7 +137,7 @@ class Batch:
         return (cards, np.empty((self.size, rules.num_actions), np.int8), *arrays[2:])
 
     def _write_features(self, chosen: np.ndarray, out: Outputs) -> None:
-        self._crew.run(slots.write_features, (self.games, chosen, out.observations, out.masks))
+        self._threads.run(slots.write_features, (self.games, chosen, out.observations, out.masks))
 
     def _check_actions(self, given: Any) -> np.ndarray:
         actions = np.asarray(given)
@@ -248,7 +248,7 @@ class Batch:
             raise ResetNeeded("reset the whole env before anything else")
 
     def close(self) -> None:
-        self._crew.close()
+        self._threads.close()
 
 
 def observation_space(options: EnvOptions) -> spaces.Box:

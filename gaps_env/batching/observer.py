@@ -11,7 +11,7 @@ from ..rules import Rules
 from .positions import features_of, games_from_cards, masks_of, planes_of
 
 
-class Onlooker:
+class Observer:
     """Follows `size` games from their `cards`, so that it can apply `stop_loops` by itself.
 
     A position that is more than a move on from the last one seen counts as the start of a round.

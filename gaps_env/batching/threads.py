@@ -11,7 +11,7 @@ import numpy as np
 _CALLERS_SHARE = 512
 
 
-class Crew:
+class KernelThreads:
     """The caller and its helper threads. It survives copying, pickling and forking."""
 
     def __init__(self, threads: int, size: int) -> None:
@@ -48,4 +48,4 @@ class Crew:
             self._pool = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Crew, (self._threads, self._size)
+        return KernelThreads, (self._threads, self._size)
