@@ -8,9 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from gaps_env import Rules
-from gaps_env.batching.batch import observation_space
-from gaps_env.batching.observer import Observer
 from gaps_env.checks import InputError, check_bool
+from gaps_env.compiled import Observer, observation_space
 from gaps_env.ids import options_of
 
 from .interface import BatchedAgent, Turns, check_actions

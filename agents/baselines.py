@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gaps_env.batching.positions import games_from_cards
 from gaps_env.compiled import (
     REDEAL,
     action_for,
+    games_from_cards,
     gap_of,
     int64,
     is_after_run,

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.batching.positions import check_cards
 from gaps_env.checks import InputError, check_int
+from gaps_env.compiled import check_cards
 from gaps_env.deals import hash_words
 
 

@@ -93,9 +93,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         for index, observation in zip(chosen, self._batch.observations(out)[chosen], strict=True):
             final_obs[index] = observation
         final_info = _info_of_some(out, ended)
-        self._batch.reset(chosen)
-        self._batch.report(chosen, out)
-        out.illegal[chosen] = False
+        self._batch.restart(chosen, out)
         return {
             "final_obs": final_obs,
             "_final_obs": ended,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gaps_env import Rules
-from gaps_env.batching.batch import MAX_ENVS, Batch
 from gaps_env.checks import InputError, check_int
+from gaps_env.compiled import MAX_ENVS, Batch
 from gaps_env.deals import ORDERED_SETS, hash_words
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from gaps_env import Game, Rules
-from gaps_env.batching.positions import check_cards, games_from_cards, masks_of
 from gaps_env.checks import InputError, check_bool
+from gaps_env.compiled import check_cards, games_from_cards, masks_of
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.rules import check_rules
 

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from gaps_env.batching.positions import describe
-from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES
+from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES, describe
 from gaps_env.rules import Rules
 
 from .exchange import Exchange

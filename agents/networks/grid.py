@@ -7,11 +7,12 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from gaps_env.checks import InputError
+from gaps_env.compiled import GAP_PLANE, LOCKED_PLANE, PLANES, REDEALS_PLANE
 from gaps_env.rules import Rules
 
 from .convolution import WiredConvolution, inverses_of
 from .exchange import Exchange
-from .wiring import GAP, LOCKED, REDEALS, WIRES, follow, is_static, read_wiring
+from .wiring import WIRES, follow, is_static, read_wiring
 
 _KINDS = 13  # of cards with the gap, and of columns
 _TAPS = 10  # cells that the first layer reads along a wire
@@ -52,7 +53,7 @@ class GridNetwork(nn.Module):
         )
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        if planes.ndim != 4 or planes.shape[1:3] != (REDEALS + 1, 4):
+        if planes.ndim != 4 or planes.shape[1:3] != (PLANES, 4):
             raise InputError(
                 f"planes have the shape (batch, 19, 4, ranks), not {tuple(planes.shape)}"
             )
@@ -60,12 +61,12 @@ class GridNetwork(nn.Module):
         batch, ranks = planes.shape[0], planes.shape[3]
         wiring = read_wiring(planes)
         # Locked cards are done with, and leaving them out saves a quarter of the work.
-        is_loose = pad((planes[:, LOCKED] == 0).flatten().int(), (1, 0))
+        is_loose = pad((planes[:, LOCKED_PLANE] == 0).flatten().int(), (1, 0))
         kept = _chosen(is_loose, first=1)
         new_number = wiring.wires[:, 0] if is_static() else is_loose.cumsum(0, dtype=torch.int32)
         new_number = new_number * is_loose
         wires = follow(new_number, follow(wiring.wires, _padded(kept, 512)))
-        runs = planes[:, LOCKED].long().sum(2, keepdim=True)
+        runs = planes[:, LOCKED_PLANE].long().sum(2, keepdim=True)
         cells = self._read_cells(planes, wiring.heights, runs, _padded(kept, 512), wires)
         inverses = inverses_of(wires)
         for convolution in self.convolutions:
@@ -96,7 +97,7 @@ class GridNetwork(nn.Module):
         owners = torch.where(follow(is_move, moves), moves // 16, batch)
         owners[chosen.shape[0] :] = batch
         of_moves, of_positions = self._read_moves(
-            cells, torch.stack(path, 1), owners, row_ends, gaps, planes[:, REDEALS, 0, 0]
+            cells, torch.stack(path, 1), owners, row_ends, gaps, planes[:, REDEALS_PLANE, 0, 0]
         )
 
         weight = self.move_head.weight
@@ -134,8 +135,8 @@ class GridNetwork(nn.Module):
                 )
             return follow(self.bits.to(dtype), marks % 2**_TAPS)
 
-        columns, redeals = torch.arange(ranks, device=planes.device), planes[:, REDEALS].int()
-        is_gap, heights = planes[:, GAP] != 0, heights.view(-1, 4, ranks)
+        columns, redeals = torch.arange(ranks, device=planes.device), planes[:, REDEALS_PLANE].int()
+        is_gap, heights = planes[:, GAP_PLANE] != 0, heights.view(-1, 4, ranks)
         flags = (
             ((heights == 0) & ~is_gap) + 2 * (columns == 0) + 4 * (redeals == 0) + 8 * (redeals > 1)
         )

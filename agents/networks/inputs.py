@@ -4,10 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from gaps_env import Rules
-from gaps_env.batching.positions import planes_from_cards
 from gaps_env.cards import GAP, RANK_NAMES
 from gaps_env.checks import InputError
-from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE
+from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE, planes_from_cards
 
 
 def input_for(network: nn.Module, obs: Tensor, rules: Rules) -> Tensor:

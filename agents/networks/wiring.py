@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-HEIGHTS, SUITS, GAP, LOCKED, REDEALS = slice(12), slice(12, 16), 16, 17, 18  # the planes
+from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE
 
 # Each card and gap has a place in a table. The places before a 2 and after a King stay empty.
 _SUIT_PLACES, _FIRST_GAP, _PLACES = 14, 57, 66
@@ -58,11 +58,11 @@ def read_wiring(planes: Tensor) -> Wiring:
 
     if is_static():  # ONNX does no arithmetic on bytes
         flat = flat.int()
-    heights, is_gap = marked(flat[:, HEIGHTS]), flat[:, GAP].int()
+    heights, is_gap = marked(flat[:, :FIRST_SUIT_PLANE]), flat[:, GAP_PLANE].int()
     places = torch.where(
         is_gap > 0,
         _FIRST_GAP + 2 * (is_gap.cumsum(1) - 1),
-        marked(flat[:, SUITS]) * _SUIT_PLACES + heights + 1,
+        marked(flat[:, FIRST_SUIT_PLANE:GAP_PLANE]) * _SUIT_PLACES + heights + 1,
     )
     own = numbers(batch * 4 * ranks + 1)
     grid = own[1:].view(batch, 4, ranks)

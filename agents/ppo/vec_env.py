@@ -9,8 +9,8 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from gaps_env.batching.batch import Batch, Outputs, info_of
 from gaps_env.checks import check_int
+from gaps_env.compiled import Batch, Outputs, info_of
 from gaps_env.deals import hash_words
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT
@@ -106,9 +106,7 @@ class GapsVecEnv(VecEnv):
             info={key: values[ended] for key, values in info_of(out).items()},
         )
         self.returns[ended] = 0
-        self.batch.reset(ended)
-        self.batch.report(ended, out)
-        out.illegal[ended] = False
+        self.batch.restart(ended, out)
         for key, values in self._first_info.items():
             values[ended] = info_of(out)[key][ended]
         return out, endings

@@ -293,7 +293,8 @@ class Run:
         if policy.facts != asdict(self.best):
             raise InputError(
                 f"{self.folder / storage.POLICY_FILE} is not this run's best policy, and the "
-                f"checkpoint has no copy; use --init-from {self.folder / run_folder.CHECKPOINT_FILE}"
+                "checkpoint has no copy; use --init-from "
+                f"{self.folder / run_folder.CHECKPOINT_FILE}"
             )
         return policy.part("network")
 

@@ -16,8 +16,7 @@ from ..engine import episodes as engine
 from ..engine import slots
 from ..engine.episodes import NEXT_DEAL, Outputs
 from ..engine.loops import blank_trails
-from ..engine.numbering import MAX_REDEALS, SHUTTLE_LIMIT
-from ..engine.observations import PLANES, REDEALS_PLANE
+from ..engine.numbering import MAX_REDEALS, PLANES, REDEALS_PLANE, SHUTTLE_LIMIT
 from ..engine.rounds import PLAYING, blank_games, copy_games
 from ..game import Game
 from ..options import STEP_LIMIT, EnvOptions, RewardName
@@ -127,6 +126,12 @@ class Batch:
             if self.has_slots:
                 self._write_features(np.arange(self.size), Outputs(*arrays))
         return Outputs(*arrays)
+
+    def restart(self, ended: np.ndarray, out: Outputs) -> None:
+        """Start the next games at these indices, and describe them in the last step's `out`."""
+        self.reset(ended)
+        self.report(ended, out)
+        out.illegal[ended] = False
 
     def _for_engine(self, arrays: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
         """With slots, the engine's own observation and mask go to waste."""

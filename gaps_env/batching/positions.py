@@ -8,7 +8,7 @@ from ..checks import InputError
 from ..engine import features, slots
 from ..engine import observations as engine
 from ..engine.chains import CHAIN
-from ..engine.numbering import MAX_REDEALS
+from ..engine.numbering import MAX_REDEALS, PLANES
 from ..engine.rounds import blank_games
 from ..rules import Rules, check_rules
 
@@ -55,9 +55,9 @@ def _unsettled(rules: Rules, count: int) -> np.ndarray:
 
 
 def planes_of(games: np.ndarray, rules: Rules) -> np.ndarray:
-    planes = np.empty((len(games), engine.PLANES * 4 * rules.ranks), np.uint8)
+    planes = np.empty((len(games), PLANES * 4 * rules.ranks), np.uint8)
     engine.write_all_planes(games, planes)
-    return planes.reshape(len(games), engine.PLANES, 4, rules.ranks)
+    return planes.reshape(len(games), PLANES, 4, rules.ranks)
 
 
 def masks_of(games: np.ndarray, rules: Rules) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The limits of a variant, and how its actions are numbered.
+"""The limits of a variant, and how its actions and planes are numbered.
 
 This is plain Python, so that `Rules` can use it with no compiler. The engine compiles it.
 """
@@ -8,6 +8,7 @@ from typing import Literal
 RedealGaps = Literal["after_run", "random", "last_column"]
 MIN_RANKS, MAX_RANKS, MAX_REDEALS = 4, 13, 8
 SHUTTLE_LIMIT = 64  # in a round, under `stop_loops`
+FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19
 _MORE_TWOS = 3  # a first-column gap has an action for each 2, and any other gap has one
 
 

@@ -3,17 +3,11 @@
 import numpy as np
 
 from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, redeal_action
-from .compiler.intrinsics import (
-    borrow,
-    copy_bytes,
-    local_array,
-    mark_range,
-)
+from .compiler.intrinsics import borrow, copy_bytes, local_array, mark_range
 from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
-from .numbering import MAX_RANKS
+from .numbering import FIRST_SUIT_PLANE, LOCKED_PLANE, MAX_RANKS, PLANES, REDEALS_PLANE
 from .rounds import REDEAL, settle
 
-FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE, PLANES = 12, 16, 17, 18, 19
 _ROOM = PLANES * 4 * MAX_RANKS
 _ONES_THEN_ZEROS = np.repeat(np.array([1, 0], np.uint8), [SUIT, MAX_RANKS])
 _BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little")

@@ -71,6 +71,7 @@ def test_python_names_its_own_methods():
 @pytest.mark.slow
 @pytest.mark.parametrize("command", ["evaluate --json", "benchmark --json --envs Gaps-v1"])
 def test_a_group_of_seeds_is_named_after_its_settings(gaps, command):
+    from gaps_agents import run_folder
     from gaps_agents.networks import storage
 
     stored = storage.load_policy(SAMPLES / "run-v1")
