@@ -58,8 +58,8 @@ check: $(VENV)/dev.installed
 	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
 benchmark: $(VENV)/train.installed
-	status=0; for name in speed simulator scaling startup training; do \
-		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+	status=0; for name in stepping simulator scaling startup training; do \
+		$(BIN)/python benchmarks/speed/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

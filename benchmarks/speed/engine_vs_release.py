@@ -1,4 +1,4 @@
-"""This checkout's speed beside an earlier commit's, taking turns. Usage: against.py COMMIT"""
+"""This checkout's speed beside an earlier commit's, taking turns. Usage: engine_vs_release.py COMMIT"""
 
 import functools
 import multiprocessing
@@ -13,12 +13,12 @@ from statistics import quantiles
 
 import gymnasium as gym
 from startup import FIRST_STEP
-from timing import Report, Timer, record_actions, single_timer, vector_timer
+from timers import Report, Timer, record_actions, single_timer, vector_timer
 
 import gaps_agents
 import gaps_env
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 SECONDS_A_ROW, FEWEST_TURNS = 20, 3  # many short turns see through a busy host best
 LEAST_SPEED = 0.9
 HARD_DEAL, NODES = 1_000_028, 500_000

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from gaps_agents import evaluate, load
 from gaps_agents.search.tables import shipped_tables
 
-IMAGES = Path(__file__).parent.parent / "docs" / "images"
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
 BUDGETS, GAMES = (3000, 30_000, 300_000, 1_500_000, 5_000_000), 1000
 
 

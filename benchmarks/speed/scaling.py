@@ -5,7 +5,7 @@ import sys
 import tracemalloc
 
 import gymnasium as gym
-from timing import Report, record_actions, take_turns, vector_timer
+from timers import Report, record_actions, take_turns, vector_timer
 
 SIZES = (1000, 10_000, 100_000)
 

@@ -7,7 +7,7 @@ import tempfile
 import time
 from statistics import median
 
-from timing import Report
+from timers import Report
 
 FIRST_STEP = "import gymnasium as g; e = g.make('gaps_env:Gaps-v0'); e.reset(); e.step(0)"
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from figures import IMAGES, draw_results, in_words, win_chart
+from charts import IMAGES, draw_results, in_words, win_chart
 
 from gaps_agents import evaluate, load
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from gaps_agents import Results
 
-IMAGES = Path(__file__).parent.parent / "docs" / "images"
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
 
 
 def win_chart(title: str, along: str, **options: Any) -> tuple[Figure, Axes]:

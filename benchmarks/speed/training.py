@@ -9,7 +9,7 @@ import gymnasium as gym
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv
-from timing import Report, Timer, take_turns
+from timers import Report, Timer, take_turns
 
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.devices import keep_freed_memory

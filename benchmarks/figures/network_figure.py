@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from figures import IMAGES, win_chart
+from charts import IMAGES, win_chart
 
 from gaps_agents import train
 from gaps_agents.evaluation.statistics import wilson_interval

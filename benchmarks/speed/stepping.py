@@ -10,11 +10,11 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from timing import Report, Timer, record_actions, single_timer, take_turns, vector_timer
+from timers import Report, Timer, record_actions, single_timer, take_turns, vector_timer
 
 from gaps_env import Rules
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
 import oracle
 
 

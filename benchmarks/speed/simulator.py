@@ -6,7 +6,7 @@ import tracemalloc
 
 import gymnasium as gym
 import numpy as np
-from timing import Report, record_actions, take_turns, vector_timer
+from timers import Report, record_actions, take_turns, vector_timer
 
 from gaps_env import Simulator
 

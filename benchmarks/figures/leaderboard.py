@@ -11,7 +11,7 @@ from gaps_agents import as_agent, benchmark
 from gaps_agents.comparison.leaderboard import leaderboard_markdown
 from gaps_agents.interface import Agent
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SHIPPED = ("solver", "search", "ppo", "ppo-grid", "greedy", "random")
 GAMES = 500
 STOCK = {"MaskablePPO": "features_maskable_ppo", "PPO": "features_ppo", "DQN": "features_dqn"}
