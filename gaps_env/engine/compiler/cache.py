@@ -9,6 +9,7 @@ import hashlib
 import pickle
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,38 +17,63 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
 
 _config: Any = numba.config
 _ENGINE_FOLDER = Path(__file__).parent.parent
 _IS_COMPILED = re.compile(rb"^@(kernel|routine|inline|pasted|intrinsic)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_failures: list[Exception] = []
 
 
-class KernelCache(caching.NullCache):
+def cache_on_disk(kernel: Any) -> None:
+    """This rests on Numba's insides, so any error in it turns the cache off, with one warning."""
+    function = kernel.py_func
+    # Its source files must say all that it does, which they do not for a closure or a prompt.
+    if function.__closure__ is None and Path(function.__code__.co_filename).is_file():
+        _attempt(KernelCache, kernel)
+
+
+def _attempt(action: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return None if _failures else action(*arguments, **keywords)
+    except Exception as error:
+        _failures.append(error)
+        cause = f"its cache failed with Numba {numba.__version__}: {error!r}"
+        warnings.warn(f"gaps-env will compile at every start, as {cause}", stacklevel=1)
+
+
+class KernelCache:
     """A file for each signature and kind of CPU, which begins with a checksum of the rest.
 
     So a file that is half written, by a full disk or by two writers, is just a missing one.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, kernel: Any) -> None:
+        function = kernel.py_func
         self._name = f"{function.__module__}.{function.__qualname__}"
         self._sources = _digest_of_package(function.__module__.partition(".")[0])
-        self._own_source = _digest_of_file(function.__code__.co_filename)
+        self._own_source = hashlib.sha256(Path(function.__code__.co_filename).read_bytes()).digest()
+        for hook in (self.load_overload, self.save_overload):
+            getattr(kernel._cache, hook.__name__)  # a hook that has moved would fail in silence
+            setattr(kernel._cache, hook.__name__, functools.partial(_attempt, hook))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        from numba.core import compiler, runtime
+
         # Numba's own cache calls `context.refresh()`, whose imports take a third of a warm start.
         # Compiled code needs only the runtime.
-        rtsys.initialize(context)
+        runtime.rtsys.initialize(context)
+        stored = b""
         with suppress(OSError, RuntimeError):
             stored = self._path(signature, context.codegen()).read_bytes()
-            checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-            if checksum == hashlib.sha256(code).digest():
-                return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum == hashlib.sha256(code).digest():
+            return compiler.CompileResult._rebuild(context, *pickle.loads(code))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        from numba.core import serialize
+
         if compiled.library.has_dynamic_globals:  # addresses that hold in this process alone
             return
         code = serialize.dumps(compiled._reduce())
@@ -64,11 +90,6 @@ class KernelCache(caching.NullCache):
         return root / "gaps-env" / self._sources / f"{self._name}-{key[:16]}.bin"
 
 
-def can_be_cached(function: Callable[..., Any]) -> bool:
-    """Its source files must say all that it does, which they do not for a closure or a prompt."""
-    return function.__closure__ is None and Path(function.__code__.co_filename).is_file()
-
-
 @functools.cache
 def _digest_of_package(package: str) -> str:
     """Of all that a package's kernels are built from: the engine, and its own compiled modules."""
@@ -79,7 +100,3 @@ def _digest_of_package(package: str) -> str:
         for source in map(Path.read_bytes, sorted(Path(folder).rglob("*.py"))):
             digest.update(source if _IS_COMPILED.search(source) else b"")
     return digest.hexdigest()[:16]
-
-
-def _digest_of_file(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()

@@ -8,7 +8,6 @@ from typing import Any, cast
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.np.arrayobj import populate_array
 
 from .jit import intrinsic
 
@@ -67,7 +66,8 @@ def as_floats(typing_context: Any, record: Any) -> Any:
 def _vector(context: Any, builder: Any, array_type: Any, data: Any, length: int) -> Any:
     item_size = cgutils.intp_t(array_type.dtype.bitwidth // 8)
     array = context.make_array(array_type)(context, builder)
-    populate_array(array, data, [cgutils.intp_t(length)], [item_size], item_size, meminfo=None)
+    layout = {"shape": [cgutils.intp_t(length)], "strides": [item_size], "itemsize": item_size}
+    context.populate_array(array, data=data, meminfo=None, **layout)
     return array._getvalue()
 
 

@@ -11,7 +11,7 @@ from numba import extending
 from numba.core import event
 from numba.cpython.unsafe import numbers
 
-from .cache import KernelCache, can_be_cached
+from .cache import cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record: TypeAlias = Any  # one element of a structured array, which Numba passes by reference
@@ -59,8 +59,7 @@ def atomic_kernel(function: Function) -> Function:
 
 def _cached(function: Function, nogil: bool) -> Function:
     compiled = _njit(function, nogil=nogil)
-    if can_be_cached(function):
-        compiled._cache = KernelCache(function)
+    cache_on_disk(compiled)
     _kernels.add(compiled)
     return cast(Function, compiled)
 

@@ -46,19 +46,50 @@ def roundabout(word):
 print(*roundabout("word"))
 """
 RIGHT = "1 0.5\n"
+# Ways in which a later Numba could move what the cache uses. None of them troubles Numba itself.
+MOVED_INSIDES = {
+    "a module": "del numba.core.serialize; sys.modules['numba.core.serialize'] = None",
+    "rtsys": "numba.core.runtime.rtsys = None",
+    "_rebuild": "del numba.core.compiler.CompileResult._rebuild",
+    "_reduce": "del numba.core.compiler.CompileResult._reduce",
+    "_cache": "reword(Dispatcher, r'self\\._cache\\b', 'self._store')",
+    "a hook's name": "NullCache.load = NullCache.load_overload; "
+    "del NullCache.load_overload, NullCache.__base__.load_overload; "
+    "reword(Dispatcher, 'load_overload', 'load')",
+    "a hook's arguments": "NullCache.load_overload = lambda *_, flags: None; "
+    "reword(Dispatcher, r'load_overload\\(sig, self.targetctx', r'\\g<0>, flags=0')",
+}
+LATER_NUMBA = """
+import inspect, re, sys, textwrap, warnings
+import numba
+from numba.core.caching import NullCache
+from numba.core.dispatcher import Dispatcher
+
+def reword(owner, old, new):
+    for name in ("__init__", "compile"):
+        source, made = textwrap.dedent(inspect.getsource(getattr(owner, name))), {}
+        exec(re.sub(old, new, source), vars(inspect.getmodule(owner)), made)
+        setattr(owner, name, made[name])
+
+numba.njit(lambda: 0)()
+warnings.simplefilter("always")
+exec(sys.argv[1])
+"""
 
 
-def start(folder, script, **variables):
+def start(folder, script, *arguments, **variables):
     if not (folder / "script.py").exists():
         (folder / "script.py").write_text(script)
     env = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | variables
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, "script.py"], cwd=folder, env=env, text=True, **pipes)
+    command = [sys.executable, "script.py", *arguments]
+    return subprocess.Popen(command, cwd=folder, env=env, text=True, **pipes)
 
 
 def compiles(folder, script=TINY, **variables):
     out, err = start(folder, script, **variables).communicate()
     assert out == RIGHT, err
+    assert "Warning" not in err
     return "compiling" in err
 
 
@@ -130,3 +161,24 @@ def test_two_kinds_of_cpu_never_write_the_same_file(tmp_path):
     shutil.rmtree(tmp_path / "cache")  # as the other CPU finds it, if both start at once
     assert compiles(tmp_path, NUMBA_CPU_NAME="generic")
     assert ours.isdisjoint(cached(tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("moved", MOVED_INSIDES)
+def test_the_cache_gives_way_with_one_warning_if_numbas_insides_move(tmp_path, moved):
+    if moved == "_rebuild":  # which only a filled cache calls
+        assert start(tmp_path, LATER_NUMBA + TINY, "").communicate()[0] == RIGHT
+    before = cached(tmp_path)
+    out, err = start(tmp_path, LATER_NUMBA + TINY, MOVED_INSIDES[moved]).communicate()
+    assert out == RIGHT, err
+    assert err.count("UserWarning: gaps-env will compile at every start") == 1, err
+    assert cached(tmp_path) == before
+
+
+@pytest.mark.long
+def test_an_env_plays_the_same_once_the_cache_has_given_way(tmp_path):
+    play = "import gymnasium as g; e = g.make('gaps_env:Gaps-v1'); e.reset(seed=0)\n"
+    play += "print(e.step(e.unwrapped.game.legal_actions()[0]))"
+    out, err = start(tmp_path, LATER_NUMBA + play, MOVED_INSIDES["_cache"]).communicate()
+    assert err.count("UserWarning: gaps-env will compile at every start") == 1, err
+    assert out == subprocess.check_output([sys.executable, "-c", play], text=True)
