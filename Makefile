@@ -57,8 +57,9 @@ check: $(VENV)/dev.installed
 	$(BIN)/mypy
 	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
+# A missed goal is only shown. What fails is a row that is slower than in the last release.
 benchmark: $(VENV)/train.installed
-	status=0; for name in stepping simulator scaling startup training; do \
+	status=0; for name in stepping simulator scaling startup training engine_vs_release training_vs_release; do \
 		$(BIN)/python benchmarks/speed/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:

@@ -1,6 +1,5 @@
 """The simulator's speed beside the vector env's, and its memory."""
 
-import sys
 import time
 import tracemalloc
 
@@ -23,7 +22,7 @@ def bytes_per_state(cards: np.ndarray, count: int) -> float:
     return peak / count
 
 
-def main() -> int:
+def main() -> None:
     report, envs = Report(), gym.make_vec("Gaps-v0", 1024, observation="cards")
     actions = record_actions(envs, 500)
     states = [envs.reset(seed=0)[0], *(envs.step(batch)[0] for batch in actions[:-1])]
@@ -51,8 +50,7 @@ def main() -> int:
         f"{few:.0f}, {many:.0f} bytes",
         most=1.1,
     )
-    return 0 if report.all_met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""What the speed tests share. It uses only names that the last release has."""
 
 import platform
 import time
@@ -72,26 +72,24 @@ def take_turns(timers: Mapping[Any, Timer], rounds: int = 7) -> dict[Any, float]
 
 
 class Report:
-    """Prints Markdown rows, and remembers whether every target was met."""
+    """Prints Markdown rows. A missed goal is shown, and fails nothing."""
 
     def __init__(self) -> None:
-        self.all_met = True
         cpu_info = Path("/proc/cpuinfo")
         lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
         names = [line.split(": ")[1] for line in lines if line.startswith("model name")]
         print(
             f"{names[0] if names else platform.processor()}, Python {platform.python_version()}\n"
         )
-        print("| measure | result | target | details |\n| --- | --- | --- | --- |")
+        print("| measure | result | goal | details |\n| --- | --- | --- | --- |")
 
     def row(
         self, name: str, value: float, details: str, least: float = 0, most: float = np.inf
     ) -> None:
-        target = f"at least {least:g}" if least else f"at most {most:g}" if most < np.inf else ""
+        goal = f"at least {least:g}" if least else f"at most {most:g}" if most < np.inf else ""
         is_met = least <= value <= most
-        self.all_met &= is_met
         print(
-            f"| {name} | {value:.2f} | {target}{' MISSED' * (not is_met)} | {details} |", flush=True
+            f"| {name} | {value:.2f} | {goal}{': missed' * (not is_met)} | {details} |", flush=True
         )
 
     def ratio(self, name: str, ours: float, theirs: float, least: float = 0) -> None:

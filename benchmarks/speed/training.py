@@ -1,7 +1,6 @@
 """Training steps a second: on two cores against one, and against stock `MaskablePPO`."""
 
 import resource
-import sys
 import time
 from dataclasses import replace
 
@@ -35,7 +34,7 @@ def compare_threads(report: Report, network: str) -> None:
     report.ratio(f"`{network}`: 2 threads / 1", speed[2], speed[1], 1.6)
 
 
-def main() -> int:
+def main() -> None:
     torch.set_num_threads(1)
     report, ours = Report(), Settings(device="cpu")
     keep_freed_memory()
@@ -65,8 +64,7 @@ def main() -> int:
         "our defaults / stock with our batch sizes", speed["default"], speed["stock tuned"]
     )
     report.ratio("our MLP of the same size / the same", speed["mlp"], speed["stock tuned"])
-    return 0 if report.all_met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
