@@ -1,12 +1,34 @@
-"""Card numbers and their names, and board text as the project writes it."""
+"""Cards, cells and moves as plain data, and board text as the project writes it."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 RANK_NAMES = "23456789TJQK"
 SUIT_NAMES = "CDHS"
 GAP = 48
 
 CARD_NAMES = (*(rank + suit for suit in SUIT_NAMES for rank in RANK_NAMES), "--")
+
+Cell = tuple[int, int]
+
+
+class Move(NamedTuple):
+    """What a fill action does. Cells are (row, column), counted from 0."""
+
+    card: int
+    source: Cell
+    target: Cell
+
+
+class Scene(NamedTuple):
+    """All that is drawn of a game."""
+
+    grid: Any
+    runs: tuple[int, ...]
+    live_gaps: set[Cell]
+    last_move: Move | None
+    redeals_left: int
+    ending: str | None  # "won" or "lost"
 
 
 def card_number(rank: int, suit: int) -> int:
@@ -17,6 +39,11 @@ def card_number(rank: int, suit: int) -> int:
 def rank_and_suit(card: int) -> tuple[int, int]:
     suit, height = divmod(card, len(RANK_NAMES))
     return height + 2, suit
+
+
+def name_cell(row: int, column: int) -> str:
+    """People count from 1."""
+    return f"row {row + 1}, column {column + 1}"
 
 
 def board_text(rows: Sequence[Sequence[int]]) -> str:

@@ -1,11 +1,21 @@
 """`Game`: the checked, copyable Python face of the engine."""
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from .cards import CARD_NAMES, GAP, SUIT_NAMES, board_text, card_number, rank_and_suit
+from .cards import (
+    CARD_NAMES,
+    GAP,
+    SUIT_NAMES,
+    Move,
+    Scene,
+    board_text,
+    card_number,
+    name_cell,
+    rank_and_suit,
+)
 from .checks import InputError, check_bool, check_int
 from .deals import check_deal, unnumbered_key
 from .engine import rounds as engine
@@ -17,16 +27,7 @@ from .extras import MissingExtraError
 from .formats.boards import read_board
 from .rules import Rules, check_rules
 
-Cell = tuple[int, int]
 _STANDARD = Rules()
-
-
-class Move(NamedTuple):
-    """What a fill action does. Cells are (row, column), counted from 0."""
-
-    card: int
-    source: Cell
-    target: Cell
 
 
 class Game:
@@ -177,6 +178,12 @@ class Game:
         """The action that each slot of the `features` observation stands for."""
         return slot_actions_of(self._state)[0].tolist()
 
+    def scene(self) -> Scene:
+        """What a picture of the position shows."""
+        live = {move.target for move in map(self.move, self.legal_actions()) if move}
+        ending = "won" if self.won else "lost" if self.over else None
+        return Scene(self.grid, self.runs, live, self.last_move, self.redeals_left, ending)
+
     def to_text(self) -> str:
         return board_text(self.grid.tolist())
 
@@ -221,6 +228,14 @@ class Game:
             self._rules, engine.copy_games(self._start), self._deal_number, self._start_trail.copy()
         )
 
+    def positions(self) -> list[Self]:
+        """The game before each of its moves, and after the last. Each keeps its last move alone."""
+        positions = [self.restarted()]
+        for action in self._actions:
+            positions.append(positions[-1].with_shuffle_key(self.shuffle_key))
+            positions[-1].play(action)
+        return positions
+
     def copy(self, seed: int | None = None) -> Self:
         """An exact copy. With a seed: the position and mask, with other shuffles and no past."""
         if seed is not None:
@@ -253,16 +268,17 @@ class Game:
 
     def why_illegal(self, action: int) -> str:
         """The message for an action that the engine does not allow."""
-        return f"action {action} is illegal: {self._obstacle(action)}"
+        return f"action {action} is illegal: {self.obstacle(action)}"
 
-    def _obstacle(self, action: int) -> str:
+    def obstacle(self, action: int) -> str:
+        """What stands in the way of an illegal action."""
         rules, grid = self._rules, self.grid
         if self.over:
             return f"the game is over ({'won' if self.won else 'lost'})"
         if action == rules.redeal_action:
             return "cards can still move" if self.redeals_left else "no redeal is left"
         row, column, suit = read_fill(rules.ranks, action)
-        place = f"row {row}, column {column} (counted from 0)"
+        place = name_cell(row, column)
         if grid[row, column] != GAP:
             return f"{place} is not a gap; it holds {CARD_NAMES[grid[row, column]]}"
         if column == 0:
@@ -295,4 +311,12 @@ class Game:
             from .rendering import to_png
         except MissingExtraError:
             return None
-        return to_png(self)
+        return to_png(self.scene())
+
+
+def check_game(function: str, game: object) -> Game:
+    if not isinstance(game, Game):
+        raise InputError(
+            f"{function} takes a Game, not a {type(game).__name__}; see Game.from_text"
+        )
+    return game

@@ -33,10 +33,10 @@ class Viewer:
         from . import rendering
 
         if self._mode == "rgb_array":
-            return rendering.to_array(game)
+            return rendering.to_array(game.scene())
         if self._screen is None:
             self._screen = rendering.Screen(game.rules.ranks)
-        self._screen.show(game, fps)
+        self._screen.show(game.scene(), fps)
         return None
 
     def close(self) -> None:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from gaps_env import Game
+from gaps_env.game import check_game
+from gaps_env.lines import play_legal_part
 
 from ..search.beam import Beam
 from ..search.redeals import redeal_chance, redeal_goal
 from ..search.tables import shipped_tables
-from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict, check_game
+from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict
 from .bracketing import Bracket, Prover
-from .verdicts import positions_of
 
 DEFAULT_SECONDS = 8.0
 _STOP_WIDTH = 1000  # of the beam that looks for a better place to redeal
@@ -66,7 +67,7 @@ def analyse(game: Game, seconds: float | None = None, *, nodes: int | None = Non
     """
     check_game("analyse", game)
     seconds = DEFAULT_SECONDS if seconds is None and nodes is None else seconds
-    budget, positions = Budget(seconds, nodes, DEFAULT_MEMORY), positions_of(game)
+    budget, positions = Budget(seconds, nodes, DEFAULT_MEMORY), game.positions()
     redeals = [i for i, action in enumerate(game.history) if action == game.rules.redeal_action]
     starts, ends = [0, *(index + 1 for index in redeals)], [*redeals, len(game.history)]
     prover = Prover(budget)
@@ -107,10 +108,8 @@ def _stop_at(game: Game) -> Stop:
 def _better_stop(game: Game, played: Stop) -> Stop:
     tables, game = shipped_tables(), game.copy()
     goal = redeal_goal(tables.chances)._replace(stop_anywhere=game.rules.redeal_anytime)
-    for action in Beam(game.engine_board(), _STOP_WIDTH, tables.weights, goal).run().best_line():
-        if action not in game.legal_actions():  # a shuttle that `stop_loops` bars
-            return played
-        game.play(action)
-    if game.rules.redeal_action not in game.legal_actions():
+    line = Beam(game.engine_board(), _STOP_WIDTH, tables.weights, goal).run().best_line()
+    # `stop_loops` may bar one of its shuttles.
+    if not play_legal_part(game, line) or game.rules.redeal_action not in game.legal_actions():
         return played
     return max(played, _stop_at(game), key=lambda stop: stop.chance)

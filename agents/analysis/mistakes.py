@@ -14,7 +14,7 @@ from ..evaluation.replaying import for_each_game
 from ..evaluation.statistics import wilson_interval
 from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict
 from .fatal_moves import RoundAnalysis, analyse
-from .verdicts import MoveJudge, positions_of
+from .verdicts import MoveJudge
 
 _DEFAULT_NODES = 5_000_000
 _SHARE_PER_MOVE = 1 / 100  # of a game's budget, for each search that judges a move
@@ -78,7 +78,7 @@ def _choices(one: RoundAnalysis, played: Game, judge: MoveJudge) -> list[tuple[i
     if one.last_winnable is None or (one.fatal_move is None and one.last_winnable < one.end):
         return []
     choices: list[tuple[int, Choice]] = []
-    positions = positions_of(played)
+    positions = played.positions()
     for index in range(one.start, one.last_winnable):
         game = positions[index]
         if len(game.legal_actions()) > 1:

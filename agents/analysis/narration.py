@@ -4,28 +4,16 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gaps_env import Game
-from gaps_env.cards import CARD_NAMES
+from gaps_env import Game, write_moves
+from gaps_env.formats.moves import describe_move
 
 from .fatal_moves import Analysis, RoundAnalysis, Stop
-from .verdicts import positions_of
 
 _WIDTH = 80
 _ABOUT_CHANCES = (
     "The chances are estimates, for a good player; the rest is proved. Longer runs are not always "
     "better: an empty row can take any 2, and a finished row wastes its gap."
 )
-
-
-def describe_line(game: Game, actions: Sequence[int]) -> str:
-    """A card has only one place to go, but for a 2, which is given its row."""
-    game, words = game.copy(), []
-    for action in actions:
-        if move := game.move(action):
-            row, column = move.target
-            words.append(CARD_NAMES[move.card] + (f">row{row + 1}" if column == 0 else ""))
-        game.play(action)
-    return " ".join(words)
 
 
 def describe_analysis(game: Game, analysis: Analysis) -> str:
@@ -35,7 +23,7 @@ def describe_analysis(game: Game, analysis: Analysis) -> str:
         f"{deal}{ending} after {len(game.history):,} moves, "
         f"with {game.locked} of {game.rules.num_cards} cards locked."
     ]
-    positions = positions_of(game)
+    positions = game.positions()
     parts += ("\n".join(_describe_round(one, positions)) for one in analysis.rounds)
     if len(analysis.rounds) > 1:
         parts.append(textwrap.fill(_ABOUT_CHANCES, _WIDTH))
@@ -55,9 +43,9 @@ def _describe_round(one: RoundAnalysis, positions: Sequence[Game]) -> Iterator[s
         game, played = positions[one.fatal_move], positions[one.fatal_move + 1].history[-1]
         yield f"  Move {one.fatal_move + 1} threw the win away, on this board:\n"
         yield textwrap.indent(game.to_text(), "      ") + "\n"
-        yield f"  Played: {_describe_move(game, played)}"
-        yield f"  Better: {_describe_move(game, one.winning_line[0])}"
-        line = describe_line(game, one.winning_line)
+        yield f"  Played: {describe_move(game.move(played))}"
+        yield f"  Better: {describe_move(game.move(one.winning_line[0]))}"
+        line = write_moves(game, one.winning_line)
         yield _paragraph(f"That wins in {len(one.winning_line)} moves: {line}")
     elif alive is not None and dead is not None:
         yield _paragraph(f"One of moves {alive + 1} to {dead} threw the win away.")
@@ -76,14 +64,6 @@ def _describe_round(one: RoundAnalysis, positions: Sequence[Game]) -> Iterator[s
 
 def _paragraph(text: str) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="      ")
-
-
-def _describe_move(game: Game, action: int) -> str:
-    if (move := game.move(action)) is None:
-        return "the redeal"
-    row, column = move.target
-    behind = f", behind {CARD_NAMES[move.card - 1]}" if column else ""
-    return f"{CARD_NAMES[move.card]} to row {row + 1}, column {column + 1}{behind}"
 
 
 def _describe_stop(stop: Stop) -> str:

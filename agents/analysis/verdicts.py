@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gaps_env import Game
+from gaps_env.game import check_game
 
-from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict, check_game, is_winning_line, solve
+from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict, is_winning_line, solve
 
 
 def solve_moves(
@@ -24,7 +25,7 @@ def solve_moves(
 
 def solve_history(budget: Budget, game: Game) -> list[dict[int, Verdict]]:
     """`solve_moves` for each position of a played game."""
-    return list(map(MoveJudge(budget).verdicts, positions_of(game)))
+    return list(map(MoveJudge(budget).verdicts, game.positions()))
 
 
 class MoveJudge:
@@ -63,15 +64,6 @@ class MoveJudge:
             return "winnable", self._lines[position]
         solution = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
         return solution.verdict, solution.actions
-
-
-def positions_of(game: Game) -> list[Game]:
-    """The game before each of its moves, and after the last. Each remembers its last move alone."""
-    positions = [game.restarted()]
-    for action in game.history:
-        positions.append(positions[-1].with_shuffle_key(game.shuffle_key))
-        positions[-1].play(action)
-    return positions
 
 
 def fills(game: Game) -> Iterator[tuple[int, Game]]:

@@ -63,7 +63,7 @@ def run(args: Sequence[str]) -> None:
     if command.gif is not None:
         from gaps_env.rendering import write_gif
 
-        write_gif(game, command.gif, fps)
+        write_gif([position.scene() for position in game.positions()], command.gif, fps)
     if written := [str(path) for path in (command.html, command.gif) if path is not None]:
         print(f"{game}\nWrote {' and '.join(written)}")
     else:

@@ -95,7 +95,8 @@ def _read_bytes(text: str) -> int:
 
 
 def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
-    from ..analysis.narration import describe_line
+    from gaps_env import write_moves
+
     from ..solver.solving import solve
 
     result = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
@@ -105,7 +106,7 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
         return
     print(f"{game.to_text()}\n\n{result.verdict} ({result.nodes:,} nodes, {result.seconds:.2f} s)")
     if result.actions:
-        line = describe_line(game, result.actions)
+        line = write_moves(game, result.actions)
         print(textwrap.fill(f"Move these {len(result.actions)} cards: {line}", 80))
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from gaps_env import Game
+from gaps_env.lines import play_legal_part
 
 from ..baselines import GreedyAgent
 from ..interface import require_unfinished
@@ -41,9 +42,9 @@ def _position(game: Game) -> object:
 def _by_position(game: Game, line: list[int]) -> dict[object, int]:
     plan, ahead = {}, game.copy(seed=0)
     for action in line:
+        position = _position(ahead)
         # The last round may end before it is stuck, and `stop_loops` may bar a shuttle.
-        if action not in ahead.legal_actions():
+        if not play_legal_part(ahead, [action]):
             break
-        plan[_position(ahead)] = action
-        ahead.play(action)
+        plan[position] = action
     return plan

@@ -4,6 +4,7 @@ import numpy as np
 
 from gaps_env import Game
 from gaps_env.checks import check_int
+from gaps_env.lines import play_legal_part
 
 from ..search.beam import Beam, Goal
 from ..search.redeals import MOST_LOCKED, chance_of, redeal_goal
@@ -64,11 +65,7 @@ class SolverAgent(PlanningAgent):
 
 def _is_barred(game: Game, line: list[int]) -> bool:
     game = game.copy(seed=0)
-    for action in line:
-        if action not in game.legal_actions():
-            return not game.over
-        game.play(action)
-    return False
+    return not play_legal_part(game, line) and not game.over
 
 
 def _chances(redeals: int) -> np.ndarray:

@@ -10,7 +10,9 @@ from typing import Literal
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.checks import InputError, check_int, check_positive
+from gaps_env.checks import check_int, check_positive
+from gaps_env.game import check_game
+from gaps_env.lines import play_legal_part
 
 from ..search.beam import BYTES_PER_PLACE, Beam, actions_of
 from ..search.tables import shipped_tables
@@ -99,22 +101,10 @@ def with_fixed_twos(game: Game) -> Game:
     return Game.from_cards(game.cards, replace(game.rules, twos_move=False))
 
 
-def check_game(function: str, game: object) -> None:
-    if not isinstance(game, Game):
-        raise InputError(
-            f"{function} takes a Game, not a {type(game).__name__}; see Game.from_text"
-        )
-
-
 def is_winning_line(game: Game, actions: Iterable[int]) -> bool:
     """Whether the game allows these actions, and they win it."""
     game = game.copy()
-    try:
-        for action in actions:
-            game.play(action)
-    except InputError:
-        return False
-    return game.won
+    return play_legal_part(game, actions) and game.won
 
 
 class _Attempt:

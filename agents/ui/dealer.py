@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gaps_env import Game, Rules
-from gaps_env.checks import InputError
 from gaps_env.deals import FIRST_TRAINING_DEAL
+from gaps_env.lines import play_legal_part
 
 _ANY_DEAL = range(FIRST_TRAINING_DEAL, FIRST_TRAINING_DEAL + 10**9)
 
@@ -30,9 +30,4 @@ class Dealer:
         else:
             twin = Game.from_cards(game.restarted().cards, game.rules, stop_loops=self.stop_loops)
             twin = twin.with_shuffle_key(game.shuffle_key)
-        try:
-            for action in game.history:
-                twin.play(action)
-        except InputError:
-            return game
-        return twin
+        return twin if play_legal_part(twin, game.history) else game

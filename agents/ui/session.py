@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 
 from gaps_env import Game
-from gaps_env.cards import GAP
-from gaps_env.game import Cell, Move
+from gaps_env.cards import GAP, Cell, Move
+from gaps_env.formats.moves import describe_move
 from gaps_env.records import MAX_ACTIONS
 
 from ..interface import Agent
@@ -15,7 +15,7 @@ from ..solver.solving import DEFAULT_SECONDS, Verdict, solve
 from .adviser import Advice, Adviser
 from .dealer import Dealer
 from .thinking import Thinker
-from .words import count_moves, describe_action
+from .words import count_moves
 
 AUTOPLAY_PAUSE = 0.45  # seconds between an agent's moves
 
@@ -217,7 +217,7 @@ class Session:
         return f"No: this round cannot be won. {way_out}"
 
     def _describe(self, advice: Advice) -> str:
-        words = f"Hint: {describe_action(self.game, advice.action)}."
+        words = f"Hint: {describe_move(self.game.move(advice.action))}."
         if advice.value is not None:
             words += f"  Value {advice.value:.2f}."
         if (redeal := advice.probabilities.get(self.game.rules.redeal_action)) is not None:

@@ -5,7 +5,7 @@ import reprlib
 from collections import defaultdict
 from typing import Any
 
-from ..cards import CARD_NAMES, GAP, card_number, rank_and_suit
+from ..cards import CARD_NAMES, GAP, card_number, name_cell, rank_and_suit
 from ..checks import InputError
 from ..rules import MAX_RANKS, MIN_RANKS
 from .files import decode, parse_json
@@ -119,7 +119,7 @@ def _why_no_board(table: Table, text: str) -> str:
 def _read_cell(cell: str, row: int, column: int) -> int:
     card = read_cell(cell)
     if card is None:
-        raise _unreadable(cell, _place(row, column))
+        raise _unreadable(cell, name_cell(row, column))
     return card
 
 
@@ -127,10 +127,6 @@ def _unreadable(cell: str, place: str) -> InputError:
     hint = _NUMBERS_HINT if re.fullmatch(r"-?\d+", cell) else _SPELLING_HINT
     hint = _LOST_SUIT_HINT if _LOST_SUIT.fullmatch(cell) else hint
     return InputError(f"{place}: cannot read {reprlib.repr(cell)}; {hint}")
-
-
-def _place(row: int, column: int) -> str:
-    return f"row {row + 1}, column {column + 1}"
 
 
 def _check_shape(rows: Rows, ranks: int | None) -> None:
@@ -163,7 +159,7 @@ def _check_deck(rows: Rows) -> None:
     ranks, places = len(rows[0]), defaultdict(list)
     for row, cards in enumerate(rows):
         for column, card in enumerate(cards):
-            places[card].append(_place(row, column))
+            places[card].append(name_cell(row, column))
     gaps, faults = places.pop(GAP, []), []
     for card, found in places.items():
         if rank_and_suit(card)[0] > ranks:

@@ -26,7 +26,7 @@ def _card_pattern(between: str) -> re.Pattern[str]:
 
 
 _CARD = _card_pattern("")
-_SPACED_CARD = _card_pattern("(?:[ _-]OF[ _-]|[-_]| {1,2})?")
+SPACED_CARD = _card_pattern("(?:[ _-]OF[ _-]|[-_]| {1,2})?")
 _GAP_MARK = re.compile(
     r"[-_.*?#~·•–—−□☐]*|X{1,2}|0{1,2}|G|GAP|EMPTY|BLANK|NONE|NULL|NIL|NAN|N/?A|A"  # noqa: RUF001
 )
@@ -38,15 +38,19 @@ _PACKED_CELL = r"(?:10|[2-9TXJQKA])[CDHS]|--|__|\.\.|XX"
 _PACKED = re.compile(rf"(?<!\S)(?:{_PACKED_CELL}){{4,}}+(?!\S)")
 
 
-def normalised(text: str) -> str:
-    """Capitals, plain spaces and one word a card, without colours, brackets or highlights."""
+def plain(text: str) -> str:
+    """Capitals, plain spaces and letters for suits, without colours."""
     text = _PLAYING_CARD.sub(_named, _INVISIBLE.sub("", text))
-    text = unicodedata.normalize("NFKC", text).upper().translate(_SYMBOLS)
-    text = re.sub(r"[][(){}<>`]", " ", _EMPTY_BRACKETS.sub(" -- ", text))
+    return unicodedata.normalize("NFKC", text).upper().translate(_SYMBOLS)
+
+
+def normalised(text: str) -> str:
+    """Plain text with one word a card, without brackets or highlights."""
+    text = re.sub(r"[][(){}<>`]", " ", _EMPTY_BRACKETS.sub(" -- ", plain(text)))
     text = _PACKED.sub(lambda packed: " ".join(re.findall(_PACKED_CELL, packed[0])), text)
     # Only as a board's own habit, or else a row's label C and a gap X would make the card CX.
-    if len(_SPACED_CARD.findall(text)) > 2 * len(_CARD.findall(text)):
-        text = _SPACED_CARD.sub(lambda card: "".join(filter(None, card.groups())), text)
+    if len(SPACED_CARD.findall(text)) > 2 * len(_CARD.findall(text)):
+        text = SPACED_CARD.sub(lambda card: "".join(filter(None, card.groups())), text)
     return re.sub(r"(?<![*!])[*!]++(?=\w)|(?<=\w)[*!]+", "", text)
 
 
@@ -59,7 +63,7 @@ def read_cell(cell: str) -> int | None:
     """The number of a normalised cell's card. An Ace is a gap."""
     if _GAP_MARK.fullmatch(cell):
         return GAP
-    match = _SPACED_CARD.fullmatch(cell)
+    match = SPACED_CARD.fullmatch(cell)
     if match is None:
         return None
     rank, suit = _RANKS[match[1] or match[4]], match[2] or match[3]

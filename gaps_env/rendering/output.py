@@ -1,70 +1,54 @@
 """Where pictures go: arrays, PNG, GIF and the screen."""
 
-from __future__ import annotations
-
 import io
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pygame
 from PIL import Image
 
+from ..cards import Scene
 from ..checks import InputError, check_real
 from ..formats.files import write_atomically
 from .table import Table
 
-if TYPE_CHECKING:
-    from ..game import Game
-
 MAX_GIF_MOVES = 1000
 
 
-def to_array(game: Game) -> np.ndarray:
+def to_array(scene: Scene) -> np.ndarray:
     """`uint8 (height, width, 3)`."""
-    return np.array(_to_image(game))
+    return np.array(_to_image(scene))
 
 
-def to_png(game: Game) -> bytes:
+def to_png(scene: Scene) -> bytes:
     content = io.BytesIO()
-    _to_image(game).save(content, "PNG")
+    _to_image(scene).save(content, "PNG")
     return content.getvalue()
 
 
-def _to_image(game: Game) -> Image.Image:
-    table = Table(game.rules.ranks)
+def _to_image(scene: Scene) -> Image.Image:
+    table = Table(scene.grid.shape[1])
     surface = pygame.Surface((table.width, table.height), depth=32)
-    table.draw(surface, game)
+    table.draw(surface, scene)
     return Image.frombytes("RGB", surface.size, pygame.image.tobytes(surface, "RGB"))
 
 
-def write_gif(game: Game, path: Path, fps: float = 4) -> None:
-    """A frame for each position, from the game's first to its present one."""
-    if len(game.history) > MAX_GIF_MOVES:
-        raise InputError(f"a GIF holds up to {MAX_GIF_MOVES:,} moves, not {len(game.history):,}")
+def write_gif(scenes: Sequence[Scene], path: Path, fps: float = 4) -> None:
+    if len(scenes) - 1 > MAX_GIF_MOVES:
+        raise InputError(f"a GIF holds up to {MAX_GIF_MOVES:,} moves, not {len(scenes) - 1:,}")
     milliseconds = round(1000 / check_real("fps", fps, 0.1, 50))
     # With one palette for all frames, the file stores only what each move changes.
-    samples = [to_array(position) for position in _positions(game, 1 + len(game.history) // 8)]
-    palette = Image.fromarray(np.vstack([*samples, to_array(game)])).quantize(255)
+    samples = [*scenes[:: 1 + len(scenes) // 8], scenes[-1]]
+    palette = Image.fromarray(np.vstack([*map(to_array, samples)])).quantize(255)
     first, *rest = (
-        _to_image(position).quantize(palette=palette, dither=Image.Dither.NONE)
-        for position in _positions(game)
+        _to_image(scene).quantize(palette=palette, dither=Image.Dither.NONE) for scene in scenes
     )
     content, durations = io.BytesIO(), [milliseconds] * len(rest) + [3000]
     first.save(content, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     write_atomically(path, content.getvalue())
-
-
-def _positions(game: Game, every: int = 1) -> Iterator[Game]:
-    position = game.restarted()
-    yield position
-    for number, action in enumerate(game.history, 1):
-        position.play(action)
-        if number % every == 0:
-            yield position
 
 
 def open_window(size: tuple[int, int], title: str) -> pygame.Surface:
@@ -88,7 +72,7 @@ class Screen:
         self._table, self._clock = Table(ranks), pygame.time.Clock()
         self._dismissed = False
 
-    def show(self, game: Game, fps: float) -> None:
+    def show(self, scene: Scene, fps: float) -> None:
         if self._dismissed:
             return
         size, surface = (self._table.width, self._table.height), pygame.display.get_surface()
@@ -102,7 +86,7 @@ class Screen:
         if any(event.type == pygame.QUIT for event in pygame.event.get()):
             self.close()
             return
-        self._table.draw(surface, game)
+        self._table.draw(surface, scene)
         pygame.display.flip()
         self._clock.tick(fps)
 

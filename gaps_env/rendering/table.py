@@ -1,19 +1,12 @@
 """The card table: where things are on it, and how a game is drawn there."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from ..cards import GAP
+from ..cards import GAP, Cell, Scene
 from . import art
 from .art import CARD_HEIGHT, CARD_WIDTH
-
-if TYPE_CHECKING:
-    from ..game import Cell, Game
 
 MARGIN = 18
 _SPACING, _HEADER, _NARROWEST = 8, 46, 640
@@ -38,18 +31,17 @@ class Table:
         cells = ((row, column) for row in range(4) for column in range(self._ranks))
         return next((cell for cell in cells if self.rect(cell).collidepoint(point)), None)
 
-    def draw(self, surface: Surface, game: Game, slide: float = 1.0) -> None:
+    def draw(self, surface: Surface, scene: Scene, slide: float = 1.0) -> None:
         """With `slide` below 1, the card that moved last has come only that far."""
         surface.fill(art.FELT, (0, 0, self.width, self.height))
-        self._draw_header(surface, game)
-        last, runs = game.last_move, game.runs
-        live = {move.target for move in map(game.move, game.legal_actions()) if move}
-        for (row, column), card in np.ndenumerate(game.grid):
+        self._draw_header(surface, scene)
+        last, runs = scene.last_move, scene.runs
+        for (row, column), card in np.ndenumerate(scene.grid):
             cell = (row, column)
             if last and cell == last.target and slide < 1:
                 face = art.gap_face(True)
             elif card == GAP:
-                face = art.gap_face(cell in live)
+                face = art.gap_face(cell in scene.live_gaps)
             else:
                 face = art.card_face(int(card), column < runs[row])
             surface.blit(face, self.rect(cell))
@@ -64,17 +56,17 @@ class Table:
         around = self.rect(cell).inflate(8, 8)
         pygame.draw.rect(surface, colour, around, width, border_radius=art.CORNER + 3)
 
-    def _draw_header(self, surface: Surface, game: Game) -> None:
+    def _draw_header(self, surface: Surface, scene: Scene) -> None:
         band, ink, news = art.RAIL, art.TEXT, ""
-        if game.won:
+        if scene.ending == "won":
             band, ink, news = art.GOLD, art.BLACK, "Won!"
-        elif game.over:
+        elif scene.ending:
             band, news = art.RED, "Lost: no more cards can be locked"
         surface.fill(band, (0, 0, self.width, _HEADER))
         middle = _HEADER // 2
-        locked = art.text(f"Locked {game.locked}/{game.rules.num_cards}", 26, ink)
+        locked = art.text(f"Locked {sum(scene.runs)}/{scene.grid.size - 4}", 26, ink)
         surface.blit(locked, locked.get_rect(midleft=(MARGIN, middle)))
-        redeals = art.text(f"Redeals left: {game.redeals_left}", 26, ink)
+        redeals = art.text(f"Redeals left: {scene.redeals_left}", 26, ink)
         surface.blit(redeals, redeals.get_rect(midright=(self.width - MARGIN, middle)))
         if news:
             headline = art.text(news, 28, ink)

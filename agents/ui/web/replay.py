@@ -13,12 +13,13 @@ from gaps_env import Game
 from gaps_env.checks import InputError
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import write_atomically
+from gaps_env.formats.moves import describe_move
 
 from ...analysis.fatal_moves import Analysis, RoundAnalysis
 from ...evaluation.playing import require_agent
 from ...interface import Agent
 from ..adviser import Adviser
-from ..words import count_moves, describe_action, name_game, printable
+from ..words import count_moves, name_game, printable
 from .views import View, ends_of, position_view
 
 MAX_MOVES = 1000  # an episode's limit, and few enough to keep any page under 1 MB
@@ -136,7 +137,8 @@ def _round_view(analysed: RoundAnalysis, positions: list[Game]) -> View:
 
 
 def _action_view(game: Game, action: int) -> View:
-    return {"words": describe_action(game, action), "ends": ends_of(game, game.move(action))}
+    move = game.move(action)
+    return {"words": describe_move(move), "ends": ends_of(game, move)}
 
 
 def _read(*names: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gaps_env import Game
-from gaps_env.game import Cell, Move
+from gaps_env.cards import Cell, Move
 from gaps_env.records import record_text
 
 from ..session import Session, legal_moves

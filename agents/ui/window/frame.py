@@ -8,7 +8,7 @@ import pygame
 from pygame import Rect
 
 from gaps_env import Game
-from gaps_env.game import Cell
+from gaps_env.cards import Cell
 from gaps_env.rendering import art, open_window
 from gaps_env.rendering.table import MARGIN, Table
 
@@ -91,7 +91,7 @@ class Window(ABC):
         surface = self.surface
         surface.fill(art.RAIL)
         slide = min(self.session.seconds_since_move / SLIDE_SECONDS, 1)
-        self.table.draw(surface, self.game, slide)
+        self.table.draw(surface, self.game.scene(), slide)
         self.decorate()
         for button, rect in self.placed_buttons():
             fill, ink = (art.PAPER, art.BLACK) if button.enabled else (art.DEAD, art.DEAD_MARK)

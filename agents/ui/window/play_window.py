@@ -6,8 +6,7 @@ from pathlib import Path
 import pygame
 
 from gaps_env import Game, save_record
-from gaps_env.cards import CARD_NAMES
-from gaps_env.game import Cell, Move
+from gaps_env.cards import CARD_NAMES, Cell, Move
 from gaps_env.rendering import art
 
 from ..session import Session, legal_moves

@@ -24,7 +24,7 @@ def test_a_record_is_told_in_a_players_words(gaps):
     save_record(game, "early.json")
     told = gaps("analyse early.json").out
     assert "Move 1 threw the win away" in told
-    assert "Played: the redeal" in told
+    assert "Played: redeal" in told
     assert "estimates" in told
 
 

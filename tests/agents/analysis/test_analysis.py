@@ -5,7 +5,7 @@ import pytest
 from support import ONE_FROM_WON, WON, play_randomly
 
 from gaps_agents import analyse, redeal_chance, solve, solve_moves
-from gaps_agents.analysis.verdicts import MoveJudge, fills, positions_of
+from gaps_agents.analysis.verdicts import MoveJudge, fills
 from gaps_agents.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
 from gaps_agents.solver.shortening import shorten
 from gaps_agents.solver.solving import DEFAULT_MEMORY, Budget, is_winning_line
@@ -24,7 +24,7 @@ def boards_along(game, line):
     game = game.copy(seed=0)
     for action in line:
         game.play(action)
-    return [position.to_text() for position in positions_of(game)]
+    return [position.to_text() for position in game.positions()]
 
 
 @pytest.mark.slow
@@ -33,7 +33,7 @@ def test_every_fill_gets_its_true_verdict():
     for deal in range(10):
         rules = Rules(ranks=4 + deal % 2, twos_move=deal % 2 == 0, redeal_anytime=deal % 3 == 0)
         judge = MoveJudge(Budget(None, NODES, DEFAULT_MEMORY))
-        for game in positions_of(play_randomly(Game.deal(deal, rules), moves=12)):
+        for game in play_randomly(Game.deal(deal, rules), moves=12).positions():
             expected = {action: truth(after) for action, after in fills(game)}
             assert set(expected) == set(game.legal_actions()) - {rules.redeal_action}
             assert solve_moves(game, nodes=NODES) == judge.verdicts(game) == expected
@@ -80,7 +80,7 @@ def test_an_analysis_finds_the_move_that_brute_force_blames(options):
     blamed = 0
     for deal in range(12):
         game = play_randomly(Game.deal(deal, Rules(**options)), seed=deal)
-        positions, rounds = positions_of(game), analyse(game, nodes=NODES).rounds
+        positions, rounds = game.positions(), analyse(game, nodes=NODES).rounds
         assert len(rounds) == 1 + game.rules.redeals - game.redeals_left
         for number, one in enumerate(rounds, 1):
             span = range(one.start, one.end + 1)

@@ -13,9 +13,13 @@ import pytest
 from PIL import Image
 from support import BOARD, OPEN_STARTS, SAMPLES
 
-from gaps_env import Game, load_record
-from gaps_env.rendering import art, to_array
+from gaps_env import Game, load_record, rendering
+from gaps_env.rendering import art
 from gaps_env.rendering.table import Table
+
+
+def to_array(game):
+    return rendering.to_array(game.scene())
 
 
 def colour(game, cell, dx=4):
