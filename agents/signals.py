@@ -1,10 +1,13 @@
-"""Signals that ask a run to stop."""
+"""Signals that ask us to stop."""
 
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
+_ECHO_SECONDS = 1  # `make`, `timeout` and a closing terminal each send their signal twice
 
 
 class Interrupted(KeyboardInterrupt):
@@ -16,22 +19,26 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Note Ctrl-C, SIGTERM and SIGHUP, so that the update in progress ends. A second one acts."""
+def stop_signals(deferred: int = 0) -> Iterator[list[int]]:
+    """A kill or a hang-up unwinds the work as Ctrl-C does. The first `deferred` are only noted."""
     received: list[int] = []
+    deaf_until = 0.0
 
-    def note(number: int, frame: object) -> None:
-        if received and time.monotonic() > first_at[0] + 1:  # `make` and `timeout` send it twice
-            raise KeyboardInterrupt
-        first_at.append(time.monotonic())
-        received.append(number)
+    def stop(number: int, frame: object) -> None:
+        nonlocal deaf_until
+        if time.monotonic() > deaf_until:
+            deaf_until = time.monotonic() + _ECHO_SECONDS
+            received.append(number)
+            if len(received) > deferred:
+                raise KeyboardInterrupt
 
-    first_at: list[float] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [signal.SIGINT, signal.SIGTERM] if is_main else []
-    if is_main and hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)  # but `nohup` has its way
-    previous = {number: signal.signal(number, note) for number in numbers}
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
+            # `nohup` has its way, but a shell's background job still saves at a Ctrl-C.
+            is_wanted = deferred and number == signal.SIGINT
+            if is_wanted or signal.getsignal(number) not in (signal.SIG_IGN, None):
+                previous[number] = signal.signal(number, stop)
     try:
         yield received
     finally:

@@ -3,27 +3,23 @@
 import os
 import signal
 import sys
-import threading
-import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from gaps_env.checks import InputError
 from gaps_env.extras import MissingExtraError
 
+from ..signals import stop_signals
 from .streams import forgiving_streams, silence
 
 _EXPLAINS_ITSELF = (InputError, OSError, FloatingPointError, MemoryError, MissingExtraError)
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
-_ECHO_SECONDS = 1  # `make`, `timeout` and a closing terminal each send their signal twice
 
 
 def run_to_an_end(name: str, command: Callable[[], int | None]) -> int:
     """Run a command, and return its exit status."""
-    with forgiving_streams(), warnings.catch_warnings(), _signals_as_ctrl_c() as signals:
+    with forgiving_streams(), warnings.catch_warnings(), stop_signals() as signals:
         warnings.showwarning = _show_notice
         try:
             status = command()
@@ -64,31 +60,6 @@ def _is_from_users_code(error: BaseException) -> bool:
     from ..plugins import line_in_plugin
 
     return line_in_plugin(error) is not None
-
-
-@contextmanager
-def _signals_as_ctrl_c() -> Iterator[list[int]]:
-    """A kill or a hang-up unwinds the command as Ctrl-C does, so that it saves what it has."""
-    received: list[int] = []
-    deaf_until = 0.0
-
-    def stop(number: int, frame: object) -> None:
-        nonlocal deaf_until
-        if time.monotonic() > deaf_until:
-            deaf_until = time.monotonic() + _ECHO_SECONDS
-            received.append(number)
-            raise KeyboardInterrupt
-
-    previous = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in (getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)):
-            if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under `nohup`
-                previous[number] = signal.signal(number, stop)
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _show_notice(message: Warning | str, *where: Any, **more: Any) -> None:

@@ -9,13 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import torch
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import FloatSchedule, set_random_seed
 
 from gaps_env.checks import InputError
-from gaps_env.deals import ORDERED_SETS, hash_words, ordered_deals
+from gaps_env.deals import ORDERED_SETS, ordered_deals
 from gaps_env.ids import options_of
 
 from .. import run_folder
@@ -25,14 +22,13 @@ from ..evaluation.statistics import wilson_interval
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
-from ..networks.devices import keep_freed_memory, torch_threads
-from ..ppo.model import make_model, network_of
-from ..ppo.policy import GapsPolicy
-from ..ppo.vec_env import GapsVecEnv
+from ..networks.devices import keep_freed_memory
+from ..ppo.learner import PpoLearner
 from ..run_folder import Measurement
 from ..settings import DEFAULT_MINUTES, Settings
-from ..signals import Interrupted, deferred_signals
+from ..signals import Interrupted, stop_signals
 from .events import EventLog
+from .learner import Learner
 
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "device", "threads", "test_games", "checkpoint_seconds")
 _VALIDATION_SHARE = 0.08  # of a budget in minutes
@@ -46,18 +42,12 @@ class Run:
 
     def __init__(self, settings: Settings, network: type[torch.nn.Module]) -> None:
         self.settings, self._network_class = settings, network
-        self.model = make_model(settings, network)
-        self._policy = cast(GapsPolicy, self.model.policy)
-        self._policy.lowers_precision = True
-        self.model.set_logger(Logger(None, []))
-        self.env = cast(GapsVecEnv, self.model.env)
-        self.model._last_obs = self.env.reset()
-        self.model._last_episode_starts = np.ones(settings.envs, np.bool_)
+        self.learner: Learner = PpoLearner(settings, network)
         self.seconds = 0.0
         self.curve: list[Measurement] = []
         self.report: dict[str, Any] | None = None
         """The closing comparison, as in `results.json`, once `gaps_agents.train` has made it."""
-        numbers = options_of(settings.env, deals="validation").numbers or []
+        numbers = options_of(settings.env, rules=settings.rules, deals="validation").numbers or []
         self._validation_deals = numbers[: settings.validation_games]
         self._saved_best: Measurement | None = None
         self._best_weights: dict[str, torch.Tensor] = {}
@@ -85,7 +75,7 @@ class Run:
         _warn_of_held_out_deals(settings)
         run = cls(settings, network_class(network or settings.network))
         if start is not None:
-            copy_weights(start, network_of(run.model), settings.rules)
+            copy_weights(start, run.learner.network, settings.rules)
         run._latest_agent()  # refuses a network that could not be validated
         run.folder = run_folder.create_run(None if folder is None else Path(folder), settings)
         return run
@@ -129,12 +119,21 @@ class Run:
                 )
         elif settings.init_from is not None:  # it was stopped before its first checkpoint
             start = storage.load_policy(settings.init_from)
-            copy_weights(start, network_of(run.model), settings.rules)
+            copy_weights(start, run.learner.network, settings.rules)
         return run
 
     @property
     def steps(self) -> int:
-        return self.model.num_timesteps
+        return self.learner.steps
+
+    @property
+    def model(self) -> Any:
+        """For a run of PPO, its `MaskablePPO`."""
+        return cast(PpoLearner, self.learner).model
+
+    @property
+    def env(self) -> Any:
+        return self.model.env
 
     @property
     def share_done(self) -> float:
@@ -148,15 +147,11 @@ class Run:
     @property
     def recent_win_rate(self) -> float:
         """Of the latest training games, in which actions are sampled."""
-        return float(np.mean(self.model.ep_success_buffer or [0]))
+        return self.learner.recent_win_rate
 
     def train(self, on_update: Callable[["Run"], None] = lambda run: None) -> None:
         settings = self.settings
-        with (
-            run_folder.held(self.folder),
-            torch_threads(settings.threads // self._policy.threads),
-            deferred_signals() as signals,
-        ):
+        with run_folder.held(self.folder), stop_signals(deferred=1) as signals:
             keep_freed_memory()
             self._require_latest_checkpoint()
             run_folder.save_settings(self.folder, settings)
@@ -194,22 +189,12 @@ class Run:
             raise InputError(f"{self.folder} has been trained further meanwhile; resume it again")
 
     def _update(self) -> None:
-        """One rollout and one PPO update."""
-        settings, model = self.settings, self.model
-        # With a seed for each update, a checkpoint needs no generator's state.
-        set_random_seed(hash_words("update", settings.seed, self.steps) >> 32)
-        model.lr_schedule = FloatSchedule(settings.learning_rate * (1 - self.share_done))
-        model.learn(settings.rollout_size, log_interval=10**9, reset_num_timesteps=False)
-        if not all(weights.isfinite().all() for weights in model.policy.parameters()):
+        scalars = self.learner.update(self.share_done)
+        if not all(weights.isfinite().all() for weights in self.learner.network.parameters()):
             raise FloatingPointError(
                 f"the weights became NaN at step {self.steps:,}; {self.folder} keeps the last good "
                 "checkpoint. Try a lower --learning-rate"
             )
-        scalars = dict(model.logger.name_to_value)
-        if model.ep_info_buffer:
-            scalars["rollout/success_rate"] = self.recent_win_rate
-            scalars["rollout/ep_rew_mean"] = np.mean([game["r"] for game in model.ep_info_buffer])
-            scalars["rollout/ep_len_mean"] = np.mean([game["l"] for game in model.ep_info_buffer])
         self._log.write(self.steps, scalars)
 
     def agent(self) -> NetworkAgent:
@@ -217,7 +202,7 @@ class Run:
         return NetworkAgent(self.folder / storage.POLICY_FILE, network=self._network_class)
 
     def _latest_agent(self) -> NetworkAgent:
-        weights = network_of(self.model).state_dict(prefix="network.")
+        weights = self.learner.network.state_dict(prefix="network.")
         return NetworkAgent(storage.Stored(self.settings, {}, weights), network=self._network_class)
 
     def _validate(self) -> None:
@@ -239,25 +224,13 @@ class Run:
         self.curve.append(Measurement(self.steps, self.seconds, wins, games))
         self._log.write(self.steps, {"validation/win_rate": wins / games})
         if self.best is self.curve[-1]:
-            self._best_weights = copy.deepcopy(network_of(self.model).state_dict())
+            self._best_weights = copy.deepcopy(self.learner.network.state_dict())
 
     def _save_checkpoint(self) -> None:
-        optimizer = self.model.policy.optimizer.state_dict()["state"]
-        games = self.env.batch.snapshot() | {"returns": self.env.returns}
-        storage.save(
-            self.folder / run_folder.CHECKPOINT_FILE,
-            self.settings,
-            {
-                "steps": self.steps,
-                "seconds": self.seconds,
-                "updates": self.model._n_updates,
-                "curve": [asdict(point) for point in self.curve],
-            },
-            network=network_of(self.model).state_dict(),
-            best=self._best_weights,
-            optimizer={f"{i}.{k}": v for i, state in optimizer.items() for k, v in state.items()},
-            games={name: torch.from_numpy(array) for name, array in games.items()},
-        )
+        facts, parts = self.learner.state()
+        facts |= {"steps": self.steps, "seconds": self.seconds, "curve": [*map(asdict, self.curve)]}
+        parts |= {"network": self.learner.network.state_dict(), "best": self._best_weights}
+        storage.save(self.folder / run_folder.CHECKPOINT_FILE, self.settings, facts, **parts)
         self._saved_steps = self.steps
         if self._saved_best != self.best:  # after the checkpoint, from which a resume mends it
             path = self.folder / storage.POLICY_FILE
@@ -266,23 +239,14 @@ class Run:
         run_folder.save_curve(self.folder, self.curve)
 
     def _restore(self, checkpoint: storage.Stored) -> None:
-        model, facts = self.model, checkpoint.facts
-        copy_weights(checkpoint, network_of(model), self.settings.rules)
+        facts = checkpoint.facts
+        copy_weights(checkpoint, self.learner.network, self.settings.rules)
         try:
-            optimizer = model.policy.optimizer.state_dict()
-            for key, tensor in checkpoint.part("optimizer").items():
-                index, name = key.split(".")
-                optimizer["state"].setdefault(int(index), {})[name] = tensor
-            model.policy.optimizer.load_state_dict(optimizer)
-            games = {name: tensor.numpy() for name, tensor in checkpoint.part("games").items()}
-            self.env.returns[:] = games.pop("returns")
-            self.env.batch.restore(games)
-            model.num_timesteps, model._n_updates = facts["steps"], facts["updates"]
+            self.learner.restore(checkpoint)
             self.seconds, self._saved_steps = facts["seconds"], facts["steps"]
             self.curve = [Measurement(**point) for point in facts["curve"]]
         except KeyError as error:
             raise InputError(f"the checkpoint in {self.folder} lacks {error}") from None
-        model._last_obs = self.env.batch.report().observations
         self._best_weights = checkpoint.part("best") or self._best_weights_beside(checkpoint)
 
     def _best_weights_beside(self, checkpoint: storage.Stored) -> dict[str, torch.Tensor]:
