@@ -3,9 +3,9 @@ from .analysis.fatal_moves import Analysis as Analysis
 from .analysis.fatal_moves import analyse as analyse
 from .analysis.verdicts import solve_moves as solve_moves
 from .comparison.benchmark import benchmark as benchmark
-from .evaluation.playing import Results as Results
 from .evaluation.playing import evaluate as evaluate
-from .evaluation.single import play_deal as play_deal
+from .evaluation.playing import play_deal as play_deal
+from .evaluation.results import Results as Results
 from .interface import Agent as Agent
 from .interface import BatchedAgent as BatchedAgent
 from .interface import Turns as Turns

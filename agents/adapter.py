@@ -12,7 +12,7 @@ from gaps_env.checks import InputError, check_bool
 from gaps_env.compiled import Observer, observation_space
 from gaps_env.ids import options_of
 
-from .interface import BatchedAgent, Turns, check_actions
+from .interface import BatchedAgent, Setup, Turns, check_actions
 
 Policy = Callable[[np.ndarray, np.ndarray], Any]
 
@@ -37,7 +37,9 @@ class PolicyAgent(BatchedAgent):
         self, policy: Any, env: str, deterministic: bool, keywords: dict[str, Any]
     ) -> None:
         self._options = options_of(env, **keywords)
-        self.env, self.rules = env.removeprefix("gaps_env:"), self._options.rules
+        self.setup = self.env, self.rules = Setup(
+            env.removeprefix("gaps_env:"), self._options.rules
+        )
         self._policy = policy
         if hasattr(policy, "predict"):
             self._policy = _Model(policy, observation_space(self._options), deterministic)

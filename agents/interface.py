@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,11 @@ from gaps_env import Game, Rules
 from gaps_env.checks import InputError, check_int
 from gaps_env.compiled import check_cards
 from gaps_env.deals import hash_words
+
+from .settings import Settings
+
+# From batches of `cards` and masks to logits, or None for equal ones, and values.
+Guide = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | None, np.ndarray]]
 
 
 class Agent(Protocol):
@@ -23,6 +28,39 @@ class Agent(Protocol):
 
 def is_agent(candidate: object) -> bool:
     return all(callable(getattr(candidate, method, None)) for method in ("reset", "act"))
+
+
+def require_agent(agent: Any) -> Agent:
+    if not is_agent(agent):
+        raise InputError(
+            f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
+            "and `as_agent` from an SB3 model or a function"
+        )
+    return agent
+
+
+class Setup(NamedTuple):
+    """Which game is played. The id gives the sets of deals and the mask."""
+
+    env: str
+    rules: Rules
+
+
+class Offers(NamedTuple):
+    """What an agent may have beside `reset` and `act`, under these names."""
+
+    prepare: Callable[[Rules], object] = lambda rules: None  # refuses rules that it cannot play
+    act_batch: Callable[["Turns"], Any] | None = None  # with `reset_batch`, as in `BatchedAgent`
+    explain: Callable[[Game], tuple[dict[int, float], float]] | None = None  # chances, and a value
+    settings: Settings | None = None  # of the run that trained it
+    setup: Setup | None = None  # the game that it was made for
+
+
+def offers_of(agent: object) -> Offers:
+    """An attribute of another kind is the agent's own business."""
+    kinds: dict[str, Any] = {"settings": Settings, "setup": Setup}
+    found: dict[str, Any] = {name: getattr(agent, name, None) for name in Offers._fields}
+    return Offers(**{k: v for k, v in found.items() if isinstance(v, kinds.get(k, Callable))})
 
 
 class Turns(NamedTuple):

@@ -30,6 +30,7 @@ _NETWORK_DEFAULTS: dict[str, dict[str, Any]] = {
     # It makes few steps in minutes, so it needs more updates from each.
     "grid": {"rollout_steps": 16, "batch_size": 1024, "learning_rate": 0.007, "gae_lambda": 0.7},
 }
+_OF_THE_ID = Rules()  # stands for rules that were not given
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -52,7 +53,7 @@ class Settings:
     """An id. It gives the rules, the sets of deals and the mask; flags override it."""
     deals: Annotated[str, Meta(max_length=MAX_LISTED_DEALS_TEXT)] = "train"
     """A set's name, START:STOP, or a survey's file for its winnable deals."""
-    rules: Rules = field(default_factory=Rules)
+    rules: Rules = field(default_factory=lambda: _OF_THE_ID)
     reward: RewardName = "locked"
     """The env's reward. `potential` is given this run's gamma."""
 
@@ -113,7 +114,7 @@ class Settings:
                 )
         check_int("seed", self.seed, 0)
         own_rules = options_of(check_choice("env", self.env, ENV_IDS)).rules
-        if check_rules(self.rules) == Rules():
+        if check_rules(self.rules) is _OF_THE_ID and own_rules != _OF_THE_ID:
             object.__setattr__(self, "rules", own_rules)
         check_int("envs x rollout_steps", self.rollout_size, 2, MAX_ROLLOUT)
         if self.rollout_size % check_int("batch_size", self.batch_size, 2) == 1:

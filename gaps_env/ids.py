@@ -29,6 +29,13 @@ def options_of(env: str, **keywords: Any) -> EnvOptions:
     return EnvOptions.from_keywords(ENV_IDS[check_choice("env", name, ENV_IDS)] | keywords)
 
 
+def id_of(options: EnvOptions) -> str:
+    """The id with the mask and the sets of deals of these options."""
+    if options.puzzle is not None:
+        return f"GapsPuzzle-{options.puzzle}-v0"
+    return "Gaps-v1" if options.stop_loops else "Gaps-v0"
+
+
 def register() -> None:
     for name, keywords in ENV_IDS.items():
         gymnasium.register(

@@ -1,5 +1,6 @@
 """The keywords that the single env, the vector env and the SB3 adapter share."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self, get_args
@@ -7,8 +8,8 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from .checks import InputError, check_bool, check_choice, check_int, check_keys, check_real
-from .deals import deals_as_text, ordered_deals
-from .puzzles import PUZZLE_RANKS, puzzle_deals
+from .deals import ORDERED_SETS, deals_as_text, ordered_deals
+from .puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules
 from .rules import RULE_NAMES, Rules, check_rules
 
 ObservationName = Literal["planes", "cards", "features"]
@@ -48,12 +49,13 @@ class EnvOptions:
     @property
     def numbers(self) -> Sequence[int] | None:
         """The deals, or None for the endless training stream."""
-        if self.puzzle is not None and isinstance(self.deals, str):
-            if self.deals == "test":
-                return puzzle_deals(self.puzzle, "test")
-            if self.deals == "validation":
-                return puzzle_deals(self.puzzle, "validation")
-        return ordered_deals(self.deals)
+        if self.puzzle is None or not isinstance(self.deals, str) or self.deals not in ORDERED_SETS:
+            return ordered_deals(self.deals)
+        if self.rules in map(puzzle_rules, PUZZLE_RANKS):
+            return puzzle_deals(self.rules.ranks, self.deals)
+        changes = self.rules.differences(puzzle_rules(self.puzzle))
+        warnings.warn(f"the puzzle's deals are not proven winnable with {changes}", stacklevel=1)
+        return puzzle_deals(self.puzzle, self.deals)
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:

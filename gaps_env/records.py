@@ -2,10 +2,12 @@
 
 import json
 import os
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 from typing import Any
 
 from .checks import InputError, check_int, check_keys
+from .formats.boards import read_board
 from .formats.files import check_format, decode, parse_json, read_limited, write_atomically
 from .game import Game
 from .rules import RULE_NAMES, Rules
@@ -61,6 +63,31 @@ def read_record(raw: bytes) -> Game:
         raise InputError(f"the record lacks {error}") from None
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def read_game(
+    raw: bytes,
+    rules: Rules,
+    ranks: int | None = None,
+    redeals_left: int | None = None,
+    seed: int | None = None,
+) -> Game:
+    """A record's game where it stands, or a board's. A board sets `ranks`, unless that is given."""
+    if is_record(raw):
+        if redeals_left is not None or seed is not None:
+            raise InputError(
+                "a record keeps its redeals; --redeals-left and --seed are for a board"
+            )
+        return read_record(raw)
+    rules = replace(rules, ranks=len(read_board(raw, ranks)[0]))
+    return Game.from_text(raw, rules, redeals_left, seed or 0)
+
+
+def is_record(raw: bytes) -> bool:
+    try:
+        return re.search(rf'"format"\s*:\s*"{FORMAT}"', decode(raw)) is not None
+    except InputError:  # the reader of boards can say more about it
+        return False
 
 
 def _replay(record: dict[str, Any]) -> Game:

@@ -9,8 +9,7 @@ from typing import Any, Literal, get_args
 
 from gaps_env import Game
 
-from ..evaluation.playing import Results
-from ..evaluation.replaying import for_each_game
+from ..evaluation.results import Results, for_each_game
 from ..evaluation.statistics import wilson_interval
 from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict
 from .fatal_moves import RoundAnalysis, analyse

@@ -9,10 +9,9 @@ import tyro
 
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
-from gaps_env.rules import Rules
 
-from .arguments import EnvId, RayAddress, RuleFlags, Switch, Workers, check_output_file, parse
-from .evaluate import env_and_rules, evaluate_all
+from .arguments import PICTURES, EnvId, RayAddress, Switch, Workers, check_output_file, parse
+from .flags import RuleFlags
 from .streams import prints_to_stderr
 
 _DEFAULT_GAMES = 100
@@ -40,7 +39,7 @@ class Analyse:
     """Draw an agent's losses and fatal moves in this .png, .svg or .pdf."""
     workers: Workers = None
     ray: RayAddress = None
-    rules: RuleFlags = field(default_factory=Rules)
+    rules: RuleFlags = field(default_factory=RuleFlags)
 
 
 def run(args: Sequence[str]) -> None:
@@ -50,7 +49,7 @@ def run(args: Sequence[str]) -> None:
             raise InputError("a record takes only --seconds, --nodes and --json")
         _analyse_record(command)
     else:
-        _analyse_agent(command, args)
+        _analyse_agent(command)
 
 
 def _analyse_record(command: Analyse) -> None:
@@ -67,29 +66,32 @@ def _analyse_record(command: Analyse) -> None:
         print(describe_analysis(game, analysis))
 
 
-def _analyse_agent(command: Analyse, args: Sequence[str]) -> None:
+def _analyse_agent(command: Analyse) -> None:
     if command.plot is not None:
-        if command.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError(f"--plot {command.plot} must end in .png, .svg or .pdf")
-        check_output_file(command.plot)
+        check_output_file(command.plot, *PICTURES)
         require_extra("train")
     from ..analysis.mistakes import review_budget, review_games
     from ..analysis.narration import describe_review
     from ..deal_sets import spell_out_deals
-    from ..evaluation.playing import first_deals
+    from ..evaluation.choosing import first_deals
+    from ..evaluation.playing import evaluate
     from ..loading import load_from_text
+    from .games import setup_for
     from .progress import ProgressBar
 
     budget = review_budget(command.seconds, command.nodes)
     with prints_to_stderr():
-        agents = {command.subject: load_from_text(command.subject)}
-        env, rules = env_and_rules(agents, command.env, command.rules, args)
-        deals = first_deals(spell_out_deals(command.deals, rules), command.games, env)
+        agent = load_from_text(command.subject)
+        env, rules = setup = setup_for(
+            {command.subject: agent}, command, command.deals, command.games
+        )
+        deals = first_deals(setup, spell_out_deals(command.deals, rules), command.games)
         deals = deals[: command.games or _DEFAULT_GAMES]
-        (results,) = evaluate_all(
-            agents, len(deals), env=env, rules=rules, deals=deals, keep_actions=True,
-            workers=command.workers, ray=command.ray,
-        ).values()  # fmt: skip
+        with ProgressBar(command.subject, len(deals)) as bar:
+            results = evaluate(
+                agent, env=env, rules=rules, deals=deals, keep_actions=True,
+                workers=command.workers, ray=command.ray, on_progress=bar.advance,
+            )  # fmt: skip
     with ProgressBar("analysing", len(deals)) as bar:
         review = review_games(results, budget, command.workers, command.ray, bar.advance)
     if command.plot is not None:

@@ -6,28 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tyro
 
 from gaps_env.checks import InputError
 from gaps_env.options import STEP_LIMIT
-from gaps_env.rules import Rules
 
-from .arguments import (
-    EnvId,
-    RayAddress,
-    RuleFlags,
-    Switch,
-    Workers,
-    check_output_file,
-    parse,
-    rules_from,
-)
+from .arguments import EnvId, RayAddress, Switch, Workers, check_output_file, parse
+from .flags import RuleFlags
 from .streams import prints_to_stderr, show
 
 if TYPE_CHECKING:
-    from ..evaluation.playing import Results
+    from ..evaluation.results import Results
     from ..interface import Agent
 
 
@@ -35,8 +26,8 @@ if TYPE_CHECKING:
 class Evaluate:
     """Play agents on the same numbered deals, and compare them.
 
-    If all the runs given were trained under the same rules, those are the default. After a stop,
-    the same command resumes.
+    If all the runs given were trained under the same rules or on the same puzzle, that is the
+    default. After a stop, the same command resumes.
     """
 
     agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
@@ -65,29 +56,30 @@ class Evaluate:
     """Games in one job. It does not change the results."""
     workers: Workers = None
     ray: RayAddress = None
-    rules: RuleFlags = field(default_factory=Rules)
+    rules: RuleFlags = field(default_factory=RuleFlags)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Evaluate, "evaluate", args)
-    if command.deals == "train":
-        raise InputError("--deals takes a set with an end, such as test; train has none")
     check_output_file(command.csv)
     check_output_file(command.out)
     if not command.agents:
         raise InputError("name at least one agent")
     from ..comparison.lineup import fingerprint, with_sweeps_opened
     from ..deal_sets import spell_out_deals
+    from ..evaluation.choosing import first_deals
     from ..evaluation.journal import Journal
-    from ..evaluation.playing import first_deals
+    from ..interface import offers_of
     from ..loading import load_from_text
+    from .games import setup_for
     from .progress import ProgressBar
 
     with prints_to_stderr():
         agents = {name: load_from_text(name) for name in with_sweeps_opened(command.agents)}
-        env, rules = env_and_rules(agents, command.env, command.rules, args)
-        deals = first_deals(spell_out_deals(command.deals, rules), command.games, env)
-        _prepare(agents, rules)
+        env, rules = setup = setup_for(agents, command, command.deals, command.games)
+        deals = first_deals(setup, spell_out_deals(command.deals, rules), command.games)
+        for agent in agents.values():  # so that none fails after the others have played
+            offers_of(agent).prepare(rules)
     folders = [folder for folder in (command.save_lost, command.save_won) if folder]
     terms = {"env": env, "rules": rules, "seed": command.seed, "max_steps": command.max_steps}
     terms["keep_actions"] = bool(folders)
@@ -108,42 +100,6 @@ def run(args: Sequence[str]) -> None:
         for name, agent in agents.items():
             with prints_to_stderr(), ProgressBar(name, len(deals)) as bar:
                 finished[name] = entries[name].play(agent, deals, bar.advance, **how)
-
-
-def env_and_rules(
-    agents: Mapping[str, Any], env: str | None, flags: Rules, args: Sequence[str]
-) -> tuple[str, Rules]:
-    """What the flags ask for. By default, what all the trained agents learned, if they agree."""
-    from ..adapter import PolicyAgent
-    from ..comparison.lineup import trained_settings
-    from ..evaluation.playing import DEFAULT_ENV
-
-    policies = [agent for agent in agents.values() if isinstance(agent, PolicyAgent)]
-    envs = {agent.env for agent in policies}
-    learned = {agent.rules for agent in policies}
-    learned |= {settings.rules for settings in trained_settings(agents).values()}
-    rules = rules_from(flags, args, env, learned.pop() if len(learned) == 1 else None)
-    return env or (envs.pop() if len(envs) == 1 else DEFAULT_ENV), rules
-
-
-def evaluate_all(
-    agents: Mapping[str, "Agent"], games: int, *, rules: Rules, **options: Any
-) -> dict[str, "Results"]:
-    from ..evaluation.playing import evaluate
-    from .progress import ProgressBar
-
-    _prepare(agents, rules)
-    results = {}
-    for name, agent in agents.items():
-        with ProgressBar(name, games) as bar:
-            results[name] = evaluate(agent, games, rules=rules, on_progress=bar.advance, **options)
-    return results
-
-
-def _prepare(agents: Mapping[str, "Agent"], rules: Rules) -> None:
-    for agent in agents.values():  # so that none fails after the others have played
-        if hasattr(agent, "prepare"):
-            agent.prepare(rules)
 
 
 def _file_labels(names: Collection[str]) -> dict[str, str]:
@@ -175,17 +131,14 @@ def _save_csv(
 def _save_records(
     command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
 ) -> None:
-    from gaps_env import Game, save_record
+    from gaps_env import save_record
 
     labels = _file_labels(agents)
     for name, results in finished.items():
-        for outcome, actions in zip(results.games, results.actions or [], strict=False):
+        for index, outcome in enumerate(results.games if results.actions else ()):
             folder = command.save_won if outcome["won"] else command.save_lost
             if folder and not (path := folder / f"{labels[name]}-{outcome['deal']}.json").exists():
-                game = Game.deal(outcome["deal"], results.rules)
-                for action in actions:
-                    game.play(action)
-                save_record(game, path)
+                save_record(results.game(index), path)
 
 
 def _show_report(

@@ -12,9 +12,9 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 from gaps_env.ids import options_of
-from gaps_env.rules import Rules
 
-from .arguments import EnvId, RuleFlags, Switch, parse, rules_from, was_given
+from .arguments import EnvId, Switch, parse
+from .flags import RuleFlags
 
 if TYPE_CHECKING:
     from gaps_env import Game
@@ -41,38 +41,36 @@ class Play:
     """An agent to ask for hints, named as in gaps evaluate. With --web, by default search."""
     redeals_left: int | None = None
     """For a board file. By default all of them."""
-    seed: int = 0
-    """Fixes the redeals of a board file."""
-    save_to: Path = Path()
-    """The folder for the window's saved games."""
+    seed: int | None = None
+    """Fixes the redeals of a board file: 0 by default."""
+    save_to: Path | None = None
+    """The folder for the window's saved games: by default this one."""
     web: Switch = False
     """Serve the game to a browser, and print its address."""
-    host: str = "127.0.0.1"
-    """With --web, the address to listen on. Whoever can reach it can play."""
+    host: str | None = None
+    """With --web, the address to listen on: 127.0.0.1 by default. Whoever reaches it can play."""
     port: int | None = None
     """With --web. By default 8052, or any free port if that is taken."""
     allow_host: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME [NAME ...]")] = ()
     """With --web, more names by which browsers may address the server."""
-    rules: RuleFlags = field(default_factory=Rules)
+    rules: RuleFlags = field(default_factory=RuleFlags)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Play, "play", args)
-    _refuse_clashes(command, args)
+    _refuse_clashes(command)
     require_extra("web" if command.web else "render")
     from ..loading import load_from_text
     from ..ui.session import Session
 
     name = command.agent or (_WEB_AGENT if command.web else None)
-    agent = None if name is None else load_from_text(name)
-    game, dealer = _set_the_table(command, args, agent)
-    if agent is not None and hasattr(agent, "prepare"):
-        agent.prepare(game.rules)
+    agents = {name: load_from_text(name)} if name else {}
+    game, dealer = _set_the_table(command, agents)
     if not command.web:
         from ..ui.window.play_window import PlayWindow
 
-        session = Session(game, None if agent is None else lambda: agent, dealer)
-        PlayWindow(session, command.save_to).run()
+        session = Session(game, (lambda: agents[name]) if name else None, dealer)
+        PlayWindow(session, command.save_to or Path()).run()
         return
     from ..ui.web.server import Server
 
@@ -81,38 +79,38 @@ def run(args: Sequence[str]) -> None:
         make_agent = partial(load_from_text, str(name))  # agents keep plans, so tabs share none
         return Session(game.copy() if is_chosen else dealer.deal(), make_agent, dealer)
 
-    server = Server(new_session, str(name), command.host, command.port, command.allow_host)
+    host = "127.0.0.1" if command.host is None else command.host
+    server = Server(new_session, str(name), host, command.port, command.allow_host)
     print(f"Play at {server.address} (Ctrl-C stops the server)", flush=True)
     with suppress(KeyboardInterrupt):
         server.run()
 
 
-def _refuse_clashes(command: Play, args: Sequence[str]) -> None:
+def _refuse_clashes(command: Play) -> None:
     if command.board is not None and command.deal is not None:
         raise InputError("give a board file or --deal, not both")
     if command.board is None and command.redeals_left is not None:
         raise InputError("--redeals-left is for a board file; for a deal, use --redeals")
-    if command.web and was_given("save-to", args):
+    if command.web and command.save_to is not None:
         raise InputError("--save-to is for the window; a browser saves games as downloads")
     for flag in ("host", "port", "allow-host"):
-        if was_given(flag, args) and not command.web:
+        if getattr(command, flag.replace("-", "_")) not in (None, ()) and not command.web:
             raise InputError(f"--{flag} goes with --web")
 
 
-def _set_the_table(
-    command: Play, args: Sequence[str], agent: "Agent | None"
-) -> tuple["Game", "Dealer"]:
+def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "Dealer"]:
     """The first game, and the dealer of the next ones."""
     from ..deal_sets import spell_out_deals
-    from ..evaluation.playing import DEFAULT_ENV, home_of
+    from ..interface import offers_of
     from ..ui.dealer import Dealer
-    from .boards import game_from_file
+    from .games import game_from_file, setup_for
 
-    usual_env, usual_rules = (DEFAULT_ENV, None) if agent is None else home_of(agent)
-    rules, board = rules_from(command.rules, args, command.env, usual_rules), None
+    (env, rules), board = setup_for(agents, command), None
     if command.board is not None:
-        board = game_from_file(command.board, rules, args, command.redeals_left, command.seed)
+        board = game_from_file(command, rules, redeals_left=command.redeals_left, seed=command.seed)
         rules = board.rules
-    options = options_of(command.env or usual_env, deals=spell_out_deals(command.deals, rules))
+    for agent in agents.values():
+        offers_of(agent).prepare(rules)
+    options = options_of(env, rules=rules, deals=spell_out_deals(command.deals, rules))
     dealer = Dealer(rules, options.numbers, options.stop_loops)
     return dealer.deal(command.deal) if board is None else dealer.adopt(board), dealer

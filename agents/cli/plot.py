@@ -7,10 +7,9 @@ from typing import Literal
 
 import tyro
 
-from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
-from .arguments import check_output_file, parse
+from .arguments import PICTURES, check_output_file, parse
 
 
 @dataclass
@@ -28,9 +27,7 @@ class Plot:
 
 def run(args: Sequence[str]) -> None:
     command = parse(Plot, "plot", args)
-    if command.out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--out {command.out} must end in .png, .svg or .pdf")
-    check_output_file(command.out)
+    check_output_file(command.out, *PICTURES)
     require_extra("train")
     from ..training.curves import plot_curves
 

@@ -9,9 +9,9 @@ import tyro
 
 from gaps_env.checks import InputError, check_positive, check_real
 from gaps_env.extras import require_extra
-from gaps_env.rules import RULE_NAMES, Rules
 
-from .arguments import EnvId, RuleFlags, Switch, check_output_file, parse, was_given
+from .arguments import EnvId, Switch, check_output_file, parse
+from .flags import RuleFlags, given
 
 if TYPE_CHECKING:
     from gaps_env import Game
@@ -40,13 +40,13 @@ class Replay:
     fps: float = 4.0
     """Moves a second, in the window and the GIF."""
     env: EnvId = None
-    rules: RuleFlags = field(default_factory=Rules)
+    rules: RuleFlags = field(default_factory=RuleFlags)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Replay, "replay", args)
     fps = check_real("fps", command.fps, 0.1, 50)
-    _refuse_clashes(command, args)
+    _refuse_clashes(command)
     if command.gif is not None or command.html is None:
         require_extra("render")
     from gaps_env import load_record
@@ -54,10 +54,10 @@ def run(args: Sequence[str]) -> None:
     from ..loading import load_from_text
 
     game = None if command.record is None else load_record(command.record)
-    check_output_file(command.gif)
-    check_output_file(command.html)
+    check_output_file(command.gif, ".gif")
+    check_output_file(command.html, ".html", ".htm")
     agent = None if command.agent is None else load_from_text(command.agent)
-    game = game or _play_deal(command, args, agent)
+    game = game or _play_deal(command, agent)
     if command.html is not None:
         _write_page(command, command.html, game, agent)
     if command.gif is not None:
@@ -72,11 +72,10 @@ def run(args: Sequence[str]) -> None:
         ReplayWindow(game, fps).run()
 
 
-def _refuse_clashes(command: Replay, args: Sequence[str]) -> None:
+def _refuse_clashes(command: Replay) -> None:
     if (command.record is None) == (command.deal is None):
         raise InputError("give either a record, or --deal and --agent")
-    rule_flags = ("env", *RULE_NAMES, *(f"no_{name}" for name in RULE_NAMES))
-    if command.record is not None and any(was_given(flag, args) for flag in rule_flags):
+    if command.record is not None and (command.env or given(command.rules)):
         raise InputError("a record has its own rules; --env and the rule flags go with --deal")
     if command.html is None and (command.analyse or (command.record and command.agent)):
         raise InputError(f"{'--analyse' if command.analyse else '--agent'} needs --html FILE")
@@ -84,29 +83,26 @@ def _refuse_clashes(command: Replay, args: Sequence[str]) -> None:
         raise InputError("--seconds goes with --analyse")
     if command.seconds is not None:
         check_positive("seconds", command.seconds)
-    if command.gif is not None and command.gif.suffix.lower() != ".gif":
-        raise InputError(f"--gif takes a name that ends in .gif, not {command.gif}")
-    if command.html is not None and command.html.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--html takes a name that ends in .html, not {command.html}")
 
 
-def _play_deal(command: Replay, args: Sequence[str], agent: "Agent | None") -> "Game":
-    from ..evaluation.single import play_deal
-    from .evaluate import env_and_rules
+def _play_deal(command: Replay, agent: "Agent | None") -> "Game":
+    from ..evaluation.playing import play_deal
+    from .games import setup_for
 
     if agent is None or command.deal is None:
         raise InputError("--deal needs an --agent to play it")
-    env, rules = env_and_rules({"agent": agent}, command.env, command.rules, args)
+    env, rules = setup_for({str(command.agent): agent}, command)
     return play_deal(command.deal, agent, env=env, rules=rules)
 
 
 def _write_page(command: Replay, path: Path, game: "Game", agent: "Agent | None") -> None:
     from ..analysis.fatal_moves import analyse
+    from ..interface import offers_of
     from ..ui.web import replay
 
     replay.check_length(game)  # before the solver spends its time
     title = command.record.name if command.record else f"Deal {command.deal}, by {command.agent}"
-    is_shown = command.record is not None or hasattr(agent, "explain")
+    is_shown = command.record is not None or offers_of(agent).explain
     replay.Replay(
         game,
         agent if is_shown else None,  # in its own game, what it would play is what it played

@@ -13,23 +13,14 @@ from typing import TYPE_CHECKING, Any
 import tyro
 
 from gaps_env.checks import InputError
-from gaps_env.rules import Rules
 
-from .arguments import (
-    EnvId,
-    RayAddress,
-    RuleFlags,
-    Switch,
-    Workers,
-    check_output_file,
-    parse,
-    read_deals,
-    rules_from,
-)
+from .arguments import EnvId, RayAddress, Switch, Workers, check_output_file, parse
+from .flags import RuleFlags
 
 if TYPE_CHECKING:
     from gaps_env import Game
 
+    from ..interface import Setup
     from ..solver.solving import Budget
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "KI": 2**10, "MI": 2**20, "GI": 2**30}
@@ -63,28 +54,28 @@ class Solve:
     env: EnvId = None
     workers: Workers = None
     ray: RayAddress = None
-    rules: RuleFlags = field(default_factory=Rules)
+    rules: RuleFlags = field(default_factory=RuleFlags)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Solve, "solve", args)
-    command.rules = rules_from(command.rules, args, command.env)
-    if sum(given is not None for given in (command.board, command.deal, command.deals)) != 1:
+    if sum(one is not None for one in (command.board, command.deal, command.deals)) != 1:
         raise InputError("give one of: a board file, --deal NUMBER, or --deals START:STOP")
     if command.deals is None and (command.out or command.retry or command.ray):
         raise InputError("--out, --retry and --ray are for surveys; add --deals START:STOP")
     from gaps_env import Game
 
     from ..solver.solving import Budget
-    from .boards import game_from_file
+    from .games import game_from_file, setup_for
 
     budget = Budget(command.seconds, command.nodes, _read_bytes(command.memory))
+    setup = setup_for({}, command)
     if command.deals is not None:
-        _survey(command, command.deals, budget)
+        _survey(command, setup, command.deals, budget)
     elif command.board is not None:
-        _solve_one(game_from_file(command.board, command.rules, args), budget, command.json)
+        _solve_one(game_from_file(command, setup.rules), budget, command.json)
     elif command.deal is not None:
-        _solve_one(Game.deal(command.deal, command.rules), budget, command.json)
+        _solve_one(Game.deal(command.deal, setup.rules), budget, command.json)
 
 
 def _read_bytes(text: str) -> int:
@@ -110,18 +101,19 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
         print(textwrap.fill(f"Move these {len(result.actions)} cards: {line}", 80))
 
 
-def _survey(command: Solve, deals_text: str, budget: "Budget") -> None:
+def _survey(command: Solve, setup: "Setup", deals_text: str, budget: "Budget") -> None:
     from gaps_env.checks import check_real
 
-    from ..evaluation.playing import DEFAULT_ENV, first_deals
+    from ..deal_sets import spell_out_deals
+    from ..evaluation.choosing import first_deals
     from ..solver.survey import Survey
     from .progress import ProgressBar
 
-    deals = first_deals(read_deals(deals_text), None, command.env or DEFAULT_ENV)
+    deals = first_deals(setup, spell_out_deals(deals_text, setup.rules), None)
     check_real("confidence", command.confidence, 0.5, 0.999999)
-    path = command.out or Survey.default_path(command.rules, budget)
+    path = command.out or Survey.default_path(setup.rules, budget)
     check_output_file(path)
-    with Survey(path, command.rules, budget) as survey:
+    with Survey(path, setup.rules, budget) as survey:
         if command.retry is not None:
             survey.adopt_verdicts(command.retry)
         done = len(deals) - len(survey.unsearched(deals))

@@ -13,10 +13,10 @@ from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
 from ..settings import Settings, read_layer
-from .arguments import RayAddress, Workers, parse, was_given
+from .arguments import RayAddress, Workers, parse
 from .endings import show_error
+from .flags import SettingFlags, given
 from .streams import show
-from .train import flags_given
 
 
 @dataclass
@@ -36,17 +36,17 @@ class Sweep:
     """A JSON or TOML file of settings. Flags override it."""
     workers: Workers = None
     ray: RayAddress = None
-    settings: Settings = field(default_factory=Settings)
+    settings: SettingFlags = field(default_factory=SettingFlags)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Sweep, "sweep", args)
-    if was_given("seed", args):
+    if command.settings.seed is not None:
         raise InputError("a sweep takes --seeds, not --seed")
-    if was_given("test_games", args):
+    if command.settings.test_games is not None:
         raise InputError("a sweep plays no test deals; run gaps evaluate on its folder afterwards")
     filed = {} if command.config is None else read_layer(command.config)
-    layers = [filed, flags_given(command.settings, args)]
+    layers = [filed, given(command.settings)]
     settings = Settings.new(*layers)
     require_extra("train")
     from ..deal_sets import spell_out_deals

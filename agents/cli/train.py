@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gaps_env.extras import require_extra
 
-from ..settings import Settings
-from .arguments import parse, was_given
+from .arguments import parse
+from .flags import SettingFlags, given
 
 if TYPE_CHECKING:
     from ..training.trainer import Run
@@ -27,17 +27,7 @@ class Train:
     """Go on with this run. --minutes or --steps then set its new total."""
     config: Path | None = None
     """A JSON or TOML file of settings, such as a run's settings.json. Flags override it."""
-    settings: Settings = field(default_factory=Settings)
-
-
-def flags_given(parsed: Settings, args: Sequence[str]) -> dict[str, Any]:
-    """The settings and rules that `args` name, with their values in `parsed`."""
-    values = vars(parsed) | vars(parsed.rules)
-    return {
-        name: value
-        for name, value in values.items()
-        if was_given(name, args) or was_given(f"no_{name}", args)
-    }
+    settings: SettingFlags = field(default_factory=SettingFlags)
 
 
 def run(args: Sequence[str]) -> int:
@@ -52,8 +42,7 @@ def run(args: Sequence[str]) -> int:
     from ..training.experiment import compare_with_baselines, open_run
     from .progress import ProgressBar
 
-    changes = flags_given(command.settings, args)
-    training = open_run(command.out, command.resume, command.config, changes)
+    training = open_run(command.out, command.resume, command.config, given(command.settings))
     print(f"Training in {training.folder}", file=sys.stderr)
     try:
         with ProgressBar("training", 1, training.share_done) as bar:

@@ -15,10 +15,11 @@ from gaps_env.deals import ORDERED_SETS
 from gaps_env.ids import ENV_IDS, options_of
 from gaps_env.puzzles import PUZZLE_RANKS, PUZZLES_PER_SET
 
+from ..evaluation.choosing import first_deals
 from ..evaluation.journal import Journal
-from ..evaluation.playing import Results, first_deals, require_agent
+from ..evaluation.results import Results
 from ..evaluation.statistics import compare_methods, method_interval
-from ..interface import Agent
+from ..interface import Agent, Setup, offers_of, require_agent
 from ..loading import load_from_text
 from ..versions import versions
 from .lineup import fingerprint, seed_groups, with_sweeps_opened
@@ -66,9 +67,10 @@ class Benchmark:
             check_int("seed", seed, 0),
         )
         self._games = check_int("games", games, 2)
-        self._deals = {
-            check_choice("env", env, ENV_IDS): first_deals(deals, games, env) for env in envs
+        self._setups = {
+            env: Setup(check_choice("env", env, ENV_IDS), options_of(env).rules) for env in envs
         }
+        self._deals = {env: first_deals(setup, deals, games) for env, setup in self._setups.items()}
         self._methods = _line_up(agents)
         self._finished: dict[tuple[str, str], list[Results]] = {}
         self._refusals: dict[tuple[str, str], str] = {}
@@ -76,7 +78,7 @@ class Benchmark:
             for env in self._deals:
                 try:
                     for member in members:
-                        getattr(member.agent, "prepare", lambda rules: None)(options_of(env).rules)
+                        offers_of(member.agent).prepare(self._setups[env].rules)
                 except InputError as error:  # such as a network that is tied to one board size
                     self._refusals[method, env] = str(error)
 
@@ -100,7 +102,7 @@ class Benchmark:
     ) -> None:
         for method, env in self._playable():
             status = f"{method} on {env}"
-            terms = {"env": env, "rules": options_of(env).rules, "seed": self._seed}
+            terms = self._setups[env]._asdict() | {"seed": self._seed}
             self._finished[method, env] = [
                 journal.entry(member.name, member.fingerprint, **terms).play(
                     member.agent, self._deals[env], partial(on_progress, status=status), **how

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ..interface import offers_of
 from ..loading import BUILT_IN, split_options
 from ..plugins import is_plugin_name, users_sources
 from ..run_folder import describe_settings, group_by_seed, runs_in
@@ -20,17 +21,12 @@ def with_sweeps_opened(names: Iterable[str]) -> list[str]:
     return opened
 
 
-def trained_settings(agents: Mapping[str, Any]) -> dict[str, Settings]:
-    found = {name: getattr(agent, "settings", None) for name, agent in agents.items()}
-    return {name: settings for name, settings in found.items() if isinstance(settings, Settings)}
-
-
 def seed_groups(agents: Mapping[str, Any]) -> dict[str, list[str]]:
     """The names that differ in a training seed alone, under a name for what they share.
 
     These are runs with the same settings and options, and agents with an option called `seed`.
     """
-    trained = trained_settings(agents)
+    trained = {name: own for name in agents if (own := offers_of(agents[name]).settings)}
     methods = group_by_seed(trained.items())
     others = list(methods) if len(methods) > 1 else [Settings()]
     labels = {

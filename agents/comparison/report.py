@@ -12,7 +12,7 @@ import numpy as np
 from gaps_env import Rules
 from gaps_env.ids import options_of
 
-from ..evaluation.playing import OUTCOME, Results
+from ..evaluation.results import OUTCOME, Results
 from ..evaluation.statistics import paired_comparison, spread
 from .terminal import MOST_PAIRS_SHOWN, as_text, make_table
 

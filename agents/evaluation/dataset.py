@@ -17,7 +17,7 @@ from gaps_env import MaskInObservation
 from gaps_env.checks import InputError
 from gaps_env.options import STEP_LIMIT
 
-from .playing import Results
+from .results import Results
 
 _EPISODES_PER_WRITE = 500
 VERDICT_CODES = {"winnable": 1, "unwinnable": 2, "unknown": 3}  # and 0 for what is no legal fill

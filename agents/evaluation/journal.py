@@ -22,7 +22,8 @@ from gaps_env.formats.files import check_format, decode, parse_json, write_atomi
 
 from ..interface import Agent
 from ..versions import code_digest
-from .playing import OUTCOME, Results, evaluate, joined
+from .playing import evaluate
+from .results import OUTCOME, Results, joined
 
 FORMAT, VERSION = "gaps-journal", 1
 SECONDS_BETWEEN_SAVES = 5  # so a short evaluation that ends well never touches the disk
@@ -126,19 +127,9 @@ class Entry:
         if unplayed:
             how |= {"on_progress": on_progress, "on_batch": self._on_batch}
             self._parts.append(evaluate(agent, deals=unplayed, **self._terms, **how))
-        return self._in_order(deals)
-
-    def _in_order(self, deals: Sequence[int]) -> Results:
         known = joined(self._parts)
         numbers, firsts = np.unique(known.games["deal"], return_index=True)
-        places = firsts[np.searchsorted(numbers, deals)]
-        return Results(
-            known.rules,
-            known.games[places],
-            known.cpu_seconds * len(places) / len(known.games),
-            known.actions and [known.actions[place] for place in places],
-            known.env,
-        )
+        return known.take(firsts[np.searchsorted(numbers, deals)].tolist())
 
 
 def read_journal(path: Path) -> list[Row]:

@@ -1,64 +1,25 @@
 """Playing an agent through numbered deals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gaps_env import Rules
-from gaps_env.checks import InputError, check_int
+from gaps_env import Game, Rules
+from gaps_env.checks import check_int
 from gaps_env.compiled import MAX_ENVS, Batch
-from gaps_env.deals import ORDERED_SETS, hash_words
+from gaps_env.deals import hash_words
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 from gaps_env.rules import check_rules
 
-from ..adapter import PolicyAgent
-from ..interface import Agent, Turns, check_actions, is_agent
+from ..interface import Agent, Turns, check_actions, offers_of, require_agent
 from ..jobs.running import run_jobs
+from .choosing import choose_game, first_deals
 from .clocks import cpu_clock
-from .statistics import wilson_interval
-
-MAX_GAMES = 10_000_000
-DEFAULT_ENV = "Gaps-v0"
-
-OUTCOME = np.dtype(
-    [
-        ("deal", np.int64),
-        ("won", np.bool_),
-        ("locked", np.int64),
-        ("steps", np.int64),
-        ("round", np.int64),  # the one in which the game ended, from 1
-        ("truncated", np.bool_),
-        ("illegal_actions", np.int64),
-    ]
-)
-
-
-@dataclass(frozen=True)
-class Results:
-    rules: Rules
-    games: np.ndarray
-    """A record array with one `OUTCOME` for each deal, in the order of the deals."""
-    cpu_seconds: float
-    actions: list[list[int]] | None = None
-    """Each game's legal actions, if they were asked for."""
-    env: str = DEFAULT_ENV
-
-    @property
-    def wins(self) -> int:
-        return int(self.games["won"].sum())
-
-    @property
-    def win_rate(self) -> float:
-        return self.wins / len(self.games)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The win rate's 95% Wilson interval."""
-        return wilson_interval(self.wins, len(self.games))
+from .results import OUTCOME, Results, joined
 
 
 def evaluate(
@@ -80,26 +41,25 @@ def evaluate(
     """Play the first `games` of `deals`: by default 1,000 of a named set, or all that are listed.
 
     The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it.
+    With neither, a run or an agent of `as_agent` plays the game that it knows.
     Every game is played to its end or to `max_steps`, with a seed that depends on `seed` and its
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
     As each batch ends, `on_progress` gets its number of games, and `on_batch` its results.
     """
-    require_agent(agent)
-    env, own_rules = home_of(agent) if env is None else (env, options_of(env).rules)
-    rules = own_rules if rules is None else check_rules(rules)
-    numbers = first_deals(deals, games, env)
-    options = options_of(env, rules=rules, observation="cards")
+    offers = offers_of(require_agent(agent))
+    setup = choose_game([agent], env, None if rules is None else check_rules(rules), deals, games)
+    numbers = first_deals(setup, deals, games)
+    options = options_of(setup.env, rules=setup.rules, observation="cards")
     if batch_size is None:
-        batch_size = 2500 if hasattr(agent, "act_batch") else 10
+        batch_size = 2500 if offers.act_batch else 10
     batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
-    if hasattr(agent, "prepare"):
-        agent.prepare(rules)
+    offers.prepare(setup.rules)
     seed, max_steps = check_int("seed", seed, 0), check_int("max_steps", max_steps, 1)
     work = partial(_play_batch, agent, options, seed, max_steps, keep_actions)
     jobs = [numbers[start : start + batch_size] for start in range(0, len(numbers), batch_size)]
     finished: dict[int, Results] = {}
     for index, part in run_jobs(work, jobs, workers=workers, ray=ray):
-        finished[index] = replace(part, env=env.removeprefix("gaps_env:"))
+        finished[index] = replace(part, env=setup.env)
         if on_batch is not None:
             on_batch(finished[index])
         if on_progress is not None:
@@ -107,39 +67,11 @@ def evaluate(
     return joined([finished[index] for index in range(len(jobs))])
 
 
-def joined(parts: Sequence[Results]) -> Results:
-    has_actions = parts[0].actions is not None
-    return replace(
-        parts[0],
-        games=np.concatenate([part.games for part in parts]).view(np.recarray),
-        cpu_seconds=sum(part.cpu_seconds for part in parts),
-        actions=[line for part in parts for line in part.actions or []] if has_actions else None,
-    )
-
-
-def require_agent(agent: Any) -> Agent:
-    if not is_agent(agent):
-        raise InputError(
-            f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
-            "and `as_agent` from an SB3 model or a function"
-        )
-    return agent
-
-
-def home_of(agent: Agent) -> tuple[str, Rules]:
-    """The env and the rules that an agent plays when none are named."""
-    return (agent.env, agent.rules) if isinstance(agent, PolicyAgent) else (DEFAULT_ENV, Rules())
-
-
-def first_deals(
-    deals: str | Sequence[int], games: int | None, env: str = DEFAULT_ENV
-) -> Sequence[int]:
-    numbers = options_of(env, deals=deals).numbers
-    if numbers is None:
-        raise InputError("deals must be 'test', 'validation' or given numbers, not 'train'")
-    if games is None:
-        games = 1000 if isinstance(deals, str) and deals in ORDERED_SETS else len(numbers)
-    return numbers[: check_int("games", games, 1, min(len(numbers), MAX_GAMES))]
+def play_deal(
+    number: int, agent: Agent, *, env: str | None = None, rules: Rules | None = None
+) -> Game:
+    """The agent's own game of a numbered deal, as it goes in `evaluate`."""
+    return evaluate(agent, deals=[number], env=env, rules=rules, keep_actions=True).game(0)
 
 
 def _play_batch(
@@ -153,9 +85,9 @@ def _play_batch(
     with cpu_clock() as seconds:
         seeds = [hash_words("game", seed, deal) >> 32 for deal in deals]  # fit any library's seed
         play = partial(_play, options=options, max_steps=max_steps, keep_actions=keep_actions)
-        if hasattr(agent, "act_batch"):
+        if act_batch := offers_of(agent).act_batch:
             agent.reset_batch(seeds)
-            outcomes, lines = play(deals, ask=_ask_batched(agent))
+            outcomes, lines = play(deals, ask=lambda batch, turns: act_batch(turns))
         else:
             outcomes, lines = np.empty(len(deals), OUTCOME), []
             for index, deal in enumerate(deals):
@@ -168,10 +100,6 @@ def _play_batch(
 
 
 Ask = Callable[[Batch, Turns], Any]
-
-
-def _ask_batched(agent: Any) -> Ask:
-    return lambda batch, turns: agent.act_batch(turns)
 
 
 def _ask_singly(agent: Agent, seed: int) -> Ask:

@@ -12,6 +12,7 @@ from torch import nn
 
 from gaps_env.checks import InputError
 from gaps_env.deals import deals_as_text, hash_words
+from gaps_env.ids import id_of
 from gaps_env.rules import RULE_NAMES
 
 from ..networks.building import (
@@ -130,7 +131,7 @@ def _fitted_to(env: Any, settings: Settings, changes: dict[str, Any]) -> Setting
         )
     decided = vars(options.rules) | {
         "rules": options.rules,
-        "env": "Gaps-v1" if options.stop_loops else "Gaps-v0",
+        "env": id_of(options),
         "deals": options.deals
         if isinstance(options.deals, str)
         else deals_as_text(options.numbers or []),

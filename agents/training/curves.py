@@ -50,7 +50,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         if len(colour_of_game) == 1:
             variant, colour = "", "0.4"
         for name, dashes in (("greedy", "--"), ("random", ":")):
-            deals = (options_of(env, deals="validation").numbers or [])[:games]
+            deals = (options_of(env, rules=rules, deals="validation").numbers or [])[:games]
             rate = evaluate(load(name), env=env, deals=deals, rules=rules).win_rate
             lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
             labels.append(name + variant)

@@ -34,7 +34,7 @@ def train(
 ) -> Run:
     """What `gaps train` does. `settings` are its flags, and `network` may also be a class.
 
-    `on_update(run)` is called after each PPO update. If it raises, the run saves and stops.
+    `on_update(run)` is called after each update. If it raises, the run saves and stops.
     """
     run = open_run(out, resume, config, settings)
     run.train(on_update)
@@ -71,7 +71,10 @@ def compare_with_baselines(run: Run) -> None:
         return
     name = str(run.folder) if str(run.folder) not in ("greedy", "random") else f"./{run.folder}"
     agents = {name: run.agent(), "greedy": load("greedy"), "random": load("random")}
-    games = min(settings.test_games, len(options_of(settings.env, deals="test").numbers or []))
+    games = min(
+        settings.test_games,
+        len(options_of(settings.env, rules=settings.rules, deals="test").numbers or []),
+    )
     results = {
         name: evaluate(agent, games, env=settings.env, rules=settings.rules)
         for name, agent in agents.items()

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gaps_env import Game
 from gaps_env.deals import hash_words
 
-from ..interface import Agent
+from ..interface import Agent, offers_of
 
 
 class Advice(NamedTuple):
@@ -20,7 +20,7 @@ class Adviser:
     """`make_agent` is called for the first advice, so a game that asks for none costs nothing."""
 
     def __init__(self, make_agent: Callable[[], Agent]) -> None:
-        self._agent: Callable[[], Any] = functools.cache(make_agent)
+        self._agent = functools.cache(make_agent)
         self._expected: object = None
 
     def advise(self, game: Game) -> Advice:
@@ -33,6 +33,7 @@ class Adviser:
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
         action = agent.act(position.copy())
         game.move(action)  # raises if it is illegal
-        chances, value = agent.explain(position) if hasattr(agent, "explain") else ({}, None)
+        explain = offers_of(agent).explain
+        chances, value = explain(position) if explain else ({}, None)
         self._expected = start, (*game.history, action)
         return Advice(int(action), chances, value)

@@ -43,7 +43,9 @@ def parse_json(text: str) -> Any:
             raise InputError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
+    except InputError:
+        raise
+    except ValueError as error:  # also for a number with too many digits
         raise InputError(f"not valid JSON: {error}") from None
 
 

@@ -17,11 +17,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from gaps_env.checks import InputError
-from gaps_env.records import MAX_RECORD_BYTES
+from gaps_env.records import MAX_RECORD_BYTES, read_game
 
 from ..session import Session
 from ..words import printable
-from .commands import obey, read_game
+from .commands import obey
 from .origins import OwnOriginMiddleware
 from .views import session_view
 
@@ -94,7 +94,8 @@ class _Games:
 
 
 async def _open_upload(session: Session, request: Request) -> None:
-    session.open(await run_in_threadpool(read_game, await request.body(), session.dealer))
+    raw, dealer = await request.body(), session.dealer
+    session.open(await run_in_threadpool(lambda: dealer.adopt(read_game(raw, dealer.rules))))
 
 
 def _refuse(request: Request, error: Exception) -> Response:

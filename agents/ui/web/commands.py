@@ -2,16 +2,11 @@
 
 import re
 import reprlib
-from dataclasses import replace
 from typing import Any
 
-from gaps_env import Game
 from gaps_env.checks import InputError, check_choice, check_int, check_keys
-from gaps_env.formats.boards import read_board
-from gaps_env.formats.files import decode, parse_json
-from gaps_env.records import FORMAT, read_record
+from gaps_env.formats.files import parse_json
 
-from ..dealer import Dealer
 from ..session import Session
 
 _PLAIN_COMMANDS = {
@@ -41,17 +36,6 @@ def obey(session: Session, body: bytes) -> None:
         session.new_deal(_read_deal(command.get("number")))
     elif name != "look":
         _PLAIN_COMMANDS[name](session)
-
-
-def read_game(raw: bytes, dealer: Dealer) -> Game:
-    """A record, which brings its own rules, or a board, which sets only `ranks`."""
-    if f'"{FORMAT}"' in decode(raw):
-        return dealer.adopt(read_record(raw))
-    try:
-        rules = replace(dealer.rules, ranks=len(read_board(raw)[0]))
-    except ValueError as error:  # such as a number too long for Python's JSON reader
-        raise InputError(str(error)) from None
-    return Game.from_text(raw, rules, stop_loops=dealer.stop_loops)
 
 
 def _read_deal(typed: Any) -> int:

@@ -14,10 +14,10 @@ from gaps_env.checks import InputError
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import write_atomically
 from gaps_env.formats.moves import describe_move
+from gaps_env.game import check_game
 
 from ...analysis.fatal_moves import Analysis, RoundAnalysis
-from ...evaluation.playing import require_agent
-from ...interface import Agent
+from ...interface import Agent, offers_of, require_agent
 from ..adviser import Adviser
 from ..words import count_moves, name_game, printable
 from .views import View, ends_of, position_view
@@ -80,8 +80,7 @@ class Replay:
 
 
 def check_length(game: Game) -> None:
-    if not isinstance(game, Game):
-        raise InputError(f"a replay takes a Game, not a {type(game).__name__}; see load_record")
+    check_game("Replay", game)
     if len(game.history) > MAX_MOVES:
         raise InputError(f"a replay holds up to {MAX_MOVES:,} moves, not {len(game.history):,}")
 
@@ -100,14 +99,12 @@ def _positions_with_pasts(game: Game) -> list[Game]:
 
 def _frames(positions: list[Game], agent: Any) -> list[View]:
     """Each position, with the move that was then played and what the agent thought there."""
-    explains, last = hasattr(agent, "explain"), positions[-1]
-    adviser = None if agent is None or explains else Adviser(lambda: agent)
+    explain, last = offers_of(agent).explain, positions[-1]
+    adviser = None if agent is None or explain else Adviser(lambda: agent)
     frames = []
     for game, action in zip(positions, [*last.history, None], strict=True):
         chances, value = (
-            agent.explain(game.copy(seed=hash_words("hint")))
-            if explains and not game.over
-            else ({}, None)
+            explain(game.copy(seed=hash_words("hint"))) if explain and not game.over else ({}, None)
         )
         frame: View = {"position": position_view(game, chances, value)}
         if action is not None:

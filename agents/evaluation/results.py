@@ -1,0 +1,97 @@
+"""What an agent's games came to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from gaps_env import Game, Rules
+from gaps_env.checks import InputError
+from gaps_env.ids import options_of
+
+from ..jobs.running import run_jobs
+from .choosing import DEFAULT_ENV
+from .statistics import wilson_interval
+
+Result = TypeVar("Result")
+
+OUTCOME = np.dtype(
+    [
+        ("deal", np.int64),
+        ("won", np.bool_),
+        ("locked", np.int64),
+        ("steps", np.int64),
+        ("round", np.int64),  # the one in which the game ended, from 1
+        ("truncated", np.bool_),
+        ("illegal_actions", np.int64),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    rules: Rules
+    games: np.ndarray
+    """A record array with one `OUTCOME` for each deal, in the order of the deals."""
+    cpu_seconds: float
+    actions: list[list[int]] | None = None
+    """Each game's legal actions, if they were asked for."""
+    env: str = DEFAULT_ENV
+
+    @property
+    def wins(self) -> int:
+        return int(self.games["won"].sum())
+
+    @property
+    def win_rate(self) -> float:
+        return self.wins / len(self.games)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The win rate's 95% Wilson interval."""
+        return wilson_interval(self.wins, len(self.games))
+
+    def take(self, places: Sequence[int]) -> "Results":
+        """Some of the games, with their share of the time."""
+        return replace(
+            self,
+            games=self.games[list(places)],
+            cpu_seconds=self.cpu_seconds * len(places) / len(self.games),
+            actions=self.actions and [self.actions[place] for place in places],
+        )
+
+    def game(self, index: int) -> Game:
+        """One of the games, played to its last action."""
+        if self.actions is None:
+            raise InputError("these results hold no actions; evaluate with keep_actions=True")
+        stop_loops = options_of(self.env).stop_loops
+        game = Game.deal(self.games["deal"][index], self.rules, stop_loops=stop_loops)
+        for action in self.actions[index]:
+            game.play(action)
+        return game
+
+
+def joined(parts: Sequence[Results]) -> Results:
+    has_actions = parts[0].actions is not None
+    return replace(
+        parts[0],
+        games=np.concatenate([part.games for part in parts]).view(np.recarray),
+        cpu_seconds=sum(part.cpu_seconds for part in parts),
+        actions=[line for part in parts for line in part.actions or []] if has_actions else None,
+    )
+
+
+def for_each_game(
+    work: Callable[[Game], Result],
+    results: Results,
+    workers: int | None = 1,
+    ray: str | None = None,
+    on_progress: Callable[[int], None] = lambda done: None,
+) -> list[Result]:
+    """`work` on each game, in the order of the deals."""
+    jobs, finished = [results.take([index]) for index in range(len(results.games))], {}
+    for index, result in run_jobs(lambda one: work(one.game(0)), jobs, workers=workers, ray=ray):
+        finished[index] = result
+        on_progress(1)
+    return [finished[index] for index in range(len(jobs))]

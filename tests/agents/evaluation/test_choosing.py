@@ -1,0 +1,110 @@
+"""Which game an agent plays."""
+
+import json
+import warnings
+
+import gymnasium as gym
+import minari
+import pytest
+
+import gaps_agents
+from gaps_agents import as_agent, evaluate, load, play_deal
+from gaps_agents.evaluation.choosing import choose_game
+from gaps_agents.settings import Settings
+from gaps_env import Game, Rules, load_record
+from gaps_env.puzzles import puzzle_deals, puzzle_rules
+
+P5, P7 = "GapsPuzzle-5-v0", "GapsPuzzle-7-v0"
+TINY = {"steps": 64, "width": 4, "envs": 8, "rollout_steps": 8, "validation_games": 5}
+pytestmark = pytest.mark.filterwarnings("ignore:these weights were trained")
+
+
+class Trained:
+    def __init__(self, **settings):
+        self.settings = Settings.new(settings)
+
+
+def policy(env, **keywords):
+    return as_agent(lambda seen, masks: masks.argmax(1), env, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("agents", "asked", "env", "rules"),
+    [
+        ([object()], {}, "Gaps-v0", Rules()),
+        ([Trained(ranks=7)], {}, "Gaps-v0", Rules(ranks=7)),
+        ([Trained(ranks=7)], {"env": "Gaps-v1"}, "Gaps-v1", Rules()),
+        ([Trained(ranks=7, redeals=0)], {"rules": {"redeals": 2}}, "Gaps-v0", Rules(ranks=7)),
+        ([Trained(env=P5), object()], {}, P5, puzzle_rules(5)),
+        ([Trained(env=P5)], {"games": 2000}, P5, puzzle_rules(5)),
+        ([Trained(env=P5)], {"games": 3000, "deals": "0:3000"}, P5, puzzle_rules(5)),
+        ([Trained(env=P5), Trained(env=P7)], {}, "Gaps-v0", Rules()),
+        ([Trained(env=P5), Trained(rules=puzzle_rules(5))], {}, "Gaps-v0", puzzle_rules(5)),
+        ([Trained(env=P5), policy("Gaps-v1", ranks=6)], {}, "Gaps-v1", Rules(ranks=6)),
+        ([policy(P5)], {"env": f"gaps_env:{P7}"}, P7, puzzle_rules(7)),
+        ([], {"env": P5, "rules": Rules()}, P5, Rules()),
+    ],
+)
+def test_the_first_source_that_applies_counts(agents, asked, env, rules):
+    assert choose_game(agents, **asked) == (env, rules)
+
+
+@pytest.mark.slow
+def test_a_puzzles_run_plays_its_puzzle_everywhere(gaps, monkeypatch, tmp_path):
+    stored = gaps_agents.train("a", env=P5, test_games=200, threads=1, **TINY).report
+    shown = gaps("evaluate a --games 200 --workers 1 --json --save-lost lost")
+    results = evaluate(load("a"), 200, keep_actions=True)
+    assert (results.env, json.loads(shown.out)["env"], shown.err) == (P5, P5, "")
+    assert stored["agents"][0]["wins"] == json.loads(shown.out)["agents"][0]["wins"] == results.wins
+    lost = int(results.games["won"].argmin())
+    deal = puzzle_deals(5, "test")[lost]
+    games = results.game(lost), play_deal(deal, load("a")), load_record(f"lost/a-{deal}.json")
+    assert len({(game.rules, game.history) for game in games}) == 1
+    assert json.loads(gaps("analyse a --games 2 --workers 1 --json").out)["env"] == P5
+    assert "/16" in gaps("replay --deal 0 --agent a --html a.html").out
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "data"))
+    gaps("dataset a --id a-v0 --games 2 --workers 1")
+    assert minari.load_dataset("a-v0").env_spec.id == P5
+    assert gaps_agents.load_model("a", gym.make(P7)).settings.env == P7
+
+    too_many = gaps("evaluate a --games 2001 --workers 1")
+    assert "2,001 test deals of Gaps-v0, redeals=0, ranks=5" in too_many.out
+    assert "lists only 2,000 puzzles" in too_many.err
+
+
+def test_a_command_says_when_a_run_plays_another_id(gaps):
+    told = gaps("evaluate ppo-grid --games 1").err
+    assert told == "notice: this is Gaps-v0, though ppo-grid trained on Gaps-v1; --env chooses\n"
+    assert gaps("evaluate ppo-grid --games 1 --env Gaps-v0").err == ""
+
+
+def test_a_puzzle_id_with_another_puzzles_rules_takes_its_lists():
+    with warnings.catch_warnings(action="error"):
+        first = gym.make(P5, ranks=9, deals="test").reset(seed=0)[1]["deal"]
+        played = evaluate(load("greedy"), 50, env=P5, rules=puzzle_rules(9)).games["deal"]
+    assert (first, *played[1:]) == puzzle_deals(9, "test")[:50] != puzzle_deals(5, "test")[:50]
+
+
+@pytest.mark.parametrize("change", [{"ranks": 6}, {"fixed_suits": True}])
+def test_any_other_change_of_a_puzzles_rules_is_warned_of(change):
+    with pytest.warns(UserWarning, match=f"not proven winnable with {next(iter(change))}"):
+        gym.make(P5, deals="test", **change)
+
+
+@pytest.mark.slow
+def test_a_flag_counts_also_where_it_equals_the_default(gaps):
+    line = "--env GapsPuzzle-13-v0 --redeals 2 --twos-move"
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in TINY.items())
+    assert gaps(f"train --out a --test-games 0 --threads 1 {flags} {line}").status == 0
+    assert load("a").settings.rules == Rules()
+    assert json.loads(gaps(f"evaluate greedy --games 1 --json {line}").out)["rules"] == vars(
+        Rules()
+    )
+    assert Settings(env=P5).rules == puzzle_rules(5)
+
+
+def test_the_game_of_a_result_keeps_its_mask():
+    results = evaluate(load("greedy"), 3, env="Gaps-v1", keep_actions=True)
+    game = results.game(2)
+    assert (game.stop_loops, game.locked) == (True, results.games["locked"][2])
+    assert game.restarted().to_text() == Game.deal(2).to_text()
