@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -21,24 +22,19 @@ if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
     from torch import nn
 
-BUILT_IN = ("random", "greedy", *SHIPPED_NETWORKS, "search", "solver")
+_CLASSES = {
+    "random": "baselines:RandomAgent",
+    "greedy": "baselines:GreedyAgent",
+    "search": "planners.search:SearchAgent",
+    "solver": "planners.solver:SolverAgent",
+}
+BUILT_IN = (*_CLASSES, *SHIPPED_NETWORKS)
 
 
 def load(name: str | os.PathLike[str], **options: Any) -> Agent:
     """A built-in agent, a run's folder, a weights file, or `module:Class` for one of your own."""
-    make: Callable[..., Any]
-    if name in ("random", "greedy"):
-        from .baselines import GreedyAgent, RandomAgent
-
-        make = RandomAgent if name == "random" else GreedyAgent
-    elif name == "search":
-        from .planners.search import SearchAgent
-
-        make = SearchAgent
-    elif name == "solver":
-        from .planners.solver import SolverAgent
-
-        make = SolverAgent
+    if name in _CLASSES:
+        make = pkgutil.resolve_name(f"{__package__}.{_CLASSES[str(name)]}")
     elif str(name).endswith(".py") and not os.path.isdir(name):
         raise InputError(f"name the agent's class too, as in {name}:Class")
     elif name in SHIPPED_NETWORKS or os.path.exists(name):
@@ -70,7 +66,7 @@ def _network_agent(
     if beam is not None and sample:
         raise InputError("a beam draws no samples; give beam or sample, not both")
     agent = NetworkAgent(source, sample=sample, device=device, network=network)
-    return agent if beam is None else GuidedAgent(agent, beam)
+    return agent if beam is None else GuidedAgent(agent.guide, beam, agent.settings.reward, agent)
 
 
 def _call(make: Callable[..., Any], name: object, options: dict[str, Any], *first: Any) -> Any:

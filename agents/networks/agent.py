@@ -14,8 +14,8 @@ from gaps_env.compiled import check_cards, games_from_cards, masks_of
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.rules import check_rules
 
-from ..baselines import pick
-from ..interface import SeededAgent, Turns
+from ..baselines import pick, softmax
+from ..interface import Guide, SeededAgent, Turns
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device, torch_threads
 from .inputs import input_for
@@ -55,6 +55,10 @@ class NetworkAgent(SeededAgent):
     def prepare(self, rules: Rules) -> nn.Module:
         """The network for these rules. It is an error if the weights cannot fit them."""
         return self._network(check_rules(rules), torch.float64)
+
+    def guide(self, rules: Rules) -> Guide:
+        self.prepare(rules)
+        return lambda cards, masks: self._forward(cards, rules)
 
     def _network(self, rules: Rules, dtype: torch.dtype) -> nn.Module:
         if (rules, dtype) not in self._networks:
@@ -112,7 +116,7 @@ class NetworkAgent(SeededAgent):
         return logits
 
     def _choose(self, logits: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-        return pick(_softmax(logits), fractions) if self._sample else logits.argmax(1)
+        return pick(softmax(logits), fractions) if self._sample else logits.argmax(1)
 
     def explain(self, game: Game) -> tuple[dict[int, float], float]:
         """The probability of each legal action, and the value: the reward still expected."""
@@ -137,7 +141,7 @@ class NetworkAgent(SeededAgent):
                 f"masks must have the shape {len(cards), rules.num_actions}, and no empty row"
             )
         logits, values = self._forward(cards, rules)
-        return _softmax(np.where(masks, logits, -np.inf)), values
+        return softmax(np.where(masks, logits, -np.inf)), values
 
     @torch.inference_mode()
     def _forward(
@@ -178,8 +182,3 @@ def _try_out(network: nn.Module, rules: Rules, device: torch.device) -> None:
             f"{name} must return logits of shape (batch, {rules.num_actions}) and values of shape "
             "(batch,)"
         )
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)

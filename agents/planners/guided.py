@@ -1,15 +1,16 @@
-"""A network with a little search: a beam on the public simulator, for many games at once."""
+"""A guide with a little search: a beam on the public simulator, for many games at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaps_env import Game, Rules, Simulator
+from gaps_env import Rules, Simulator
 from gaps_env.checks import check_int
 
-from ..interface import BatchedAgent, Turns
+from ..baselines import softmax
+from ..interface import BatchedAgent, Guide, Turns, offers_of
 
 MAX_WIDTH = 4096
 _POLICY_WEIGHT = 0.005  # of a line's log-probability, beside its last board's value
@@ -43,24 +44,22 @@ class _Layer(NamedTuple):
 class GuidedAgent(BatchedAgent):
     """Plans each round to a win, or else to the stuck board with the best future.
 
-    `guide` is a network's agent. Its values rank the boards, and its policy tilts the ranking.
+    The guide's values rank the boards, and its logits tilt the ranking. `reward` is what the
+    values expect. `fallback` moves where every line has run into boards that were seen before.
     """
 
-    def __init__(self, guide: Any, width: int) -> None:
-        self._guide, self._width = guide, check_int("beam", width, 1, MAX_WIDTH)
-        self.settings = guide.settings
+    def __init__(
+        self, guide_for: Callable[[Rules], Guide], width: int, reward: str, fallback: BatchedAgent
+    ) -> None:
+        self.prepare, self._width = guide_for, check_int("beam", width, 1, MAX_WIDTH)
+        self._reward, self._fallback = reward, fallback
+        self.explain, self.settings = offers_of(fallback).explain, offers_of(fallback).settings
         self.evaluations = 0
-        """Positions that the network has been given so far."""
+        """Positions that the guide has been given so far."""
         self.reset()
 
-    def prepare(self, rules: Rules) -> None:
-        self._guide.prepare(rules)
-
-    def explain(self, game: Game) -> tuple[dict[int, float], float]:
-        return self._guide.explain(game)
-
     def reset_batch(self, seeds: Sequence[int]) -> None:
-        self._guide.reset_batch(seeds)
+        self._fallback.reset_batch(seeds)
         self._plans: list[Plan] = [{} for _ in seeds]
 
     def act_batch(self, turns: Turns) -> np.ndarray:
@@ -71,8 +70,8 @@ class GuidedAgent(BatchedAgent):
         for start in range(0, len(due), together):
             self._plan(_some_of(turns, due[start : start + together]))
         actions[choosing] = [self._planned(turns, turn) for turn in choosing]
-        if (lost := actions < 0).any():  # every line ran into boards that had been seen
-            actions[lost] = self._guide.act_batch(_some_of(turns, lost))
+        if (lost := actions < 0).any():
+            actions[lost] = self._fallback.act_batch(_some_of(turns, lost))
         return actions
 
     def _planned(self, turns: Turns, turn: int) -> int:
@@ -83,7 +82,7 @@ class GuidedAgent(BatchedAgent):
     def _plan(self, turns: Turns) -> None:
         rules, sim, games = turns.rules, Simulator(turns.rules), np.arange(len(turns.games))
         layer = _Layer(games, games, games, turns.cards, np.zeros(len(games)))
-        layers, chances = [layer], self._ask(layer.cards, rules, turns.masks)[0]
+        layers, chances = [layer], self._ask(rules, layer.cards, turns.masks)[0]
         best = np.full(len(games), -np.inf)
         seen = set(layer.fingerprints())
         ends: dict[int, tuple[int, int, int]] = {}  # each game's best: depth, parent and action
@@ -99,7 +98,8 @@ class GuidedAgent(BatchedAgent):
             kept = kept[_are_new(layer.take(kept).fingerprints(), seen)]
             layer, is_over, is_end = layer.take(kept), is_over[kept], (is_over | is_stuck)[kept]
 
-            chances, values = self._ask(layer.cards[~is_over], rules)
+            cards = layer.cards[~is_over]
+            chances, values = self._ask(rules, cards, sim.mask(cards))
             shares = locked[kept] / rules.num_cards
             worth = self._worth_so_far(shares, is_over)
             worth[~is_over] += values.round(_DECIMALS)
@@ -128,14 +128,13 @@ class GuidedAgent(BatchedAgent):
 
     def _worth_so_far(self, share: np.ndarray, is_over: np.ndarray) -> np.ndarray:
         """What the network's reward has paid for this share of locked cards. A win beats all."""
-        keeps_share = {"locked": True, "potential": ~is_over, "sparse": False}[self.settings.reward]
+        keeps_share = {"locked": True, "potential": ~is_over, "sparse": False}[self._reward]
         return np.where(share == 1, np.inf, share * keeps_share)
 
-    def _ask(
-        self, cards: np.ndarray, rules: Rules, masks: Any = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _ask(self, rules: Rules, cards: np.ndarray, masks: np.ndarray) -> tuple[Any, np.ndarray]:
         self.evaluations += len(cards)
-        return self._guide.policy_and_value(cards, rules, masks)
+        logits, values = self.prepare(rules)(cards, masks)
+        return softmax(np.where(masks, 0 if logits is None else logits, -np.inf)), values
 
 
 def _play_forced_moves(sim: Simulator, children: Any) -> tuple[np.ndarray, ...]:
