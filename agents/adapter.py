@@ -1,7 +1,7 @@
 """Any policy as an agent: an SB3 model, or a function on batches."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,6 @@ from gaps_env.compiled import Observer, observation_space
 from gaps_env.ids import options_of
 
 from .interface import BatchedAgent, Setup, Turns, check_actions
-
-Policy = Callable[[np.ndarray, np.ndarray], Any]
 
 
 def as_agent(

@@ -78,11 +78,8 @@ class Turns(NamedTuple):
 
     def checked(self) -> "Turns":
         """These turns, if their arrays fit each other and the rules."""
-        cards, masks, games = (
-            check_cards(self.cards, self.rules),
-            np.asarray(self.masks),
-            np.asarray(self.games),
-        )
+        cards = check_cards(self.cards, self.rules)
+        masks, games = np.asarray(self.masks), np.asarray(self.games)
         are_indices = games.shape == (len(cards),) and games.dtype.kind in "iu"
         if masks.shape != (len(cards), self.rules.num_actions) or not are_indices:
             raise InputError(

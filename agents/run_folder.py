@@ -5,7 +5,6 @@ import platform
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +17,7 @@ from gaps_env.formats.files import check_format, decode, parse_json, read_limite
 
 from .jobs.locking import exclusive
 from .settings import Settings, read_settings
+from .versions import versions
 
 SETTINGS_FILE = "settings.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -26,7 +26,6 @@ CURVE_FILE = "curve.json"
 RESULTS_FILE = "results.json"
 
 _CURVE_FORMAT, _CURVE_VERSION = "gaps-curve", 1
-_PACKAGES = ("gaps-env", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,11 @@ def create_run(folder: Path | None, settings: Settings) -> Path:
         folder = next(path for n in count(1) if _claim(path := Path("runs", f"run-{n}")))
     require_unused(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    versions = {"python": platform.python_version(), "system": platform.system()}
-    versions["machine"] = platform.machine()
-    versions |= {name: version(name) for name in _PACKAGES}
+    about = {"format": "gaps-versions", "version": 1} | versions("sb3-contrib", "stable-baselines3")
+    about |= {"system": platform.system(), "machine": platform.machine()}
     with held(folder):
         require_unused(folder)  # of two runs that race here, one fails
-        save_json(folder / VERSIONS_FILE, {"format": "gaps-versions", "version": 1} | versions)
+        save_json(folder / VERSIONS_FILE, about)
         save_settings(folder, settings)
     return folder
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import platform
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -23,12 +24,10 @@ def code_digest() -> str:
     return digest.hexdigest()[:12]
 
 
-def versions() -> dict[str, str]:
+def versions(*more_libraries: str) -> dict[str, str]:
     found = {"gaps-env": gaps_env.__version__, "code": code_digest()}
     found["python"] = platform.python_version()
-    for library in _LIBRARIES:
-        try:
+    for library in (*_LIBRARIES, *more_libraries):
+        with suppress(PackageNotFoundError):
             found[library] = version(library)
-        except PackageNotFoundError:
-            continue
     return found

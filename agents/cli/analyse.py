@@ -67,8 +67,8 @@ def _analyse_record(command: Analyse) -> None:
 
 
 def _analyse_agent(command: Analyse) -> None:
+    check_output_file(command.plot, *PICTURES)
     if command.plot is not None:
-        check_output_file(command.plot, *PICTURES)
         require_extra("train")
     from ..analysis.mistakes import review_budget, review_games
     from ..analysis.narration import describe_review

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from ..evaluation.results import Results
     from ..interface import Agent
 
+Agents = Mapping[str, "Agent"]
+Finished = Mapping[str, "Results"]
+
 
 @dataclass
 class Evaluate:
@@ -117,9 +120,7 @@ def _prepare_for_records(folder: Path, labels: Collection[str]) -> None:
             raise InputError(f"{path} is an earlier record of the same agent; use another folder")
 
 
-def _save_csv(
-    command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
-) -> None:
+def _save_csv(command: Evaluate, agents: Agents, finished: Finished) -> None:
     from gaps_env.formats.files import write_atomically
 
     from ..comparison.report import games_as_csv
@@ -128,9 +129,7 @@ def _save_csv(
         write_atomically(command.csv, games_as_csv(finished))
 
 
-def _save_records(
-    command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
-) -> None:
+def _save_records(command: Evaluate, agents: Agents, finished: Finished) -> None:
     from gaps_env import save_record
 
     labels = _file_labels(agents)
@@ -141,9 +140,7 @@ def _save_records(
                 save_record(results.game(index), path)
 
 
-def _show_report(
-    command: Evaluate, agents: Mapping[str, "Agent"], finished: Mapping[str, "Results"]
-) -> None:
+def _show_report(command: Evaluate, agents: Agents, finished: Finished) -> None:
     from ..comparison.lineup import seed_groups
     from ..comparison.report import make_report, report_text
 

@@ -37,7 +37,7 @@ def run(args: Sequence[str]) -> int:
 
     if command.out is not None:
         require_unused(command.out)  # before torch takes seconds to load
-    from ..comparison.report import print_report
+    from ..comparison.report import report_text
     from ..signals import Interrupted
     from ..training.experiment import compare_with_baselines, open_run
     from .progress import ProgressBar
@@ -60,7 +60,7 @@ def run(args: Sequence[str]) -> int:
         f"which won {best.wins:,} of {best.games:,} validation deals"
     )
     if training.report is not None:
-        print_report(training.report)
+        print(report_text(training.report))
     return 0
 
 

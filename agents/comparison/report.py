@@ -72,10 +72,6 @@ def _summary(results: Results) -> dict[str, Any]:
     }
 
 
-def print_report(report: Mapping[str, Any]) -> None:
-    print(report_text(report))
-
-
 def report_text(report: Mapping[str, Any]) -> str:
     variant = (
         Rules(**report["rules"]).differences(options_of(report["env"]).rules) or "standard rules"

@@ -67,7 +67,7 @@ def first_deals(setup: Setup, deals: str | Sequence[int], games: int | None) -> 
     """By default 1,000 of a named set, or all that are listed."""
     numbers = options_of(setup.env, rules=setup.rules, deals=deals).numbers
     if numbers is None:
-        raise InputError("deals must be a set with an end, such as test, not 'train'")
+        raise InputError("deals or --deals takes a set with an end, such as test; train has none")
     if games is None:
         games = 1000 if _is_named(deals) else len(numbers)
     return numbers[: check_int("games", games, 1, min(len(numbers), MAX_GAMES))]

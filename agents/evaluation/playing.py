@@ -93,21 +93,22 @@ def _play_batch(
             for index, deal in enumerate(deals):
                 agent.reset(seed=seeds[index])
                 outcomes[index : index + 1], line = play(
-                    [deal], ask=_ask_singly(agent, seeds[index])
+                    [deal], ask=partial(_ask, agent, seeds[index])
                 )
                 lines += line
         return Results(options.rules, outcomes, seconds(), lines if keep_actions else None)
 
 
-Ask = Callable[[Batch, Turns], Any]
-
-
-def _ask_singly(agent: Agent, seed: int) -> Ask:
-    return lambda batch, turns: [agent.act(batch.game(0).copy(seed=seed))]
+def _ask(agent: Agent, seed: int, batch: Batch, turns: Turns) -> list[int]:
+    return [agent.act(batch.game(0).copy(seed=seed))]
 
 
 def _play(
-    deals: Sequence[int], options: EnvOptions, max_steps: int, keep_actions: bool, ask: Ask
+    deals: Sequence[int],
+    options: EnvOptions,
+    max_steps: int,
+    keep_actions: bool,
+    ask: Callable[[Batch, Turns], Any],
 ) -> tuple[np.ndarray, list[list[int]]]:
     batch, rules = Batch(len(deals), options, step_limit=None), options.rules
     batch.reset(np.arange(batch.size), options={"deal": deals})

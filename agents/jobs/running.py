@@ -18,11 +18,6 @@ Result = TypeVar("Result")
 MAX_WORKERS = 1024
 
 
-def usable_cores() -> int:
-    """Those that this process may use, within any container's quota."""
-    return loky.cpu_count()
-
-
 def run_jobs(
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
@@ -32,8 +27,8 @@ def run_jobs(
 ) -> Iterator[tuple[int, Result]]:
     """Yield `(index, work(jobs[index]))` once for each job, as they finish.
 
-    `workers=None` uses every core. `work` travels to each worker once, so it should hold whatever
-    is large. The job of a worker that dies is done again, and a job's error is raised here.
+    `workers=None` uses every core within any container's quota. `work` travels to each worker
+    once, so it should hold what is large. A dead worker's job is done again; an error is raised.
     """
     return _until_a_failure(attempt_jobs(work, jobs, workers=workers, ray=ray))
 
@@ -46,7 +41,7 @@ def attempt_jobs(
     ray: str | None = None,
 ) -> Generator[tuple[int, Result | Failure], None, None]:
     """Like `run_jobs`, but a job that fails yields its `Failure`, and the others go on."""
-    workers = usable_cores() if workers is None else check_int("workers", workers, 1, MAX_WORKERS)
+    workers = loky.cpu_count() if workers is None else check_int("workers", workers, 1, MAX_WORKERS)
     if ray is not None:
         require_extra("ray")
         from .cluster import run_on_cluster

@@ -47,10 +47,8 @@ class GridNetwork(nn.Module):
             self.embed_cells.weight.normal_(0, 0.25)
             self.move_head.weight *= 0.1
         bits = torch.arange(2**_TAPS)[:, None] >> torch.arange(_TAPS) & 1
-        self.bits, self.one_hot = (
-            nn.Buffer(bits.float(), persistent=False),
-            nn.Buffer(torch.eye(_KINDS), persistent=False),
-        )
+        self.bits = nn.Buffer(bits.float(), persistent=False)
+        self.one_hot = nn.Buffer(torch.eye(_KINDS), persistent=False)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         if planes.ndim != 4 or planes.shape[1:3] != (PLANES, 4):
@@ -76,11 +74,8 @@ class GridNetwork(nn.Module):
         row_ends = torch.cat([grid.gather(2, runs), grid[:, :, -1:]], 2)
         # A gap in the first column has a move for each 2, and any other at most one.
         places = (wiring.gaps[:, :, None].long() - 1) % (4 * ranks)
-        rows, columns, suits = (
-            places // ranks,
-            places % ranks,
-            torch.arange(4, device=planes.device),
-        )
+        rows, columns = places // ranks, places % ranks
+        suits = torch.arange(4, device=planes.device)
         wanted = wires[:, _WANTED].contiguous()
         cards = torch.where(
             columns == 0,
@@ -104,7 +99,7 @@ class GridNetwork(nn.Module):
         with torch.autocast(planes.device.type, enabled=False):
             values, redeal_logits = self.position_head(of_positions.to(weight.dtype)).unbind(1)
             move_logits = self.move_head(of_moves.to(weight.dtype)).flatten()
-        actions = _action_table(ranks, planes.device)[rows, columns, suits]
+        actions = torch.tensor(_fill_actions(ranks), device=planes.device)[rows, columns, suits]
         count = Rules(ranks=ranks).redeal_action
         logits = weight.new_zeros((batch + 1) * count)
         logits = logits.scatter(0, owners * count + follow(actions.flatten(), moves), move_logits)
@@ -128,11 +123,8 @@ class GridNetwork(nn.Module):
             """The marks of a cell and of the next ones on a wire, gathered as bits by doubling."""
             ends, reach = wires[:, wire].contiguous(), 1
             while reach < _TAPS:
-                marks, ends, reach = (
-                    marks + follow(marks, ends) * 2**reach,
-                    follow(ends, ends),
-                    2 * reach,
-                )
+                marks = marks + follow(marks, ends) * 2**reach
+                ends, reach = follow(ends, ends), 2 * reach
             return follow(self.bits.to(dtype), marks % 2**_TAPS)
 
         columns, redeals = torch.arange(ranks, device=planes.device), planes[:, REDEALS_PLANE].int()
@@ -183,10 +175,6 @@ def _padded(indices: Tensor, multiple: int) -> Tensor:
     """In bfloat16, torch compiles a matrix product for each new shape, so shapes must recur."""
     is_wanted = torch.is_autocast_enabled(indices.device.type) and not is_static()
     return pad(indices, (0, -len(indices) % multiple)) if is_wanted else indices
-
-
-def _action_table(ranks: int, device: torch.device) -> Tensor:
-    return torch.tensor(_fill_actions(ranks), device=device)
 
 
 @functools.cache

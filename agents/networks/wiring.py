@@ -80,17 +80,8 @@ def read_wiring(planes: Tensor) -> Wiring:
     # The same, judged by the card two cells to the left.
     wanted_later = follow(successor, follow(wanted, left))
     destination_later = follow(right, follow(destination, predecessor))
-    wires = (
-        own,
-        left,
-        right,
-        successor,
-        predecessor,
-        wanted,
-        destination,
-        wanted_later,
-        destination_later,
-    )
+    near = (own, left, right, successor, predecessor)
+    wires = (*near, wanted, destination, wanted_later, destination_later)
     return Wiring(
         torch.stack(wires, 1),
         heights,

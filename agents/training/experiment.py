@@ -45,7 +45,7 @@ def train(
 def open_run(
     out: Place | None, resume: Place | None, config: Place | None, changes: dict[str, Any]
 ) -> Run:
-    changes, network = dict(changes), changes.get("network")
+    network = changes.get("network")
     changes = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in changes.items()}
     if isinstance(network, type):
         changes["network"] = network_name(network)

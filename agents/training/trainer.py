@@ -85,11 +85,8 @@ class Run:
         """Go on from the last checkpoint. `minutes` or `steps` set a new total for the run."""
         folder = Path(folder)
         settings, path = run_folder.settings_of(folder), folder / run_folder.CHECKPOINT_FILE
-        for name in changes:
-            if (
-                name not in CHANGEABLE_ON_RESUME
-                and settings.changed({name: changes[name]}) != settings
-            ):
+        for name in changes.keys() - CHANGEABLE_ON_RESUME:
+            if settings.changed({name: changes[name]}) != settings:
                 raise InputError(
                     f"a resumed run keeps its {name}; only {', '.join(CHANGEABLE_ON_RESUME)} may "
                     "change. To train its weights in another way, use --init-from"
@@ -108,11 +105,8 @@ class Run:
         run.folder = folder
         if checkpoint is not None:
             run._restore(checkpoint)
-            is_new_total = (settings.minutes, settings.steps) != (
-                checkpoint.settings.minutes,
-                checkpoint.settings.steps,
-            )
-            if run.share_done == 1 and is_new_total:
+            totals = {(one.minutes, one.steps) for one in (settings, checkpoint.settings)}
+            if run.share_done == 1 and len(totals) > 1:
                 raise InputError(
                     f"minutes and steps are the run's total, and it has already had "
                     f"{run.seconds / 60:.1f} minutes and {run.steps:,} steps"
@@ -210,11 +204,8 @@ class Run:
         settings, agent, deals = self.settings, self._latest_agent(), self._validation_deals
         started, allowance, size = time.monotonic(), math.inf, len(deals)
         if settings.steps is None:
-            seconds = 60 * (settings.minutes or DEFAULT_MINUTES)
-            allowance, size = (
-                _VALIDATION_SHARE * seconds / (settings.validations + 1),
-                _FEWEST_GAMES,
-            )
+            seconds, size = 60 * (settings.minutes or DEFAULT_MINUTES), _FEWEST_GAMES
+            allowance = _VALIDATION_SHARE * seconds / (settings.validations + 1)
         wins = games = 0
         while size >= (_FEWEST_GAMES if games else 1) and games < len(deals):
             batch = deals[games : games + size]

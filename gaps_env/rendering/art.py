@@ -16,7 +16,7 @@ RED, BLACK = (196, 30, 44), (26, 28, 34)
 LIVE, LIVE_EDGE = (52, 176, 96), (160, 240, 180)
 DEAD, DEAD_MARK = (38, 46, 46), (104, 114, 114)
 LAST_MOVE, CHOICE = (84, 176, 255), (255, 128, 32)
-TEXT, FAINT_TEXT = (238, 242, 236), (150, 176, 162)
+TEXT = (238, 242, 236)
 
 CARD_WIDTH, CARD_HEIGHT, CORNER = 60, 84, 7
 _FINE = 4  # shapes are drawn this much larger, then scaled down to smooth their edges

@@ -49,11 +49,11 @@ class Replay:
             require_agent(agent)
         if analysis is not None and not _is_analysis_of(game, analysis):
             raise InputError("analysis must be what analyse(game) returns for this game")
-        positions, rounds = _positions_with_pasts(game), analysis.rounds if analysis else ()
+        positions, rounds = game.positions(), analysis.rounds if analysis else ()
         self._data = {
             "title": name_game(game).capitalize() if title is None else printable(title),
             "agent": printable(agent_name),
-            "frames": _frames(positions, agent),
+            "frames": _frames(game, agent),
             "rounds": [_round_view(one, positions) for one in rounds],
         }
 
@@ -89,20 +89,12 @@ def _is_analysis_of(game: Game, analysis: Analysis) -> bool:
     return isinstance(analysis, Analysis) and analysis.rounds[-1].end == len(game.history)
 
 
-def _positions_with_pasts(game: Game) -> list[Game]:
-    positions = [game.restarted()]
-    for action in game.history:
-        positions.append(positions[-1].copy())
-        positions[-1].play(action)
-    return positions
-
-
-def _frames(positions: list[Game], agent: Any) -> list[View]:
+def _frames(last: Game, agent: Any) -> list[View]:
     """Each position, with the move that was then played and what the agent thought there."""
-    explain, last = offers_of(agent).explain, positions[-1]
+    explain, game = offers_of(agent).explain, last.restarted()
     adviser = None if agent is None or explain else Adviser(lambda: agent)
     frames = []
-    for game, action in zip(positions, [*last.history, None], strict=True):
+    for action in [*last.history, None]:
         chances, value = (
             explain(game.copy(seed=hash_words("hint"))) if explain and not game.over else ({}, None)
         )
@@ -111,6 +103,7 @@ def _frames(positions: list[Game], agent: Any) -> list[View]:
             frame["played"] = _action_view(game, action)
             if adviser and (preferred := adviser.advise(game).action) != action:
                 frame["preferred"] = _action_view(game, preferred)
+            game.play(action)
         frames.append(frame)
     ending = "Won in" if last.won else "Lost after" if last.over else "Unfinished after"
     frames[-1]["outcome"] = f"{ending} {count_moves(last)}."
