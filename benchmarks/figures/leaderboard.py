@@ -1,4 +1,4 @@
-"""`gaps benchmark` for every shipped agent and the stock learners, which it trains first.
+"""`gaps benchmark` for the quick shipped agents, and the stock learners, which it trains first.
 
 Usage: leaderboard.py [FILE], where FILE keeps the shipped agents' games.
 """
@@ -12,7 +12,7 @@ from gaps_agents.comparison.leaderboard import leaderboard_markdown
 from gaps_agents.interface import Agent
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-SHIPPED = ("solver", "search", "ppo", "ppo-grid", "greedy", "random")
+SHIPPED = ("search", "ppo", "ppo-grid", "greedy", "random")
 GAMES = 500
 STOCK = {"MaskablePPO": "features_maskable_ppo", "PPO": "features_ppo", "DQN": "features_dqn"}
 
