@@ -40,7 +40,7 @@ def check_output_file(path: Path | None, *endings: str) -> None:
     """Fail now, and not when the work is done."""
     if path is not None:
         if endings and path.suffix.lower() not in endings:
-            raise InputError(f"{path} needs a name that ends in {' or '.join(endings)}")
+            raise InputError(f"{path} must end in {' or '.join(endings)}")
         if path.is_dir():
             raise InputError(f"{path} is a folder; give a file's name")
         path.parent.mkdir(parents=True, exist_ok=True)

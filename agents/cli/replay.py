@@ -53,9 +53,9 @@ def run(args: Sequence[str]) -> None:
 
     from ..loading import load_from_text
 
-    game = None if command.record is None else load_record(command.record)
     check_output_file(command.gif, ".gif")
     check_output_file(command.html, ".html", ".htm")
+    game = None if command.record is None else load_record(command.record)
     agent = None if command.agent is None else load_from_text(command.agent)
     game = game or _play_deal(command, agent)
     if command.html is not None:

@@ -256,7 +256,7 @@ def test_a_stored_run_still_opens_and_resumes(gaps):
 
 def test_our_weights_fit_any_rules_and_the_mlps_one_size(gaps, finished):
     other_rules = gaps("evaluate --games 5 --ranks 9 --fixed-suits", finished)
-    assert (other_rules.status, other_rules.err.count("notice: ")) == (0, 1)
+    assert (other_rules.status, other_rules.err.count("notice: these weights")) == (0, 1)
     assert "trained with ranks=5, fixed_suits=False" in other_rules.err
     trained("mlp", network="mlp")
     assert "ranks=5" in gaps("evaluate mlp --games 5").out

@@ -102,7 +102,7 @@ def test_a_page_needs_no_extra(tmp_path):
         ("a.json --analyse", "--analyse needs --html"),
         ("a.json --html a.html --seconds 1", "goes with --analyse"),
         ("a.json --html a.html --ranks 5", "its own rules"),
-        ("a.json --html a.json", "ends in .html"),
+        ("a.json --html a.json", "end in .html"),
     ],
 )
 def test_wrong_flags_are_explained(gaps, flags, reason):
