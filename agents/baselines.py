@@ -46,11 +46,6 @@ def pick(weights: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     return (totals > fractions[:, None] * totals[:, -1:]).argmax(1)
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)
-
-
 @kernel
 def _score_actions(games: np.ndarray, scores: np.ndarray) -> None:
     for index in range(len(games)):

@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +13,8 @@ from gaps_env.compiled import check_cards
 from gaps_env.deals import hash_words
 
 from .settings import Settings
+
+RESIGN = -100  # in place of an action: the game is given up, and counts as lost
 
 # From batches of `cards` and masks to logits, or None for equal ones, and values.
 Guide = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | None, np.ndarray]]
@@ -51,16 +53,36 @@ class Offers(NamedTuple):
 
     prepare: Callable[[Rules], object] = lambda rules: None  # refuses rules that it cannot play
     act_batch: Callable[["Turns"], Any] | None = None  # with `reset_batch`, as in `BatchedAgent`
+    plans_rounds: bool = False  # if so, the games of a batch start each round together
     explain: Callable[[Game], tuple[dict[int, float], float]] | None = None  # chances, and a value
+    guide: Callable[[Rules], Guide] | None = None  # what a beam can ask in its place
+    counters: Mapping[str, float] | None = None  # running totals of its costs, by name
     settings: Settings | None = None  # of the run that trained it
     setup: Setup | None = None  # the game that it was made for
 
 
 def offers_of(agent: object) -> Offers:
     """An attribute of another kind is the agent's own business."""
-    kinds: dict[str, Any] = {"settings": Settings, "setup": Setup}
+    kinds: dict[str, Any] = {"settings": Settings, "setup": Setup, "counters": Mapping}
+    kinds["plans_rounds"] = bool
     found: dict[str, Any] = {name: getattr(agent, name, None) for name in Offers._fields}
     return Offers(**{k: v for k, v in found.items() if isinstance(v, kinds.get(k, Callable))})
+
+
+class Tally(dict[str, int]):
+    """A batched agent's `counters`, if it knows what each game of the batch has cost."""
+
+    def __init__(self, *names: str) -> None:
+        super().__init__(dict.fromkeys(names, 0))
+        self.start_batch(1)
+
+    def start_batch(self, games: int) -> None:
+        self.by_game = {name: np.zeros(games, np.int64) for name in self}
+
+    def add(self, name: str, games: np.ndarray) -> None:
+        """Count one for each entry of `games`, which are indices as in `Turns`."""
+        self[name] += len(games)
+        np.add.at(self.by_game[name], games, 1)
 
 
 class Turns(NamedTuple):
@@ -75,6 +97,9 @@ class Turns(NamedTuple):
     def of(cls, game: Game) -> "Turns":
         require_unfinished(game)
         return cls(game.rules, game.cards[None], game.mask[None], np.zeros(1, np.int64))
+
+    def take(self, chosen: np.ndarray) -> "Turns":
+        return Turns(self.rules, self.cards[chosen], self.masks[chosen], self.games[chosen])
 
     def checked(self) -> "Turns":
         """These turns, if their arrays fit each other and the rules."""
@@ -134,5 +159,6 @@ def check_actions(answer: Any, count: int, num_actions: int) -> np.ndarray:
         raise InputError(f"the agent gave actions of shape {actions.shape}, not {(count,)}")
     if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= num_actions:
         for action in actions.tolist():
-            check_int("the agent's action", action, 0, num_actions - 1)
+            if type(action) is not int or action != RESIGN:
+                check_int("the agent's action", action, 0, num_actions - 1)
     return actions

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from gaps_env.checks import InputError, check_keys
 from gaps_env.extras import require_extra
+from gaps_env.options import RewardName
 
 from .interface import Agent, is_agent
 from .jobs.packing import BuiltByWorkers
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
     from torch import nn
 
+DEFAULT_WIDTH = 16
 _CLASSES = {
     "random": "baselines:RandomAgent",
     "greedy": "baselines:GreedyAgent",
@@ -33,54 +35,94 @@ BUILT_IN = (*_CLASSES, *SHIPPED_NETWORKS)
 
 def load(name: str | os.PathLike[str], **options: Any) -> Agent:
     """A built-in agent, a run's folder, a weights file, or `module:Class` for one of your own."""
-    if name in _CLASSES:
-        make = pkgutil.resolve_name(f"{__package__}.{_CLASSES[str(name)]}")
-    elif str(name).endswith(".py") and not os.path.isdir(name):
-        raise InputError(f"name the agent's class too, as in {name}:Class")
-    elif name in SHIPPED_NETWORKS or os.path.exists(name):
-        require_extra("train")
-        return _call(_network_agent, name, options, name)
-    elif is_plugin_name(str(name)):
-        make = import_plugin(str(name))
-    else:
+    if not isinstance(name, str | os.PathLike):
         raise InputError(
-            f"no agent {str(name)!r}: give {', '.join(BUILT_IN)}, a run's folder, or module:Class"
+            f"load takes a name or a path, not a {type(name).__name__}; `with_beam` makes an agent "
+            "of a torch module or a function, and `as_agent` of a policy"
         )
-    agent = _call(make, name, options)
+    agent = _call(_maker_of(name), name, options)
     if not is_agent(agent):
         raise InputError(f"{name} is not an agent: it needs the methods reset and act")
     return agent
 
 
+def _maker_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
+    if name in _CLASSES:
+        return pkgutil.resolve_name(f"{__package__}.{_CLASSES[str(name)]}")
+    if str(name).endswith(".py") and not os.path.isdir(name):
+        raise InputError(f"name the agent's class too, as in {name}:Class")
+    if name in SHIPPED_NETWORKS or os.path.exists(name):
+        return partial(_network_agent, name)
+    if name in ("unguided", "guided"):  # these names are newer than some users' runs
+        return _unguided if name == "unguided" else _guided
+    if not is_plugin_name(str(name)):
+        known = ", ".join((*BUILT_IN, "unguided", "guided"))
+        raise InputError(f"no agent {str(name)!r}: give {known}, a run's folder, or module:Class")
+    if not callable(make := import_plugin(str(name))):
+        raise InputError(f"{name} is not a class or function that makes an agent")
+    return make
+
+
+def takes_option(name: str, option: str) -> bool:
+    parameters = inspect.signature(_maker_of(name)).parameters
+    return option in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+
 def _network_agent(
     source: Any,
+    /,
     *,
     beam: int | None = None,
     sample: bool = False,
     device: str = "cpu",
     network: Any = None,
 ) -> Agent:
+    require_extra("train")
     from .networks.agent import NetworkAgent
-    from .planners.guided import GuidedAgent
 
     if beam is not None and sample:
         raise InputError("a beam draws no samples; give beam or sample, not both")
     agent = NetworkAgent(source, sample=sample, device=device, network=network)
-    return agent if beam is None else GuidedAgent(agent.guide, beam, agent.settings.reward, agent)
+    return agent if beam is None else with_beam(agent, beam)
 
 
-def _call(make: Callable[..., Any], name: object, options: dict[str, Any], *first: Any) -> Any:
-    if not callable(make):
-        raise InputError(f"{name} is not a class or function that makes an agent")
+def _unguided(beam: int = DEFAULT_WIDTH) -> Agent:
+    from .planners.guides import no_guide
+
+    return with_beam(no_guide, beam, reward="locked")
+
+
+def _guided(by: Any, beam: int = DEFAULT_WIDTH, reward: RewardName | None = None) -> Agent:
+    return with_beam(by, beam, reward=reward)
+
+
+def with_beam(guide: Any, width: int = DEFAULT_WIDTH, reward: RewardName | None = None) -> Agent:
+    """An agent that plans with the common beam, which keeps the `width` best boards of each depth.
+
+    `guide` is a function from NumPy batches of `cards` and masks to logits (or None) and values; a
+    torch module like our networks; a network's agent; or the name of any of these.
+    `reward` is what its values expect: by default `sparse` for a function, a run's own for its
+    network, and `locked` for a module.
+    """
+    from .planners.guides import guided_by, named_guide
+
+    if isinstance(guide, str) and _is_plugin(guide):
+        guide = named_guide(guide)
+    elif isinstance(guide, str | os.PathLike):
+        guide = load(guide)
+    return guided_by(guide, width, reward)
+
+
+def _call(make: Callable[..., Any], name: object, options: dict[str, Any]) -> Any:
     signature = inspect.signature(make)
-    parameters = list(signature.parameters.values())[len(first) :]
+    parameters = list(signature.parameters.values())
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         check_keys(f"option of {name}:", options, [parameter.name for parameter in parameters])
     try:
-        signature.bind(*first, **options)
+        signature.bind(**options)
     except TypeError as error:
         raise InputError(f"cannot make {name}: {error}") from None
-    return make(*first, **options)
+    return make(**options)
 
 
 def split_options(text: str) -> tuple[str, dict[str, Any]]:

@@ -14,8 +14,8 @@ from gaps_env.compiled import check_cards, games_from_cards, masks_of
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.rules import check_rules
 
-from ..baselines import pick, softmax
-from ..interface import Guide, SeededAgent, Turns
+from ..baselines import pick
+from ..interface import Guide, SeededAgent, Tally, Turns
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device, torch_threads
 from .inputs import input_for
@@ -43,6 +43,7 @@ class NetworkAgent(SeededAgent):
         device: str = "cpu",
         network: NetworkChoice | None = None,
     ) -> None:
+        self.counters = Tally("evaluations")
         super().__init__()
         self._stored = source if isinstance(source, Stored) else load_policy(source)
         self.settings = self._stored.settings
@@ -80,6 +81,7 @@ class NetworkAgent(SeededAgent):
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
         super().reset_batch(seeds)
+        self.counters.start_batch(len(seeds))
         self._twos_tried: dict[tuple[int, bytes], list[int]] = {}
 
     def act_batch(self, turns: Turns) -> np.ndarray:
@@ -87,6 +89,7 @@ class NetworkAgent(SeededAgent):
         logits = np.where(turns.masks, 0.0, -np.inf)
         has_choice = turns.masks.sum(1) > 1
         if has_choice.any():
+            self.counters.add("evaluations", turns.games[has_choice])
             logits[has_choice] += self._logits(
                 turns.cards[has_choice], turns.masks[has_choice], turns.rules
             )
@@ -116,7 +119,7 @@ class NetworkAgent(SeededAgent):
         return logits
 
     def _choose(self, logits: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-        return pick(softmax(logits), fractions) if self._sample else logits.argmax(1)
+        return pick(_softmax(logits), fractions) if self._sample else logits.argmax(1)
 
     def explain(self, game: Game) -> tuple[dict[int, float], float]:
         """The probability of each legal action, and the value: the reward still expected."""
@@ -141,7 +144,7 @@ class NetworkAgent(SeededAgent):
                 f"masks must have the shape {len(cards), rules.num_actions}, and no empty row"
             )
         logits, values = self._forward(cards, rules)
-        return softmax(np.where(masks, logits, -np.inf)), values
+        return _softmax(np.where(masks, logits, -np.inf)), values
 
     @torch.inference_mode()
     def _forward(
@@ -182,3 +185,8 @@ def _try_out(network: nn.Module, rules: Rules, device: torch.device) -> None:
             f"{name} must return logits of shape (batch, {rules.num_actions}) and values of shape "
             "(batch,)"
         )
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)

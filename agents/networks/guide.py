@@ -1,0 +1,40 @@
+"""A torch module, just as it is, as the guide of a beam."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from gaps_env import Rules
+from gaps_env.checks import InputError
+
+from ..interface import Guide
+from .devices import torch_threads
+from .inputs import input_for
+
+
+def module_guide(network: nn.Module, rules: Rules) -> Guide:
+    """It runs on its own device and in its own precision."""
+    own = getattr(network, "rules", rules)
+    if isinstance(own, Rules) and own.ranks != rules.ranks:
+        raise InputError(f"this network was built for ranks={own.ranks}, not {rules.ranks}")
+    return partial(_forward, network, rules)
+
+
+@torch.no_grad()
+def _forward(
+    network: nn.Module, rules: Rules, cards: np.ndarray, masks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    device = next(network.parameters(), torch.empty(0)).device
+    modes = {module: module.training for module in network.modules()}
+    try:
+        with torch_threads(1):
+            outputs = network.eval()(input_for(network, torch.from_numpy(cards), rules).to(device))
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
+    if not isinstance(outputs, tuple | list) or len(outputs) != 2:
+        raise InputError(f"{type(network).__name__} must return logits and values")
+    logits, values = (part.cpu().double().numpy() for part in outputs)
+    return logits, values.ravel()
