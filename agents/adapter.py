@@ -12,7 +12,7 @@ from gaps_env.checks import InputError, check_bool
 from gaps_env.compiled import Observer, observation_space
 from gaps_env.ids import options_of
 
-from .interface import BatchedAgent, Setup, Turns, check_actions
+from .interface import RESIGN, BatchedAgent, Setup, Tally, Turns, check_actions
 
 
 def as_agent(
@@ -41,6 +41,7 @@ class PolicyAgent(BatchedAgent):
         self._policy = policy
         if hasattr(policy, "predict"):
             self._policy = _Model(policy, observation_space(self._options), deterministic)
+        self.counters = Tally("evaluations")
         self.reset()
 
     def prepare(self, rules: Rules) -> None:
@@ -50,6 +51,7 @@ class PolicyAgent(BatchedAgent):
             )
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
+        self.counters.start_batch(len(seeds))
         self._observer = Observer(len(seeds), self._options)
         if isinstance(self._policy, _Model):
             self._policy.forget(len(seeds))
@@ -63,14 +65,15 @@ class PolicyAgent(BatchedAgent):
         choices, rows = masks.argmax(1), np.arange(len(masks))
         asked = rows[masks.sum(1) > 1] if self._options.skip_forced else rows
         if len(asked):
+            self.counters.add("evaluations", turns.games[asked])
             games = (turns.games[asked],) if isinstance(self._policy, _Model) else ()
             answer = self._policy(seen[asked], masks[asked], *games)
             choices[asked] = check_actions(answer, len(asked), masks.shape[1])
-        actions = meanings[rows, choices]
+        actions = meanings[rows, choices.clip(0)]
         if self._options.observation != "features":  # what is masked there must do nothing here
             is_barred = turns.masks[rows, actions] > masks[rows, actions]
             actions[is_barred] = turns.masks[is_barred].argmin(1)
-        return actions
+        return np.where(choices == RESIGN, RESIGN, actions)
 
 
 class _Model:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 from typing import Any, Literal, get_args
@@ -48,6 +48,8 @@ def review_games(
     Each game is analysed within the budget, and each of its moves judged within a hundredth of it.
     """
     reviews = for_each_game(partial(_review, budget), results, workers, ray, on_progress)
+    for index in results.games["truncated"].nonzero()[0]:
+        reviews[index] = replace(reviews[index], cause=_OUT_OF_STEPS)
     return _add_up(reviews, results.rules.redeals + 1)
 
 
@@ -55,17 +57,15 @@ def _review(budget: Budget, game: Game) -> _Review:
     rounds = analyse(game, budget.seconds, nodes=budget.nodes).rounds
     judge = MoveJudge(budget.times(_SHARE_PER_MOVE))
     choices = [choice for one in rounds for choice in _choices(one, game, judge)]
-    return _Review(game.won, None if game.won else _cause(game, rounds), rounds, choices)
+    return _Review(game.won, None if game.won else _cause(rounds), rounds, choices)
 
 
 def _threw_away(number: int) -> str:
     return f"threw away round {number}"
 
 
-def _cause(game: Game, rounds: Sequence[RoundAnalysis]) -> str:
+def _cause(rounds: Sequence[RoundAnalysis]) -> str:
     """The last round that could have been won takes the blame."""
-    if not game.over:
-        return _OUT_OF_STEPS
     for one in reversed(rounds):
         if one.verdict != "unwinnable":
             return _threw_away(one.number) if one.verdict == "winnable" else _UNDECIDED

@@ -76,6 +76,8 @@ class Journal:
         def add(part: Results) -> None:
             games = {field: part.games[field].astype(np.int64).tolist() for field in _FIELDS}
             row = {"agent": name, "env": part.env, "terms": key, "cpu_seconds": part.cpu_seconds}
+            counts = {name: counts.tolist() for name, counts in part.counts.items()}
+            row |= {"wall_seconds": part.wall_seconds, "counts": counts}
             self._add(row | {"games": games, "actions": part.actions})
 
         earlier = [_results(row, terms["rules"]) for row in self._rows.get(key, [])]
@@ -144,7 +146,6 @@ def read_journal(path: Path) -> list[Row]:
             with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
                 row = json.loads(line)
                 part = _results(row, Rules())
-                check_real("cpu_seconds", part.cpu_seconds, 0)
                 if part.actions is None or len(part.actions) == len(part.games):
                     rows.append(row | {"terms": str(row["terms"])})
     return rows
@@ -152,4 +153,9 @@ def read_journal(path: Path) -> list[Row]:
 
 def _results(row: Row, rules: Rules) -> Results:
     games = np.rec.fromarrays([row["games"][field] for field in _FIELDS], dtype=OUTCOME)
-    return Results(rules, games, float(row["cpu_seconds"]), row["actions"], row["env"])
+    cpu = check_real("cpu_seconds", row["cpu_seconds"], 0)
+    wall = check_real("wall_seconds", row.get("wall_seconds", cpu), 0)
+    counts = {
+        k: np.array(v, float).reshape(len(games)) for k, v in dict(row.get("counts", {})).items()
+    }
+    return Results(rules, games, cpu, row["actions"], row["env"], wall, counts)

@@ -1,25 +1,22 @@
 """Playing an agent through numbered deals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from gaps_env import Game, Rules
 from gaps_env.checks import check_int
-from gaps_env.compiled import MAX_ENVS, Batch
-from gaps_env.deals import hash_words
-from gaps_env.ids import options_of
-from gaps_env.options import STEP_LIMIT, EnvOptions
+from gaps_env.compiled import MAX_ENVS
+from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import check_rules
 
-from ..interface import Agent, Turns, check_actions, offers_of, require_agent
-from ..jobs.running import run_jobs
+from ..interface import Agent, offers_of, require_agent
+from ..jobs.running import count_workers, run_jobs
+from .batches import Terms, play_batch
 from .choosing import choose_game, first_deals
-from .clocks import cpu_clock
-from .results import OUTCOME, Results, joined
+from .results import Results, joined
+
+# A batched agent's first batches are played here, and grow until one takes a few seconds.
+_FIRST_BATCH, _LARGEST_BATCH, _SECONDS_A_BATCH = 20, 2500, 10
 
 
 def evaluate(
@@ -49,22 +46,37 @@ def evaluate(
     offers = offers_of(require_agent(agent))
     setup = choose_game([agent], env, None if rules is None else check_rules(rules), deals, games)
     numbers = first_deals(setup, deals, games)
-    options = options_of(setup.env, rules=setup.rules, observation="cards")
-    if batch_size is None:
-        batch_size = 2500 if offers.act_batch else 10
-    batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
+    if batch_size is not None:
+        batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
+    elif ray is not None or not offers.act_batch:
+        batch_size = _FIRST_BATCH if offers.act_batch else 10
+    workers = count_workers(workers)
     offers.prepare(setup.rules)
     seed, max_steps = check_int("seed", seed, 0), check_int("max_steps", max_steps, 1)
-    work = partial(_play_batch, agent, options, seed, max_steps, keep_actions)
-    jobs = [numbers[start : start + batch_size] for start in range(0, len(numbers), batch_size)]
-    finished: dict[int, Results] = {}
-    for index, part in run_jobs(work, jobs, workers=workers, ray=ray):
-        finished[index] = replace(part, env=setup.env)
+    work = partial(play_batch, agent, Terms(setup, seed, max_steps, keep_actions))
+
+    def announced(part: Results) -> Results:
         if on_batch is not None:
-            on_batch(finished[index])
+            on_batch(part)
         if on_progress is not None:
             on_progress(len(part.games))
-    return joined([finished[index] for index in range(len(jobs))])
+        return part
+
+    parts: list[Results] = []
+    if batch_size is None:
+        batch_size = _FIRST_BATCH
+        while numbers:
+            parts.append(announced(work(numbers[:batch_size])))
+            numbers, seconds = numbers[batch_size:], parts[-1].wall_seconds
+            is_settled, pace = seconds > 1 or batch_size == _LARGEST_BATCH, seconds / batch_size
+            fitting = max(_FIRST_BATCH, int(_SECONDS_A_BATCH / (pace + 1e-9)))
+            batch_size = min(fitting, 8 * batch_size, _LARGEST_BATCH)
+            if is_settled and workers > 1 and pace * len(numbers) > _SECONDS_A_BATCH / 2:
+                batch_size = min(batch_size, -(-len(numbers) // workers))
+                break
+    jobs = [numbers[start : start + batch_size] for start in range(0, len(numbers), batch_size)]
+    finished = {i: announced(part) for i, part in run_jobs(work, jobs, workers=workers, ray=ray)}
+    return joined(parts + [finished[index] for index in range(len(jobs))])
 
 
 def play_deal(
@@ -72,63 +84,3 @@ def play_deal(
 ) -> Game:
     """The agent's own game of a numbered deal, as it goes in `evaluate`."""
     return evaluate(agent, deals=[number], env=env, rules=rules, keep_actions=True).game(0)
-
-
-def _play_batch(
-    agent: Any,
-    options: EnvOptions,
-    seed: int,
-    max_steps: int,
-    keep_actions: bool,
-    deals: Sequence[int],
-) -> Results:
-    with cpu_clock() as seconds:
-        seeds = [hash_words("game", seed, deal) >> 32 for deal in deals]  # fit any library's seed
-        play = partial(_play, options=options, max_steps=max_steps, keep_actions=keep_actions)
-        if act_batch := offers_of(agent).act_batch:
-            agent.reset_batch(seeds)
-            outcomes, lines = play(deals, ask=lambda batch, turns: act_batch(turns))
-        else:
-            outcomes, lines = np.empty(len(deals), OUTCOME), []
-            for index, deal in enumerate(deals):
-                agent.reset(seed=seeds[index])
-                outcomes[index : index + 1], line = play(
-                    [deal], ask=partial(_ask, agent, seeds[index])
-                )
-                lines += line
-        return Results(options.rules, outcomes, seconds(), lines if keep_actions else None)
-
-
-def _ask(agent: Agent, seed: int, batch: Batch, turns: Turns) -> list[int]:
-    return [agent.act(batch.game(0).copy(seed=seed))]
-
-
-def _play(
-    deals: Sequence[int],
-    options: EnvOptions,
-    max_steps: int,
-    keep_actions: bool,
-    ask: Callable[[Batch, Turns], Any],
-) -> tuple[np.ndarray, list[list[int]]]:
-    batch, rules = Batch(len(deals), options, step_limit=None), options.rules
-    batch.reset(np.arange(batch.size), options={"deal": deals})
-    outcomes = np.zeros(batch.size, OUTCOME)
-    lines: list[list[int]] = [[] for _ in deals] if keep_actions else []
-    out, playing = batch.report(), np.flatnonzero(~batch.over)
-    for _ in range(max_steps):
-        if not len(playing):
-            break
-        turns = Turns(rules, out.observations[playing], out.masks[playing], playing.copy())
-        actions = np.zeros(batch.size, np.int64)  # finished games ignore theirs
-        actions[playing] = check_actions(ask(batch, turns), len(playing), rules.num_actions)
-        out = batch.step(actions)
-        outcomes["steps"][playing] += 1
-        outcomes["illegal_actions"] += out.illegal
-        if keep_actions:
-            for index in playing[~out.illegal[playing]].tolist():
-                lines[index].append(int(actions[index]))
-        playing = playing[~out.terminated[playing]]
-    outcomes["truncated"][playing] = True
-    outcomes["deal"], outcomes["won"], outcomes["locked"] = out.deals, out.won, out.locked
-    outcomes["round"] = 1 + rules.redeals - out.redeals_left
-    return outcomes, lines

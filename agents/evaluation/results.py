@@ -1,10 +1,11 @@
 """What an agent's games came to."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
+import numpy.rec  # until it is imported, cloudpickle copies the class of a record array by value
 
 from gaps_env import Game, Rules
 from gaps_env.checks import InputError
@@ -38,6 +39,24 @@ class Results:
     actions: list[list[int]] | None = None
     """Each game's legal actions, if they were asked for."""
     env: str = DEFAULT_ENV
+    wall_seconds: float = 0.0
+    """Like `cpu_seconds`, this is summed over workers, and leaves out compiling."""
+    counts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """What each game added to each of the agent's `counters`: `float64 (games,)`."""
+
+    @property
+    def counters(self) -> dict[str, float]:
+        """The mean of each of the agent's counters, for a game."""
+        return {name: float(counts.mean()) for name, counts in self.counts.items()}
+
+    @property
+    def costs(self) -> dict[str, Any]:
+        """As the JSON of the commands has them."""
+        return {
+            "cpu_seconds_per_game": self.cpu_seconds / len(self.games),
+            "wall_seconds_per_game": self.wall_seconds / len(self.games),
+            "counters": self.counters,
+        }
 
     @property
     def wins(self) -> int:
@@ -58,6 +77,8 @@ class Results:
             self,
             games=self.games[list(places)],
             cpu_seconds=self.cpu_seconds * len(places) / len(self.games),
+            wall_seconds=self.wall_seconds * len(places) / len(self.games),
+            counts={name: counts[list(places)] for name, counts in self.counts.items()},
             actions=self.actions and [self.actions[place] for place in places],
         )
 
@@ -76,8 +97,13 @@ def joined(parts: Sequence[Results]) -> Results:
     has_actions = parts[0].actions is not None
     return replace(
         parts[0],
-        games=np.concatenate([part.games for part in parts]).view(np.recarray),
+        games=np.concatenate([part.games for part in parts]).view(numpy.rec.recarray),
         cpu_seconds=sum(part.cpu_seconds for part in parts),
+        wall_seconds=sum(part.wall_seconds for part in parts),
+        counts={
+            name: np.concatenate([one.counts.get(name, np.zeros(len(one.games))) for one in parts])
+            for name in sorted({name for part in parts for name in part.counts})
+        },
         actions=[line for part in parts for line in part.actions or []] if has_actions else None,
     )
 

@@ -1,5 +1,6 @@
 """Independent jobs, on this machine's cores or on a Ray cluster."""
 
+import multiprocessing
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
@@ -18,6 +19,12 @@ Result = TypeVar("Result")
 MAX_WORKERS = 1024
 
 
+def count_workers(workers: int | None) -> int:
+    """None is every core, within any container's quota."""
+    workers = loky.cpu_count() if workers is None else check_int("workers", workers, 1, MAX_WORKERS)
+    return 1 if multiprocessing.current_process().daemon else workers  # it may have no children
+
+
 def run_jobs(
     work: Callable[[Job], Result],
     jobs: Sequence[Job],
@@ -27,8 +34,8 @@ def run_jobs(
 ) -> Iterator[tuple[int, Result]]:
     """Yield `(index, work(jobs[index]))` once for each job, as they finish.
 
-    `workers=None` uses every core within any container's quota. `work` travels to each worker
-    once, so it should hold what is large. A dead worker's job is done again; an error is raised.
+    `work` travels to each worker once, so it should hold whatever is large. The job of a worker
+    that dies is done again, and a job's error is raised here.
     """
     return _until_a_failure(attempt_jobs(work, jobs, workers=workers, ray=ray))
 
@@ -41,7 +48,7 @@ def attempt_jobs(
     ray: str | None = None,
 ) -> Generator[tuple[int, Result | Failure], None, None]:
     """Like `run_jobs`, but a job that fails yields its `Failure`, and the others go on."""
-    workers = loky.cpu_count() if workers is None else check_int("workers", workers, 1, MAX_WORKERS)
+    workers = count_workers(workers)
     if ray is not None:
         require_extra("ray")
         from .cluster import run_on_cluster

@@ -14,6 +14,7 @@ class PlanningAgent(ABC):
 
     def __init__(self) -> None:
         self._fallback = GreedyAgent()
+        self.counters = {"nodes": 0}
         self._plan: dict[object, int] = {}
 
     @abstractmethod

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gaps_env import Game
-from gaps_env.checks import check_int
+from gaps_env.checks import check_bool, check_int
 
 from ..search.beam import NODES_PER_PLACE, WIN_ONLY, Beam
 from ..search.redeals import MOST_LOCKED, redeal_goal
@@ -20,12 +20,17 @@ class SearchAgent(PlanningAgent):
     """Looks for a win with ever wider beams, and failing that for the best place to redeal.
 
     `nodes` is the most boards that it looks at in a round. `tables` is a file from `gaps tune`.
+    With `score=False`, the control, the learned score of every board is zero.
     """
 
-    def __init__(self, nodes: int = DEFAULT_NODES, tables: str | Path | None = None) -> None:
+    def __init__(
+        self, nodes: int = DEFAULT_NODES, tables: str | Path | None = None, score: bool = True
+    ) -> None:
         super().__init__()
         self._nodes = check_int("nodes", nodes, 1, MAX_NODES)
         self._tables = shipped_tables() if tables is None else load_tables(Path(tables))
+        if not check_bool("score", score):
+            self._tables = self._tables._replace(weights=0 * self._tables.weights)
         self._redeal_goal = redeal_goal(self._tables.chances)
 
     def find_line(self, game: Game) -> list[int]:
@@ -42,6 +47,7 @@ class SearchAgent(PlanningAgent):
             reserved = for_steering if its_goal is goal else 0
             beam = Beam(root, width, weights, its_goal).run(nodes_left - reserved)
             nodes_left -= beam.nodes
+            self.counters["nodes"] += beam.nodes
             if beam.won:
                 return beam.best_line()
             if best_worth is None or beam.best_worth > best_worth:

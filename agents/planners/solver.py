@@ -58,8 +58,11 @@ class SolverAgent(PlanningAgent):
         while (win := search.deepen(width)) is None:
             # The next step costs as much as all before it.
             if search.is_finished or 2 * search.nodes > self._nodes * search.risk:
-                return search.line_to_stop + [game.rules.redeal_action] * (game.redeals_left > 0)
+                break
             width *= 2
+        self.counters["nodes"] += search.nodes
+        if win is None:
+            return search.line_to_stop + [game.rules.redeal_action] * (game.redeals_left > 0)
         return shorten(game.engine_board(), win, _SHORTENING)
 
 

@@ -7,13 +7,17 @@ from typing import NamedTuple
 from gaps_env import Game
 from gaps_env.deals import hash_words
 
-from ..interface import Agent, offers_of
+from ..interface import RESIGN, Agent, offers_of
 
 
 class Advice(NamedTuple):
     action: int
     probabilities: dict[int, float]  # empty unless the agent can explain itself
     value: float | None
+
+
+class Resigned(Exception):
+    """The agent would give this position up."""
 
 
 class Adviser:
@@ -32,6 +36,8 @@ class Adviser:
             agent.reset(seed=seed)
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
         action = agent.act(position.copy())
+        if action == RESIGN:
+            raise Resigned
         game.move(action)  # raises if it is illegal
         explain = offers_of(agent).explain
         chances, value = explain(position) if explain else ({}, None)

@@ -12,7 +12,7 @@ from gaps_env.records import MAX_ACTIONS
 
 from ..interface import Agent
 from ..solver.solving import DEFAULT_SECONDS, Verdict, solve
-from .adviser import Advice, Adviser
+from .adviser import Advice, Adviser, Resigned
 from .dealer import Dealer
 from .thinking import Thinker
 from .words import count_moves
@@ -197,7 +197,8 @@ class Session:
             self.advice = self._adviser.answer(self.game)
         except Exception as error:
             self._stop_agent()
-            self._wants_advice, self.message = False, f"The agent failed: {error}"
+            news = "resigns." if isinstance(error, Resigned) else f"failed: {error}"
+            self._wants_advice, self.message = False, f"The agent {news}"
 
     def _collect_verdict(self) -> None:
         try:

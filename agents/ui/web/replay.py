@@ -18,7 +18,7 @@ from gaps_env.game import check_game
 
 from ...analysis.fatal_moves import Analysis, RoundAnalysis
 from ...interface import Agent, offers_of, require_agent
-from ..adviser import Adviser
+from ..adviser import Adviser, Resigned
 from ..words import count_moves, name_game, printable
 from .views import View, ends_of, position_view
 
@@ -101,8 +101,11 @@ def _frames(last: Game, agent: Any) -> list[View]:
         frame: View = {"position": position_view(game, chances, value)}
         if action is not None:
             frame["played"] = _action_view(game, action)
-            if adviser and (preferred := adviser.advise(game).action) != action:
-                frame["preferred"] = _action_view(game, preferred)
+            try:
+                if adviser and (preferred := adviser.advise(game).action) != action:
+                    frame["preferred"] = _action_view(game, preferred)
+            except Resigned:
+                frame["preferred"] = {"words": "resign", "ends": None}
             game.play(action)
         frames.append(frame)
     ending = "Won in" if last.won else "Lost after" if last.over else "Unfinished after"

@@ -1,0 +1,108 @@
+"""Playing one batch of deals, and noting what that cost."""
+
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gaps_env.compiled import Batch
+from gaps_env.deals import hash_words
+from gaps_env.ids import options_of
+
+from ..interface import RESIGN, Setup, Tally, Turns, check_actions, offers_of
+from .clocks import clocks
+from .results import OUTCOME, Results, joined
+
+
+class Terms(NamedTuple):
+    """All but the agent and the deal that a game's result depends on."""
+
+    setup: Setup
+    seed: int
+    max_steps: int
+    keep_actions: bool
+
+
+def play_batch(agent: Any, terms: Terms, deals: Sequence[int]) -> Results:
+    seeds = [hash_words("game", terms.seed, deal) >> 32 for deal in deals]  # fit any library's seed
+    if act_batch := offers_of(agent).act_batch:
+        start = partial(agent.reset_batch, seeds)
+        return _measured(agent, terms, deals, start, lambda batch, turns: act_batch(turns))
+    return joined(
+        [
+            _measured(
+                agent, terms, [deal], partial(agent.reset, seed=seed), partial(_ask, agent, seed)
+            )
+            for deal, seed in zip(deals, seeds, strict=True)
+        ]
+    )
+
+
+Ask = Callable[[Batch, Turns], Any]
+
+
+def _ask(agent: Any, seed: int, batch: Batch, turns: Turns) -> list[int]:
+    return [agent.act(batch.game(0).copy(seed=seed))]
+
+
+def _measured(
+    agent: Any, terms: Terms, deals: Sequence[int], start: Callable[[], None], ask: Ask
+) -> Results:
+    before = _totals(agent)
+    with clocks() as seconds:
+        start()
+        outcomes, lines = _play(terms, deals, ask, offers_of(agent).plans_rounds)
+        cpu, wall = seconds()
+    counters = offers_of(agent).counters
+    known: dict[str, Any] = counters.by_game if isinstance(counters, Tally) else {}
+    counts = {
+        name: np.zeros(len(deals)) + known.get(name, (total - before.get(name, 0)) / len(deals))
+        for name, total in _totals(agent).items()
+    }
+    actions = lines if terms.keep_actions else None
+    return Results(terms.setup.rules, outcomes, cpu, actions, terms.setup.env, wall, counts)
+
+
+def _totals(agent: Any) -> dict[str, float]:
+    """Those of its counters that are numbers by name. It may keep other things there."""
+    return {
+        name: float(total)
+        for name, total in (offers_of(agent).counters or {}).items()
+        if isinstance(name, str) and isinstance(total, numbers.Real) and math.isfinite(total)
+    }
+
+
+def _play(
+    terms: Terms, deals: Sequence[int], ask: Ask, by_round: bool
+) -> tuple[np.ndarray, list[list[int]]]:
+    env, rules = terms.setup
+    batch = Batch(len(deals), options_of(env, rules=rules, observation="cards"), step_limit=None)
+    batch.reset(np.arange(batch.size), options={"deal": deals})
+    outcomes, actions = np.zeros(batch.size, OUTCOME), np.zeros(batch.size, np.int64)
+    lines: list[list[int]] = [[] for _ in deals]
+    out, is_going = batch.report(), ~batch.over
+    while is_going.any():
+        is_asked = is_going
+        if by_round:
+            is_asked = is_going & (out.redeals_left == out.redeals_left[is_going].max())
+        asked = np.flatnonzero(is_asked)
+        turns = Turns(rules, out.observations[asked], out.masks[asked], asked.copy())
+        actions[asked] = check_actions(ask(batch, turns), len(asked), rules.num_actions)
+        is_going[actions == RESIGN] = False
+        moving = asked[is_going[asked]]
+        idle = ~(out.terminated | (is_asked & is_going))
+        actions[idle] = out.masks[idle].argmin(1)  # a masked action changes nothing
+        out = batch.step(actions)
+        outcomes["steps"][moving] += 1
+        outcomes["illegal_actions"][moving] += out.illegal[moving]
+        if terms.keep_actions:
+            for index in moving[~out.illegal[moving]].tolist():
+                lines[index].append(int(actions[index]))
+        outcomes["truncated"] = (outcomes["steps"] >= terms.max_steps) & ~out.terminated
+        is_going = is_going & ~(out.terminated | outcomes["truncated"])
+    outcomes["deal"], outcomes["won"], outcomes["locked"] = out.deals, out.won, out.locked
+    outcomes["round"] = 1 + rules.redeals - out.redeals_left
+    return outcomes, lines
