@@ -6,13 +6,13 @@ from functools import partial
 
 import tyro
 
-from gaps_env.checks import check_int
+from gaps_env.checks import InputError, check_int
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.extras import require_extra
 from gaps_env.ids import ENV_IDS
 from gaps_env.options import EnvOptions, ObservationName, RewardName
 
-from .arguments import EnvId, Workers, parse
+from .arguments import EnvId, Switch, Workers, parse
 from .flags import RuleFlags
 
 _DEALS_PER_SEED = 2**24
@@ -20,7 +20,7 @@ _DEALS_PER_SEED = 2**24
 
 @dataclass
 class Dataset:
-    """Write an agent's games on training deals as a Minari dataset, masks included.
+    """Write an agent's games as a Minari dataset, masks included.
 
     It goes to Minari's folder, which MINARI_DATASETS_PATH sets. A run plays under its own rules,
     unless flags override them.
@@ -30,10 +30,14 @@ class Dataset:
     """Named as in gaps evaluate."""
     id: str
     """The dataset's name, such as gaps/greedy-v0."""
-    games: int = 1000
-    """Episodes in the dataset."""
+    games: int | None = None
+    """Deals to play, each of which becomes an episode: by default 1,000, or all of a range."""
+    deals: str = "train"
+    """train, test, validation, START:STOP, or a survey's file for its winnable deals."""
+    won_only: Switch = False
+    """Keep only the games that were won."""
     seed: int = 0
-    """Different seeds share no deals."""
+    """Different seeds share no training deals."""
     env: EnvId = None
     observation: ObservationName | None = None
     """By default cards, or features with GapsFeatures-v0. planes takes ten times the space."""
@@ -53,6 +57,8 @@ def run(args: Sequence[str]) -> None:
     EnvOptions.from_keywords(pay)
     require_extra("data")
     from ..analysis.verdicts import solve_history
+    from ..deal_sets import spell_out_deals
+    from ..evaluation.choosing import first_deals
     from ..evaluation.dataset import require_free_id, write_dataset
     from ..evaluation.playing import evaluate
     from ..evaluation.results import for_each_game
@@ -63,19 +69,30 @@ def run(args: Sequence[str]) -> None:
 
     require_free_id(command.id)
     judge = partial(solve_history, Budget(None, command.verdict_nodes, DEFAULT_MEMORY))
-    agent, deals = load_from_text(command.agent), range(first, first + _DEALS_PER_SEED)
-    env, rules = setup_for({command.agent: agent}, command)
+    agent = load_from_text(command.agent)
+    env, rules = setup = setup_for({command.agent: agent}, command, command.deals, command.games)
+    if command.deals == "train":
+        games = 1000 if command.games is None else command.games
+        deals = first_deals(setup, range(first, first + _DEALS_PER_SEED), games)
+    else:
+        deals = first_deals(setup, spell_out_deals(command.deals, rules), command.games)
     seen = command.observation or ENV_IDS[env].get("observation", "cards")
-    with ProgressBar(command.agent, command.games) as bar:
+    with ProgressBar(command.agent, len(deals)) as bar:
         results = evaluate(
-            agent, command.games, env=env, rules=rules, deals=deals, keep_actions=True,
+            agent, env=env, rules=rules, deals=deals, keep_actions=True,
             workers=command.workers, on_progress=bar.advance,
         )  # fmt: skip
+    if command.won_only:
+        if not results.wins:
+            raise InputError(
+                f"{command.agent} won none of its {len(deals):,} games, so --won-only keeps nothing"
+            )
+        results = results.take(results.games["won"].nonzero()[0].tolist())
     verdicts = None
     if command.verdict_nodes is not None:
-        with ProgressBar("solving", command.games) as bar:
+        with ProgressBar("solving", len(results.games)) as bar:
             verdicts = for_each_game(judge, results, command.workers, None, bar.advance)
-    with ProgressBar("writing", command.games) as bar:
+    with ProgressBar("writing", len(results.games)) as bar:
         dataset = write_dataset(
             command.id, results, command.agent, bar.advance, verdicts, observation=seen, **pay
         )

@@ -58,7 +58,7 @@ def write_dataset(
     )
     deals = results.games["deal"].tolist()
     games = zip(deals, results.actions, verdicts or [()] * len(deals), strict=True)
-    episodes = (_episode(env, *game) for game in games)
+    episodes = filter(None, (_episode(env, *game) for game in games))
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="minari")  # asks for an author and a link
@@ -70,7 +70,12 @@ def write_dataset(
                 description=f"{len(deals):,} games of Gaps, {results.wins:,} of them won",
             )
         while chunk := list(islice(episodes, _EPISODES_PER_WRITE)):
+            first = dataset.total_episodes
             dataset.update_dataset_from_buffer(chunk)
+            dataset.storage.update_episode_metadata(
+                [{"won": bool(one.infos["is_success"][-1])} for one in chunk if one.infos],
+                range(first, first + len(chunk)),
+            )
             on_progress(len(chunk))
     except BaseException:
         shutil.rmtree(get_dataset_path(dataset_id), ignore_errors=True)  # leave no half of one
@@ -80,12 +85,13 @@ def write_dataset(
 
 def _episode(
     env: gymnasium.Env, deal: int, actions: list[int], verdicts: GameVerdicts
-) -> EpisodeBuffer:
-    first, _ = env.reset(options={"deal": deal})
-    game, has_slots = (
-        env.get_wrapper_attr("game"),
-        env.get_wrapper_attr("options").observation == "features",
-    )
+) -> EpisodeBuffer | None:
+    """None for a game that was resigned before its first move."""
+    first, info = env.reset(options={"deal": deal})
+    game = env.get_wrapper_attr("game")
+    if not actions and not game.over:
+        return None
+    has_slots = env.get_wrapper_attr("options").observation == "features"
     steps, codes = [], np.zeros((max(len(actions), 1) + 1, len(first["action_mask"])), np.int8)
     # A game that is over at the deal still takes one step to say so.
     for index, action in enumerate(actions or [game.rules.redeal_action]):
@@ -95,7 +101,7 @@ def _episode(
         for fill, verdict in verdicts[index].items() if verdicts else ():
             codes[index, choice_for[fill]] = VERDICT_CODES[verdict]
         steps.append((choice_for[action], *env.step(choice_for[action])))
-    chosen, observations, rewards, terminations, truncations, _ = zip(*steps, strict=True)
+    chosen, observations, rewards, terminations, truncations, infos = zip(*steps, strict=True)
     return EpisodeBuffer(
         options={"deal": deal},
         observations={
@@ -104,6 +110,7 @@ def _episode(
         actions=list(chosen),
         rewards=list(rewards),
         terminations=list(terminations),
-        truncations=list(truncations),
-        infos={"verdicts": codes} if verdicts else {},
+        truncations=[*truncations[:-1], truncations[-1] or not terminations[-1]],  # if resigned
+        infos={"is_success": np.array([one["is_success"] for one in (info, *infos)])}
+        | ({"verdicts": codes} if verdicts else {}),
     )
