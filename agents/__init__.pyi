@@ -3,9 +3,11 @@ from .analysis.fatal_moves import Analysis as Analysis
 from .analysis.fatal_moves import analyse as analyse
 from .analysis.verdicts import solve_moves as solve_moves
 from .comparison.benchmark import benchmark as benchmark
+from .comparison.scaling import plot_benchmark as plot_benchmark
 from .evaluation.playing import evaluate as evaluate
 from .evaluation.playing import play_deal as play_deal
 from .evaluation.results import Results as Results
+from .interface import RESIGN as RESIGN
 from .interface import Agent as Agent
 from .interface import BatchedAgent as BatchedAgent
 from .interface import Turns as Turns
@@ -13,7 +15,10 @@ from .loading import NamedAgent as NamedAgent
 from .loading import load as load
 from .loading import load_model as load_model
 from .loading import save_model as save_model
+from .loading import with_beam as with_beam
 from .search.redeals import redeal_chance as redeal_chance
+from .solver.making import Puzzles as Puzzles
+from .solver.making import make_puzzles as make_puzzles
 from .solver.solving import Solution as Solution
 from .solver.solving import solve as solve
 from .training.experiment import train as train

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 _MODULES = {
     "train": ("torch", "sb3_contrib", "safetensors", "tensorboard", "matplotlib"),
+    "plot": ("matplotlib",),
     "render": ("pygame", "PIL"),
     "data": ("minari", "h5py"),
     "onnx": ("onnx", "onnxscript"),

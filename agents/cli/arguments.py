@@ -1,8 +1,9 @@
 """What the commands' arguments have in common."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tyro
 
@@ -34,6 +35,26 @@ def parse(command: type[Command], name: str, args: Sequence[str]) -> Command:
     return tyro.cli(
         command, prog=f"gaps {name}", args=list(args), config=(tyro.conf.OmitArgPrefixes,)
     )
+
+
+def read_varied(flags: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
+    """The values of each name in `--vary NAME=VALUE,VALUE ...`."""
+    from ..loading import read_value
+
+    varied: dict[str, list[Any]] = {}
+    for text in chain(*flags):
+        name, _, values = text.partition("=")
+        if not values:
+            raise InputError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
+        varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
+    return varied
+
+
+def require_distinct(**files: Path | None) -> None:
+    flags: dict[Path, str] = {}
+    for flag, path in files.items():
+        if path is not None and (other := flags.setdefault(path.resolve(), flag)) != flag:
+            raise InputError(f"--{other} and --{flag} name the same file, {path}")
 
 
 def check_output_file(path: Path | None, *endings: str) -> None:

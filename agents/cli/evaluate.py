@@ -13,7 +13,15 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.options import STEP_LIMIT
 
-from .arguments import EnvId, RayAddress, Switch, Workers, check_output_file, parse
+from .arguments import (
+    EnvId,
+    RayAddress,
+    Switch,
+    Workers,
+    check_output_file,
+    parse,
+    require_distinct,
+)
 from .flags import RuleFlags
 from .streams import prints_to_stderr, show
 
@@ -34,8 +42,8 @@ class Evaluate:
     """
 
     agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
-    """random, greedy, ppo, ppo-grid, search, solver, a run's or a sweep's folder, or module:Class.
-    Options follow a comma: search,nodes=100000."""
+    """random, greedy, ppo, ppo-grid, unguided, guided, search, solver, a run's or a sweep's folder,
+    or module:Class. Options follow a comma: search,nodes=100000 or guided,by=mine.py:f."""
     games: int | None = None
     """How many deals: by default 1,000 of a named set, or all of a range."""
     env: EnvId = None
@@ -66,6 +74,7 @@ def run(args: Sequence[str]) -> None:
     command = parse(Evaluate, "evaluate", args)
     check_output_file(command.csv)
     check_output_file(command.out)
+    require_distinct(out=command.out, csv=command.csv)
     if not command.agents:
         raise InputError("name at least one agent")
     from ..comparison.lineup import fingerprint, with_sweeps_opened

@@ -1,10 +1,12 @@
 """The benchmark: the same agents on the four puzzles and on Gaps-v1."""
 
 import os
+import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,18 +15,20 @@ import numpy as np
 from gaps_env.checks import InputError, check_choice, check_int
 from gaps_env.deals import ORDERED_SETS
 from gaps_env.ids import ENV_IDS, options_of
+from gaps_env.options import STEP_LIMIT
 from gaps_env.puzzles import PUZZLE_RANKS, PUZZLES_PER_SET
 
 from ..evaluation.choosing import first_deals
 from ..evaluation.journal import Journal
-from ..evaluation.results import Results
+from ..evaluation.results import Results, joined
 from ..evaluation.statistics import compare_methods, method_interval
 from ..interface import Agent, Setup, offers_of, require_agent
 from ..loading import load_from_text
 from ..versions import versions
-from .lineup import fingerprint, seed_groups, with_sweeps_opened
+from .lineup import fingerprint, seed_groups, with_options_varied, with_sweeps_opened
 
 FORMAT, VERSION = "gaps-benchmark", 1
+MAX_POINTS = 1000
 ENVS = (*(f"GapsPuzzle-{ranks}-v0" for ranks in PUZZLE_RANKS), "Gaps-v1")
 
 Name = str | os.PathLike[str]
@@ -38,6 +42,9 @@ def benchmark(
     envs: Sequence[str] = ENVS,
     deals: str = "test",
     seed: int = 0,
+    vary: Mapping[str, Sequence[float]] | None = None,
+    max_steps: int = STEP_LIMIT,
+    batch_size: int | None = None,
     out: Name | None = None,
     workers: int | None = 1,
     ray: str | None = None,
@@ -45,12 +52,15 @@ def benchmark(
     """Play `games` deals of each env, and return what `gaps benchmark --json` prints.
 
     `agents` lists names as the command takes them, or maps each method's name to an agent, or to
-    a list with one for each training seed. The file `out` keeps the games of agents that are given
+    a list with one for each training seed. `vary` maps options to numbers, and a named agent that
+    takes such an option plays with each. The file `out` keeps the games of agents that are given
     by name, and a later call plays only what it lacks.
     """
-    contest = Benchmark(agents, games, envs=envs, deals=deals, seed=seed)
+    contest = Benchmark(
+        agents, games, envs=envs, deals=deals, seed=seed, vary=vary, max_steps=max_steps
+    )
     with Journal(None if out is None else Path(out)) as journal:
-        contest.play(journal, workers=workers, ray=ray)
+        contest.play(journal, batch_size=batch_size, workers=workers, ray=ray)
     return contest.report()
 
 
@@ -58,20 +68,30 @@ class Benchmark:
     """It can report at any time, and then leaves out whatever is not wholly played."""
 
     def __init__(
-        self, agents: Methods, games: int, *, envs: Sequence[str], deals: str, seed: int
+        self,
+        agents: Methods,
+        games: int,
+        *,
+        envs: Sequence[str],
+        deals: str,
+        seed: int,
+        vary: Mapping[str, Sequence[float]] | None,
+        max_steps: int,
     ) -> None:
         if isinstance(envs, str) or not envs:
             raise InputError("envs must be a list of env ids")
-        self._set, self._seed = (
-            check_choice("deals", deals, ORDERED_SETS),
-            check_int("seed", seed, 0),
-        )
+        self._set = check_choice("deals", deals, ORDERED_SETS)
+        self._terms = {
+            "seed": check_int("seed", seed, 0),
+            "max_steps": check_int("max_steps", max_steps, 1),
+        }
         self._games = check_int("games", games, 2)
         self._setups = {
             env: Setup(check_choice("env", env, ENV_IDS), options_of(env).rules) for env in envs
         }
         self._deals = {env: first_deals(setup, deals, games) for env, setup in self._setups.items()}
-        self._methods = _line_up(agents)
+        self._vary = _checked_vary(vary or {})
+        self._methods = _line_up(agents, self._vary)
         self._finished: dict[tuple[str, str], list[Results]] = {}
         self._refusals: dict[tuple[str, str], str] = {}
         for method, members in self._methods.items():
@@ -102,7 +122,7 @@ class Benchmark:
     ) -> None:
         for method, env in self._playable():
             status = f"{method} on {env}"
-            terms = self._setups[env]._asdict() | {"seed": self._seed}
+            terms = self._setups[env]._asdict() | self._terms
             self._finished[method, env] = [
                 journal.entry(member.name, member.fingerprint, **terms).play(
                     member.agent, self._deals[env], partial(on_progress, status=status), **how
@@ -116,12 +136,13 @@ class Benchmark:
             "version": VERSION,
             "deals": self._set,
             "games": self._games,
-            "seed": self._seed,
+            **self._terms,
             "envs": list(self._deals),
             "versions": versions(),
             "methods": [
                 {
                     "name": method,
+                    "curve": self._curve_of(method),
                     "agents": [member.name for member in members],
                     "results": {env: self._summary(method, env) for env in self._deals},
                 }
@@ -135,6 +156,13 @@ class Benchmark:
                 if {(one, env), (other, env)} <= self._finished.keys()
             ],
         }
+
+    def _curve_of(self, method: str) -> str:
+        """Its name without the option that sets its budget: the first varied, or one of ours."""
+        for option in (*self._vary, "beam", "nodes"):
+            if option != "seed" and (rest := re.sub(f",{option}=[^,]*", "", method)) != method:
+                return rest
+        return method
 
     def _won(self, method: str, env: str) -> np.ndarray:
         return np.stack([results.games["won"] for results in self._finished[method, env]])
@@ -152,7 +180,7 @@ class Benchmark:
             "interval": list(method_interval(won)),
             "truncations": sum(int(one.games["truncated"].sum()) for one in by_seed),
             "illegal_actions": sum(int(one.games["illegal_actions"].sum()) for one in by_seed),
-            "cpu_seconds_per_game": sum(results.cpu_seconds for results in by_seed) / won.size,
+            **joined(by_seed).costs,
         }
 
 
@@ -162,28 +190,57 @@ class _Member(NamedTuple):
     fingerprint: str
 
 
-def _line_up(agents: Methods) -> dict[str, list[_Member]]:
+def _checked_vary(vary: Mapping[str, Sequence[float]]) -> dict[str, list[float]]:
+    if not isinstance(vary, Mapping):
+        raise InputError('vary maps options to their values, as in {"beam": [1, 4, 16]}')
+    check_int(
+        "the number of combinations to vary", prod(map(np.size, vary.values())), 0, MAX_POINTS
+    )
+    for option, values in vary.items():
+        if not str(option).isidentifier() or np.ndim(values) != 1 or not len(values):
+            raise InputError(f"cannot vary {option!r}: give an option's name and a list of values")
+    return {option: list(dict.fromkeys(values)) for option, values in vary.items()}
+
+
+def _line_up(agents: Methods, vary: Mapping[str, Sequence[float]]) -> dict[str, list[_Member]]:
     """The agents of each method, one for each training seed."""
+    methods: dict[str, list[_Member]] = {}
     if isinstance(agents, Mapping):
-        methods = {str(method): _members(str(method), given) for method, given in agents.items()}
+        for method, given in agents.items():
+            if not (seeds := _members(str(method), given, vary)):
+                raise InputError(f"the method {method} has no agent")
+            for options, member in seeds:
+                label = str(method) + re.sub(",seed=[^,]*", "", options)
+                methods.setdefault(label, []).append(member)
     else:
-        members = {member.name: member for member in _members("agent", agents)}
+        members = {member.name: member for _, member in _members("agent", agents, vary)}
         groups = seed_groups({name: member.agent for name, member in members.items()})
         method_of = {name: label for label, names in groups.items() for name in names}
-        methods = {}
         for name, member in members.items():
             methods.setdefault(method_of.get(name, name), []).append(member)
-    if not methods or not all(methods.values()):
-        raise InputError("name at least one agent, and one for each method")
+    if not methods:
+        raise InputError("name at least one agent")
+    names = [member.name for members in methods.values() for member in members]
+    for option in vary:
+        if not any(f",{option}=" in name for name in names):
+            raise InputError(f"none of the named agents takes the option {option!r}")
     return methods
 
 
-def _members(method: str, given: Any) -> list[_Member]:
+def _members(
+    method: str, given: Any, vary: Mapping[str, Sequence[float]]
+) -> list[tuple[str, _Member]]:
+    """Each comes with the options that `vary` added to its name."""
     members = []
     for number, one in enumerate(given if isinstance(given, list | tuple) else [given], 1):
-        if isinstance(one, str | os.PathLike):
-            for name in with_sweeps_opened([os.fspath(one)]):
-                members.append(_Member(name, load_from_text(name), fingerprint(name)))
-        else:  # nothing tells whether an object is still the same, so its games never resume
-            members.append(_Member(f"{method} {number}", require_agent(one), secrets.token_hex()))
+        if not isinstance(one, str | os.PathLike):
+            # Nothing tells whether an object is still the same, so its games never resume.
+            members.append(
+                ("", _Member(f"{method} {number}", require_agent(one), secrets.token_hex()))
+            )
+            continue
+        for plain in with_sweeps_opened([os.fspath(one)]):
+            for name in with_options_varied(plain, vary):
+                member = _Member(name, load_from_text(name), fingerprint(name))
+                members.append((name.removeprefix(plain), member))
     return members

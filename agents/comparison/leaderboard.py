@@ -1,12 +1,16 @@
-"""A benchmark's report as a table, for a terminal or in Markdown."""
+"""A benchmark's report as a table, for a terminal, in Markdown or as CSV."""
 
+import csv
+import io
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .terminal import MOST_PAIRS_SHOWN, as_text, make_table
+from .terminal import MOST_PAIRS_SHOWN, as_text, defused, in_digits, in_seconds, make_table, waits
 
 Report = Mapping[str, Any]
+_SHORT = {"evaluations": "evals"}
 Cell = Sequence[str]  # its lines
 
 
@@ -27,10 +31,30 @@ def leaderboard_markdown(report: Report) -> str:
     return "\n\n".join([*blocks, *map(_escaped, _notes(report))])
 
 
+def leaderboard_csv(report: Report) -> str:
+    """A row for each method on each env that it finished. Counters have the last columns."""
+    rows = [
+        {"agent": defused(method["name"]), "curve": defused(method["curve"]), "env": env}
+        | {"seeds": len(method["agents"]), "games": report["games"], "win_rate": result["win_rate"]}
+        | dict(zip(("low", "high"), result["interval"], strict=True))
+        | {key: result[key] for key in ("cpu_seconds_per_game", "wall_seconds_per_game")}
+        | {"format_version": report["version"]}
+        | {defused(f"{name}_per_game"): mean for name, mean in result["counters"].items()}
+        for method in report["methods"]
+        for env, result in method["results"].items()
+        if result["status"] == "finished"
+    ]
+    output = io.StringIO()
+    writer = csv.DictWriter(output, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows(rows)
+    return output.getvalue()
+
+
 def _title(report: Report) -> str:
     return (
-        f"Wins on {report['games']:,} {report['deals']} deals, with their 95% interval and the CPU "
-        "time a game"
+        f"Wins on {report['games']:,} {report['deals']} deals, with their 95% interval, and the "
+        "CPU time and any counters for a game"
     )
 
 
@@ -38,19 +62,38 @@ def _tables(report: Report) -> list[tuple[list[str], list[list[Cell]]]]:
     envs = report["envs"]
     columns = [re.sub(r"Gaps(Puzzle-\d+)-v0", r"\1", env) for env in envs]
     rows = [
-        [_label(method), *(_result(method["results"][env]) for env in envs)]
+        [_label(method), *(_result(method["results"][env], report["games"]) for env in envs)]
         for method in report["methods"]
     ]
     pairs: dict[str, dict[str, Cell]] = {}
-    for pair in report["pairs"]:
+    for pair in _pairs_to_show(report):
         low, high = (f"{100 * end:+.1f}" for end in pair["interval"])
         cell = [f"{100 * pair['difference']:+.1f}", f"{low} to {high}"]
         pairs.setdefault(f"{pair['first']} - {pair['second']}", {})[pair["env"]] = cell
     tables = [(["agent", *columns], rows)]
-    if 0 < len(pairs) <= MOST_PAIRS_SHOWN:
+    if pairs:
         rows = [[[name], *(cells.get(env, []) for env in envs)] for name, cells in pairs.items()]
         tables.append((["points", *columns], rows))
     return tables
+
+
+def _pairs_to_show(report: Report) -> list[Report]:
+    """Of many agents, each is set beside one: the control at its width, or else the first."""
+    names = [method["name"] for method in report["methods"]]
+    if math.comb(len(names), 2) <= MOST_PAIRS_SHOWN:
+        return report["pairs"]
+    yardsticks = {}
+    for name in names:
+        control = "unguided" + "".join(re.findall(r",beam=\d+", name))
+        yardsticks[name] = control if control in names and ",beam=" in name else names[0]
+    turned = [
+        pair
+        | {"first": pair["second"], "second": pair["first"], "difference": 0 - pair["difference"]}
+        | {"interval": [0 - end for end in reversed(pair["interval"])]}
+        for pair in report["pairs"]
+    ]
+    pairs = [one for one in report["pairs"] + turned if yardsticks[one["first"]] == one["second"]]
+    return sorted(pairs, key=lambda pair: names.index(pair["first"]))
 
 
 def _label(method: Report) -> Cell:
@@ -58,12 +101,19 @@ def _label(method: Report) -> Cell:
     return [method["name"], f"({seeds} seeds)"] if seeds > 1 else [method["name"]]
 
 
-def _result(result: Report) -> Cell:
+def _result(result: Report, games: int) -> Cell:
     if result["status"] != "finished":
         return [result["status"]]
-    (low, high), seconds = result["interval"], result["cpu_seconds_per_game"]
-    time = f"{seconds:.2f} s" if seconds >= 0.1 else f"{float(f'{1000 * seconds:.2g}'):g} ms"
-    return [_percent(result["win_rate"]) + "%", f"{_percent(low)}-{_percent(high)}", time]
+    low, high = map(_percent, result["interval"])
+    lines = [
+        _percent(result["win_rate"]) + "%",
+        f"{low}-{high}",
+        in_seconds(result["cpu_seconds_per_game"]),
+    ]
+    if waits(result, games):
+        lines.append(f"{in_seconds(result['wall_seconds_per_game'])} wall")
+    counters = result.get("counters", {}).items()
+    return lines + [f"{in_digits(mean)} {_SHORT.get(name, name)}" for name, mean in counters]
 
 
 def _percent(share: float) -> str:

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from ..interface import offers_of
-from ..loading import BUILT_IN, split_options
+from ..loading import BUILT_IN, split_options, takes_option
 from ..plugins import is_plugin_name, users_sources
 from ..run_folder import describe_settings, group_by_seed, runs_in
 from ..settings import Settings
@@ -15,10 +16,22 @@ from ..settings import Settings
 
 def with_sweeps_opened(names: Iterable[str]) -> list[str]:
     opened: list[str] = []
-    for name in names:
+    for text in names:
+        name = split_options(text)[0]
         inside = runs_in(Path(name)) if name not in BUILT_IN and os.path.isdir(name) else []
-        opened += [str(run) for run in inside] or [name]
+        opened += [f"{run}{text.removeprefix(name)}" for run in inside] or [text]
     return opened
+
+
+def with_options_varied(text: str, vary: Mapping[str, Sequence[Any]]) -> list[str]:
+    """A name for each combination of those options that the agent takes and was not given."""
+    name, given = split_options(text)
+    axes = [
+        [f",{option}={value}" for value in values]
+        for option, values in vary.items()
+        if option not in given and takes_option(name, option)
+    ]
+    return [text + "".join(options) for options in product(*axes)]
 
 
 def seed_groups(agents: Mapping[str, Any]) -> dict[str, list[str]]:

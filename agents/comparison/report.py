@@ -14,7 +14,7 @@ from gaps_env.ids import options_of
 
 from ..evaluation.results import OUTCOME, Results
 from ..evaluation.statistics import paired_comparison, spread
-from .terminal import MOST_PAIRS_SHOWN, as_text, make_table
+from .terminal import MOST_PAIRS_SHOWN, as_text, defused, in_digits, in_seconds, make_table, waits
 
 FORMAT, VERSION = "gaps-evaluation", 1
 
@@ -68,7 +68,7 @@ def _summary(results: Results) -> dict[str, Any]:
         "mean_steps": float(games["steps"].mean()),
         "truncations": int(games["truncated"].sum()),
         "illegal_actions": int(games["illegal_actions"].sum()),
-        "cpu_seconds_per_game": results.cpu_seconds / len(games),
+        **results.costs,
     }
 
 
@@ -91,9 +91,17 @@ def report_text(report: Mapping[str, Any]) -> str:
     ]
     headers = ("agent", "wins", "95% interval", "by round", "locked", "steps", "trunc.", "illegal")
     blocks: list[Any] = [make_table(headers, rows)]
-    if len(report["pairs"]) > MOST_PAIRS_SHOWN:
-        blocks.append(f"--json lists all {len(report['pairs'])} pairs.")
-    elif report["pairs"]:
+    if costs := [
+        _costs_in_words(agent)
+        for agent in report["agents"]
+        if agent.get("counters") or waits(agent, agent["games"])
+    ]:
+        blocks.append("\n".join(costs))
+    pairs = report["pairs"]
+    if len(pairs) > MOST_PAIRS_SHOWN:
+        blocks.append(f"These are the first agent's pairs; --json lists all {len(pairs)}.")
+        pairs = pairs[: len(rows) - 1]
+    if pairs:
         rows_of_pairs = [
             (
                 f"{pair['first']} - {pair['second']}",
@@ -101,7 +109,7 @@ def report_text(report: Mapping[str, Any]) -> str:
                 "{:+.2f} to {:+.2f}".format(*(100 * end for end in pair["interval"])),
                 f"{pair['mcnemar_p']:.2g}" if pair["mcnemar_p"] >= 1e-9 else "<1e-9",
             )
-            for pair in report["pairs"]
+            for pair in pairs
         ]
         blocks.append(make_table(("pair", "points", "95% interval", "McNemar p"), rows_of_pairs))
     if report["seed_groups"]:
@@ -117,12 +125,17 @@ def report_text(report: Mapping[str, Any]) -> str:
     return as_text(title, *blocks)
 
 
+def _costs_in_words(agent: Mapping[str, Any]) -> str:
+    costs = [f"{in_digits(mean)} {name}" for name, mean in agent["counters"].items()]
+    if waits(agent, agent["games"]):
+        costs.append(f"{in_seconds(agent['wall_seconds_per_game'])} of wall time")
+    return f"{agent['name']} takes {' and '.join(costs)} a game."
+
+
 def games_as_csv(results: Mapping[str, Results]) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(["agent", *(OUTCOME.names or ()), "format_version"])
     for name, one in results.items():
-        # A spreadsheet would run a name that starts like a formula.
-        label = f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-        writer.writerows([label, *map(int, game), VERSION] for game in one.games.tolist())
+        writer.writerows([defused(name), *map(int, game), VERSION] for game in one.games.tolist())
     return output.getvalue()

@@ -1,6 +1,7 @@
-"""Tables for a terminal or a log, in which names stay plain text."""
+"""Tables and their cells, in which names stay plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -8,6 +9,25 @@ from rich.table import Table
 from rich.text import Text
 
 MOST_PAIRS_SHOWN = 15
+
+
+def in_seconds(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{float(f'{1000 * seconds:.2g}'):g} ms"
+
+
+def in_digits(count: float) -> str:
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+
+
+def waits(costs: Mapping[str, Any], games: int) -> bool:
+    """Whether an agent's CPU time hides much of its true time, as with a GPU or a remote model."""
+    cpu, wall = costs["cpu_seconds_per_game"], costs.get("wall_seconds_per_game", 0)
+    return wall > 2 * cpu and (wall - cpu) * games > 0.1
+
+
+def defused(name: str) -> str:
+    """For a CSV file: a spreadsheet would run a name that starts like a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 def make_table(

@@ -1,0 +1,83 @@
+"""A benchmark's wins against their cost."""
+
+import math
+import textwrap
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gaps_env.checks import InputError
+from gaps_env.extras import require_extra
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TIMES = {"seconds": "wall_seconds_per_game", "cpu-seconds": "cpu_seconds_per_game"}
+_PANELS_A_ROW, _MARKERS = 3, "osD^vP"
+
+Points = list[tuple[float, float, float, float]]  # a cost, a win rate and its interval
+
+
+def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "Figure":
+    """Wins against a cost, with a curve for each agent and a panel for each env.
+
+    `report` is from `benchmark`. `against` is `seconds`, `cpu-seconds`, or any counter's name.
+    Agents that have none of that cost are left out, with a warning.
+    """
+    require_extra("plot")
+    from matplotlib.figure import Figure
+
+    curves, left_out = _curves(report, against)
+    envs = report["envs"]
+    columns, rows = min(len(envs), _PANELS_A_ROW), math.ceil(len(envs) / _PANELS_A_ROW)
+    figure = Figure(figsize=(3.6 * columns + 2.6, 3.4 * rows + 0.5), layout="constrained")
+    handles: dict[str, Any] = {}
+    for number, env in enumerate(envs, 1):
+        axes = figure.add_subplot(rows, columns, number, title=env, xscale="log", ylim=(0, 1.02))
+        for index, (name, by_env) in enumerate(curves.items()):
+            if env in by_env:
+                costs, rates, lows, highs = np.transpose(sorted(by_env[env]))
+                errors = np.clip([rates - lows, highs - rates], 0, None)
+                look: dict[str, Any] = {
+                    "color": f"C{index % 10}",
+                    "marker": _MARKERS[index % len(_MARKERS)],
+                }
+                look |= {"color": "0.25", "linestyle": "--"} if name == "unguided" else {}
+                handles[name] = axes.errorbar(costs, rates, errors, capsize=2, ms=4, **look)
+        axes.set_xlabel(f"{against.replace('cpu-', 'CPU ')} a game", parse_math=False)
+        axes.set_ylabel("wins" * (number % columns == 1 % columns))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.2)
+    labels = [textwrap.fill(name, 26) for name in handles]
+    legend = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    figure.suptitle(f"{report['games']:,} {report['deals']} deals, with 95% intervals")
+    if left_out:
+        note = f"Left out, as they count no {against}: {', '.join(left_out)}"
+        warnings.warn(note, stacklevel=2)
+        figure.supxlabel(textwrap.shorten(note, 45 * columns + 30), size=9, parse_math=False)
+    return figure
+
+
+def _curves(
+    report: Mapping[str, Any], against: str
+) -> tuple[dict[str, dict[str, Points]], list[str]]:
+    """The points of each curve by env, and the curves that have none."""
+    curves: dict[str, dict[str, Points]] = {}
+    known = dict.fromkeys(_TIMES)
+    for method in report["methods"]:
+        by_env = curves.setdefault(method.get("curve", method["name"]), {})
+        for env, result in method["results"].items():
+            costs = result.get("counters", {}) | {k: result.get(v, 0) for k, v in _TIMES.items()}
+            known |= dict.fromkeys(costs)
+            if costs.get(against, 0) > 0:
+                by_env.setdefault(env, []).append(
+                    (costs[against], result["win_rate"], *result["interval"])
+                )
+    if not any(curves.values()):
+        raise InputError(f"no agent counts {against}; plot against {' or '.join(known)}")
+    return {k: v for k, v in curves.items() if v}, [name for name in curves if not curves[name]]
