@@ -3,18 +3,20 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from .checks import InputError, check_int, check_keys
+from .checks import InputError, check_bool, check_int, check_keys
 from .formats.boards import read_board
 from .formats.files import check_format, decode, parse_json, read_limited, write_atomically
 from .game import Game
 from .rules import RULE_NAMES, Rules
 
-FORMAT, VERSION = "gaps-record", 1
+FORMAT, VERSION = "gaps-record", 2
 MAX_RECORD_BYTES = 1 << 20
 MAX_ACTIONS = 100_000
+_ENVS = {False: "Gaps-v0", True: "Gaps-v1"}  # by `stop_loops`
 
 
 def save_record(game: Game, path: str | os.PathLike[str]) -> None:
@@ -45,7 +47,8 @@ def record_text(game: Game) -> str:
     record = {
         "format": FORMAT,
         "version": VERSION,
-        "env": "Gaps-v0",
+        "env": _ENVS[game.stop_loops],
+        "stop_loops": game.stop_loops,
         "rules": asdict(game.rules),
         **start,
         "actions": game.history,
@@ -55,10 +58,20 @@ def record_text(game: Game) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def read_record(raw: bytes) -> Game:
-    """The game in a record file's bytes."""
+def read_record(raw: bytes, stop_loops: bool = False) -> Game:
+    """The game in a record file's bytes.
+
+    Version 1 has no `stop_loops`, and takes the given one unless that bars one of its moves.
+    """
     try:
-        return _replay(check_format(parse_json(decode(raw)), FORMAT, VERSION))
+        record = check_format(parse_json(decode(raw)), FORMAT, VERSION)
+        own = record["version"] > 1 and check_bool("stop_loops", record["stop_loops"])
+        if record["env"] != _ENVS[own]:
+            raise InputError(f"the record is not of {_ENVS[own]}, as stop_loops={own} needs")
+        if stop_loops and record["version"] == 1:
+            with suppress(InputError):
+                return _replay(record, stop_loops)
+        return _replay(record, own)
     except KeyError as error:
         raise InputError(f"the record lacks {error}") from None
     except ValueError as error:
@@ -71,16 +84,20 @@ def read_game(
     ranks: int | None = None,
     redeals_left: int | None = None,
     seed: int | None = None,
+    stop_loops: bool = False,
 ) -> Game:
-    """A record's game where it stands, or a board's. A board sets `ranks`, unless that is given."""
+    """A record's game where it stands, or a board's.
+
+    A board sets `ranks`, unless that is given. `stop_loops` is for a file that does not say.
+    """
     if is_record(raw):
         if redeals_left is not None or seed is not None:
             raise InputError(
                 "a record keeps its redeals; --redeals-left and --seed are for a board"
             )
-        return read_record(raw)
+        return read_record(raw, stop_loops)
     rules = replace(rules, ranks=len(read_board(raw, ranks)[0]))
-    return Game.from_text(raw, rules, redeals_left, seed or 0)
+    return Game.from_text(raw, rules, redeals_left, seed or 0, stop_loops=stop_loops)
 
 
 def is_record(raw: bytes) -> bool:
@@ -90,18 +107,16 @@ def is_record(raw: bytes) -> bool:
         return False
 
 
-def _replay(record: dict[str, Any]) -> Game:
-    if record["env"] != "Gaps-v0":
-        raise InputError("the record is not of Gaps-v0")
+def _replay(record: dict[str, Any], stop_loops: bool) -> Game:
     if not isinstance(record["rules"], dict) or not isinstance(record["actions"], list):
         raise InputError("a record's rules must be an object, and its actions a list")
     check_keys("rule", record["rules"], RULE_NAMES)
     check_int("the number of actions", len(record["actions"]), 0, MAX_ACTIONS)
     rules = Rules(**record["rules"])
     if "deal" in record:
-        game = Game.deal(record["deal"], rules)
+        game = Game.deal(record["deal"], rules, stop_loops=stop_loops)
     else:
-        game = Game.from_text(record["board"], rules, record["redeals_left"])
+        game = Game.from_text(record["board"], rules, record["redeals_left"], stop_loops=stop_loops)
         try:
             game = game.with_shuffle_key(int(record["shuffles"], 16))
         except (TypeError, ValueError):

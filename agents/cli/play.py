@@ -107,10 +107,13 @@ def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "
 
     (env, rules), board = setup_for(agents, command), None
     if command.board is not None:
-        board = game_from_file(command, rules, redeals_left=command.redeals_left, seed=command.seed)
+        board = game_from_file(
+            command, rules, redeals_left=command.redeals_left, seed=command.seed,
+            stop_loops=options_of(env).stop_loops,
+        )  # fmt: skip
         rules = board.rules
     for agent in agents.values():
         offers_of(agent).prepare(rules)
     options = options_of(env, rules=rules, deals=spell_out_deals(command.deals, rules))
     dealer = Dealer(rules, options.numbers, options.stop_loops)
-    return dealer.deal(command.deal) if board is None else dealer.adopt(board), dealer
+    return board or dealer.deal(command.deal), dealer

@@ -3,9 +3,10 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SAMPLES, any_deal, any_rules, play_randomly
+from support import OPEN_STARTS, SAMPLES, any_deal, any_rules, play_randomly
 
 from gaps_env import Game, load_record, save_record
+from gaps_env.records import read_record, record_text
 
 SAMPLE = json.loads((SAMPLES / "record-v1-board.json").read_text())
 
@@ -15,16 +16,16 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("records") / "game.json"
 
 
-@given(rules=any_rules, deal=any_deal, from_board=st.booleans())
+@given(rules=any_rules, deal=any_deal, from_board=st.booleans(), stop_loops=st.booleans())
 @settings(max_examples=40)
-def test_a_record_replays_to_the_same_end(path, rules, deal, from_board):
-    game = Game.deal(deal, rules)
+def test_a_record_replays_to_the_same_end(path, rules, deal, from_board, stop_loops):
+    game = Game.deal(deal, rules, stop_loops=stop_loops)
     if from_board:
         game = play_randomly(game, moves=30).copy(seed=deal)
     save_record(play_randomly(game, moves=200), path)
     loaded = load_record(path)
     assert (str(loaded), loaded.history, loaded.rules) == (str(game), game.history, rules)
-    assert loaded.shuffle_key == game.shuffle_key
+    assert (loaded.shuffle_key, loaded.stop_loops) == (game.shuffle_key, stop_loops)
 
 
 @pytest.mark.parametrize("kind", ["deal", "board"])
@@ -34,12 +35,37 @@ def test_stored_records_still_open(path, kind, encoding):
     path.write_text(text, encoding, newline="\r\n")
     game = load_record(path)
     assert (game.over, game.to_text()) == (True, json.loads(text)["final_board"])
+    assert not game.stop_loops
+
+
+@pytest.mark.parametrize(("kind", "stop_loops"), [("deal", False), ("board", True)])
+def test_version_2_keeps_its_mask_whatever_the_reader_prefers(kind, stop_loops):
+    text = (SAMPLES / f"record-v2-{kind}.json").read_text()
+    game = read_record(text.encode(), not stop_loops)
+    assert (game.stop_loops, record_text(game)) == (stop_loops, text)
+    unmasked = Game.from_cards(game.cards, game.rules)
+    assert (game.legal_actions() != unmasked.legal_actions()) == stop_loops
+
+
+@pytest.mark.parametrize(("shuttles", "is_masked"), [(2, True), (3, False)])
+def test_version_1_takes_the_readers_mask_if_its_moves_allow(shuttles, is_masked):
+    game = Game.from_text(OPEN_STARTS)
+    for move in range(shuttles):
+        game.play(game.rules.fill_action(2 * (move % 2), 0, 2))
+    old = json.loads(record_text(game)) | {"version": 1}
+    del old["stop_loops"]
+    opened = read_record(json.dumps(old).encode(), stop_loops=True)
+    assert (opened.stop_loops, opened.history) == (is_masked, game.history)
 
 
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        (json.dumps(SAMPLE | {"version": 2}), "upgrade gaps-env"),
+        (json.dumps(SAMPLE | {"version": 3}), "upgrade gaps-env"),
+        (json.dumps(SAMPLE | {"version": 2}), "lacks 'stop_loops'"),
+        (json.dumps(SAMPLE | {"version": 2, "stop_loops": []}), "True or False"),
+        (json.dumps(SAMPLE | {"version": 2, "stop_loops": True}), "not of Gaps-v1"),
+        (json.dumps(SAMPLE | {"actions": [0]}), "move 1: .* row 1, column 1 is not a gap"),
         (json.dumps(SAMPLE | {"actions": [999]}), "move 1: an action"),
         (json.dumps(SAMPLE | {"actions": []}), "final_board"),
         (json.dumps(SAMPLE | {"actions": [0] * 100_001}), "100000"),

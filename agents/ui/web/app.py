@@ -95,7 +95,8 @@ class _Games:
 
 async def _open_upload(session: Session, request: Request) -> None:
     raw, dealer = await request.body(), session.dealer
-    session.open(await run_in_threadpool(lambda: dealer.adopt(read_game(raw, dealer.rules))))
+    game = await run_in_threadpool(read_game, raw, dealer.rules, stop_loops=dealer.stop_loops)
+    session.open(game)
 
 
 def _refuse(request: Request, error: Exception) -> Response:
