@@ -41,7 +41,9 @@ _PACKED = re.compile(rf"(?<!\S)(?:{_PACKED_CELL}){{4,}}+(?!\S)")
 def plain(text: str) -> str:
     """Capitals, plain spaces and letters for suits, without colours."""
     text = _PLAYING_CARD.sub(_named, _INVISIBLE.sub("", text))
-    return unicodedata.normalize("NFKC", text).upper().translate(_SYMBOLS)
+    # In pieces, since a long run of accents takes quadratic time.
+    pieces = (unicodedata.normalize("NFKC", text[i : i + 128]) for i in range(0, len(text), 128))
+    return "".join(pieces).upper().translate(_SYMBOLS)
 
 
 def normalised(text: str) -> str:

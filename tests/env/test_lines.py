@@ -78,3 +78,8 @@ def test_a_bare_two_goes_to_its_only_place():
 def test_the_first_bad_move_is_named_with_its_reason(board, text, reason):
     with pytest.raises(InputError, match=reason):
         read_moves(Game.from_text(board), text)
+
+
+def test_a_flood_of_accents_is_read_at_once():
+    """Unicode's normalisation of all this in one piece would take a quarter of an hour."""
+    assert read_moves(Game.from_text(ONE_FROM_WON), "4C " + "\u0301\u0316" * 400_000) == [5]
