@@ -53,6 +53,8 @@ class Offers(NamedTuple):
 
     prepare: Callable[[Rules], object] = lambda rules: None  # refuses rules that it cannot play
     act_batch: Callable[["Turns"], Any] | None = None  # with `reset_batch`, as in `BatchedAgent`
+    # Hears `stop_loops` and the most steps of a game, before each batch.
+    know_limits: Callable[[bool, int], object] = lambda stop_loops, max_steps: None
     plans_rounds: bool = False  # if so, the games of a batch start each round together
     explain: Callable[[Game], tuple[dict[int, float], float]] | None = None  # chances, and a value
     guide: Callable[[Rules], Guide] | None = None  # what a beam can ask in its place
@@ -74,10 +76,11 @@ class Tally(dict[str, int]):
 
     def __init__(self, *names: str) -> None:
         super().__init__(dict.fromkeys(names, 0))
+        self._names = names  # whatever a user adds is only a total
         self.start_batch(1)
 
     def start_batch(self, games: int) -> None:
-        self.by_game = {name: np.zeros(games, np.int64) for name in self}
+        self.by_game = {name: np.zeros(games, np.int64) for name in self._names}
 
     def add(self, name: str, games: np.ndarray) -> None:
         """Count one for each entry of `games`, which are indices as in `Turns`."""

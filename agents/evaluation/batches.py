@@ -28,6 +28,7 @@ class Terms(NamedTuple):
 
 def play_batch(agent: Any, terms: Terms, deals: Sequence[int]) -> Results:
     seeds = [hash_words("game", terms.seed, deal) >> 32 for deal in deals]  # fit any library's seed
+    offers_of(agent).know_limits(options_of(terms.setup.env).stop_loops, terms.max_steps)
     if act_batch := offers_of(agent).act_batch:
         start = partial(agent.reset_batch, seeds)
         return _measured(agent, terms, deals, start, lambda batch, turns: act_batch(turns))
