@@ -1,23 +1,24 @@
 """One game behind the Gymnasium API."""
 
-import math
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from .batching.batch import Batch, info_of
+from .batching.batch import Batch
 from .batching.positions import features_of
 from .checks import InputError, check_int
-from .engine.episodes import GIVEN_BOARD, step_one
+from .engine.episodes import GIVEN_BOARD, LOOK, NEXT_DEAL, step_one
 from .engine.rounds import copy_games
 from .game import Game
 from .options import EnvOptions
 from .specs import PortableSpec, first_seed
 from .viewer import METADATA, Viewer
 
+Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 _ONLY_GAME = np.zeros(1, np.int64)
+_BYTE, _SIGNED_BYTE = np.dtype(np.uint8), np.dtype(np.int8)
 
 
 class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
@@ -35,9 +36,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         self.observation_space = self._batch.observation_space
         self.action_space = gymnasium.spaces.Discrete(self._batch.num_actions)
         self._num_actions = self.rules.num_actions
-        self._observation_size = (
-            4 * self.rules.ranks + 1 if self._batch.has_slots else math.prod(self._batch.shape)
-        )
+        self._shape = (4 * self.rules.ranks + 1,) if self._batch.has_slots else self._batch.shape
         self._raises = options.illegal == "raise"
         self._skips = options.skip_forced
         self._game: Game | None = None
@@ -58,40 +57,57 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
             seed = check_int("seed", seed, 0)
         as_it_ended = copy_games(batch.games), batch.trails.copy()
         stream = first_seed(self) if seed is None and not batch.started else seed
-        batch.reset(_ONLY_GAME, None if stream is None else [stream], options)
+        if options or self.options.starts is not None:
+            batch.reset(_ONLY_GAME, [stream], options)
+            observation, *_, info = self._advance(LOOK)[0]
+        else:
+            if stream is not None:
+                batch.seed(_ONLY_GAME, [stream])
+            observation, *_, info = self._advance(NEXT_DEAL)[0]
+            batch.started = True
         if self._game is not None:  # whoever holds the last episode's Game keeps it
             self._game._state, self._game._trail = as_it_ended
         super().reset(seed=seed)
-        out = batch.report(_ONLY_GAME)
-        info = {key: v.item() if v.ndim == 1 else v[0] for key, v in info_of(out).items()}
-        self._deal = info["deal"]
+        self._deal = info["deal"] = batch.episodes["deal"].item()
         self._game = Game(
             self.rules, batch.games, None if self._deal < 0 else self._deal, batch.trails
         )
         if self.render_mode == "human":
             self.render()
-        return out.observations.reshape(batch.shape), info
+        return observation, info
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        game, batch = self.game, self._batch
+    def step(self, action: Any) -> Step:
+        game, batch = self._game or self.game, self._batch
         if type(action) is not int or not 0 <= action < batch.num_actions:
             action = check_int("an action", action, 0, batch.num_actions - 1)
         if batch.has_slots:
             action = game.slot_actions[action]
         elif self._raises and not game.over and action not in game.legal_actions():
             raise InputError(game.why_illegal(action))
-        observation = np.empty(self._observation_size, np.uint8)
-        mask = np.empty(self._num_actions, np.int8)
         before = game.copy() if self._skips else None
-        reward, played, terminated, illegal, won, locked, redeals_left = step_one(
-            game._state, game._trail, batch.episodes, batch.settings, action, observation, mask
-        )
+        step, played = self._advance(action)
         if played:
-            game._actions += [action] if before is None else _with_forced_moves(before, action)
-        if batch.has_slots:
-            (observation,), (mask,) = features_of(game._state)
+            game._actions += (action,) if before is None else _with_forced_moves(before, action)
         if self.render_mode == "human":
             self.render()
+        return step
+
+    def _advance(self, action: int) -> tuple[Step, bool]:
+        """Also return whether a move was played."""
+        batch = self._batch
+        observation, mask = np.empty(self._shape, _BYTE), np.empty(self._num_actions, _SIGNED_BYTE)
+        reward, played, terminated, illegal, won, locked, redeals_left = step_one(
+            batch.games,
+            batch.trails,
+            batch.episodes,
+            batch.settings,
+            batch._sources[0],
+            action,
+            observation,
+            mask,
+        )
+        if batch.has_slots:
+            (observation,), (mask,) = features_of(batch.games)
         info = {
             "action_mask": mask,
             "locked": locked,
@@ -100,7 +116,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
             "illegal_action": illegal,
             "deal": self._deal,
         }
-        return observation.reshape(batch.shape), reward, terminated, False, info
+        return (observation, reward, terminated, False, info), played
 
     def action_masks(self) -> np.ndarray:
         """The same mask as `info["action_mask"]`, under the name that sb3-contrib looks for."""

@@ -104,17 +104,21 @@ class Batch:
         deals, positions = read_reset_options(options or {}, self.size, self.options.rules)
         with self._turn.lock:
             if seeds is not None:
-                seeded = [index for index in chosen.tolist() if seeds[index] is not None]
-                words = [stream_seed(seeds[index]) for index in seeded]
-                self.episodes["seed"][seeded] = np.array(words, np.uint64)
-                self.episodes["draws"][seeded] = 0
-                self.episodes["cursor"][seeded] = seeded
+                self.seed(chosen, seeds)
             deals = np.full(len(chosen), NEXT_DEAL) if deals is None else deals[chosen]
             positions = positions[chosen] if len(positions) else positions
             engine.reset_many(
                 self.games, self.episodes, self.settings, self._sources, chosen, deals, positions
             )
             self.started = True
+
+    def seed(self, chosen: np.ndarray, seeds: Sequence[int | None]) -> None:
+        """Start the chosen games' streams of deals afresh."""
+        seeded = [index for index in chosen.tolist() if seeds[index] is not None]
+        words = [stream_seed(seeds[index]) for index in seeded]
+        self.episodes["seed"][seeded] = np.array(words, np.uint64)
+        self.episodes["draws"][seeded] = 0
+        self.episodes["cursor"][seeded] = seeded
 
     def step(self, actions: Any) -> Outputs:
         """Check all the actions, then step all the games."""

@@ -8,8 +8,8 @@ first-column gap and is 0 elsewhere; a set of moves is a bit mask.
 import numpy as np
 
 from . import numbering
-from .compiler.intrinsics import copy_bytes, local_array
-from .compiler.jit import Record, inline, int64, routine, trailing_zeros, uint8
+from .compiler.intrinsics import copy_bytes, local_array, trailing_zeros
+from .compiler.jit import Record, inline, int64, routine, uint8
 
 SUIT = 12  # card numbers per suit, whatever `ranks` is
 GAP = 48
@@ -121,7 +121,7 @@ def moves_into(board: Record, gap: int) -> int:
 def _unlocked_twos(board: Record) -> int:
     suits = 0
     for suit in range(4):
-        suits |= int(column_of(cell_of(board, suit * SUIT)) > 0) << suit
+        suits |= int64(column_of(cell_of(board, suit * SUIT)) > 0) << suit
     return suits
 
 
@@ -161,13 +161,21 @@ def redeal_action(board: Record) -> int:
 
 
 @inline
-def slide(board: Record, gap: int, card: int) -> None:
-    """Swap a card with a gap. Doing the same again takes it back."""
-    target, source = board.gaps[gap], cell_of(board, card)
+def swap(board: Record, gap: int, card: int) -> int:
+    """A `slide` that leaves the runs alone. Return the gap's new cell."""
+    target, source = board.gaps[uint8(gap)], cell_of(board, card)
     board.cells[uint8(target)] = card
     board.cells[uint8(source)] = GAP
     board.cell_of[uint8(card)] = target
-    board.gaps[gap] = source
+    board.gaps[uint8(gap)] = source
+    return source
+
+
+@inline
+def slide(board: Record, gap: int, card: int) -> None:
+    """Swap a card with a gap. Doing the same again takes it back."""
+    target = board.gaps[uint8(gap)]
+    source = swap(board, gap, card)
     if is_locked(board, source):
         _set_run(board, row_of(source), column_of(source))
     if is_after_run(board, target):
@@ -216,8 +224,8 @@ def read_cells(board: Record) -> None:
 def lay_out(board: Record, cards: np.ndarray) -> bool:
     """Fill the board from a `uint8` vector of cards, row by row, if they make a whole deck."""
     if board.ranks == numbering.MAX_RANKS:  # with a constant size, the loops are unrolled
-        return _lay_out(board, cards, int64(numbering.MAX_RANKS))
-    return _lay_out(board, cards, int64(board.ranks))
+        return _lay_out(board, cards, numbering.MAX_RANKS)
+    return _lay_out(board, cards, board.ranks)
 
 
 @inline

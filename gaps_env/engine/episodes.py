@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .board import ROW, pop_move, read_cells
-from .compiler.intrinsics import borrow, copy_bytes, fetch_add
-from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, pasted, routine, uint32
-from .observations import write_mask, write_observation
+from .compiler.intrinsics import borrow, copy_bytes, fetch_add, view
+from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, routine, uint32
+from .observations import write_cards, write_mask, write_planes
 from .rewards import reward_for
 from .rounds import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle, watch_for_loops
 from .shuffle import draw, mix
 
 NEXT_DEAL = -2  # asks for the next game of the stream
 GIVEN_BOARD = -1
+LOOK = -1  # in place of an action
 # Games that a thread takes at a time. Short stretches come last, so that threads end together.
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 128, 1024
 _FIRST_TRAINING_DEAL = np.uint64(2**32)
@@ -92,8 +93,9 @@ def _next_deal(episode: Record, settings: Record, listed: np.ndarray, envs: int)
 
 
 @routine
-def _lay_out_given(game: Record, episode: Record, position: np.ndarray) -> None:
+def _begin_given(game: Record, episode: Record, position: np.ndarray) -> None:
     """The position is checked already, and `lay_out` would add a fifth to a cold start."""
+    episode.deal, episode.steps, episode.ended = GIVEN_BOARD, 0, False
     game.key = _next_word(episode) | np.uint64(2**63)
     game.redeals_left = position[-1]
     game.last_source = game.last_target = game.shuttles = 0
@@ -101,17 +103,22 @@ def _lay_out_given(game: Record, episode: Record, position: np.ndarray) -> None:
     for row in range(4):
         copy_bytes(game.board.cells, row * ROW, position, row * ranks, ranks)
     read_cells(game.board)
+    settle(game)
 
 
-@pasted
+@inline
+def _begin_deal(game: Record, episode: Record, number: int) -> None:
+    episode.deal, episode.steps, episode.ended = number, 0, False
+    deal(game, np.uint64(number))
+
+
+@inline
 def _begin(game: Record, episode: Record, number: int, positions: np.ndarray, row: int) -> None:
     """Start a numbered deal, or for GIVEN_BOARD the observation `positions[row]`."""
-    episode.deal, episode.steps, episode.ended = number, 0, False
     if number == GIVEN_BOARD:
-        _lay_out_given(game, episode, positions[row])
-        settle(game)
+        _begin_given(game, episode, positions[row])
     else:
-        deal(game, np.uint64(number))
+        _begin_deal(game, episode, number)
 
 
 @inline
@@ -122,7 +129,7 @@ def _draw_next(episode: Record, settings: Record, sources: Sources, envs: int) -
     return _next_deal(episode, settings, sources.listed, envs), 0
 
 
-@pasted
+@inline
 def _step(
     game: Record, episode: Record, settings: Record, trails: np.ndarray, index: int, action: int
 ) -> tuple[float, bool]:
@@ -157,24 +164,37 @@ def step_one(
     games: np.ndarray,
     trails: np.ndarray,
     episodes: np.ndarray,
-    settings: np.ndarray,
+    all_settings: np.ndarray,
+    listed: np.ndarray,
     action: int,
     observation: np.ndarray,
     mask: np.ndarray,
 ) -> tuple[float, bool, bool, bool, bool, int, int]:
-    """Step one env. Return reward, played, terminated, illegal, won, locked and redeals left."""
-    game = games[0]
-    was_playing = game.status == PLAYING
-    reward, illegal = _step(game, episodes[0], settings[0], borrow(trails), 0, action)
-    write_observation(game, settings[0].as_planes, observation)
-    write_mask(game, mask)
+    """Step one env. Return reward, played, terminated, illegal, won, locked and redeals left.
+
+    The action may be LOOK or NEXT_DEAL, so that a cold start has only this kernel to compile.
+    """
+    game, episode, settings = games[0], episodes[0], all_settings[0]
+    reward, illegal, was_playing = 0.0, False, game.status == PLAYING
+    if action == NEXT_DEAL:
+        _begin_deal(game, episode, _next_deal(episode, settings, borrow(listed), 1))
+    elif action != LOOK:
+        reward, illegal = _step(game, episode, settings, borrow(trails), 0, action)
+    if observation.ndim == 3:  # decided while compiling
+        write_planes(game, view(observation, np.uint8))
+    else:
+        write_cards(game, borrow(observation))
+    write_mask(game, borrow(mask))
     played, over, won = was_playing and not illegal, game.status != PLAYING, game.status == WON
     return reward, played, over, illegal, won, game.board.locked, game.redeals_left
 
 
-@pasted
+@inline
 def _report(game: Record, episode: Record, settings: Record, out: Outputs, index: int) -> None:
-    write_observation(game, settings.as_planes, out.observations[index])
+    if settings.as_planes:
+        write_planes(game, out.observations[index])
+    else:
+        write_cards(game, out.observations[index])
     write_mask(game, out.masks[index])
     out.won[index] = game.status == WON
     out.locked[index] = game.board.locked

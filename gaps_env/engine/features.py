@@ -43,7 +43,7 @@ from .chains import (
     next_card,
     step_moving,
 )
-from .compiler.intrinsics import as_floats, borrow
+from .compiler.intrinsics import borrow, view
 from .compiler.jit import Record, inline, int64, kernel, routine, uint8
 
 
@@ -199,8 +199,8 @@ def _follow_other_gaps(chain: Record, first_gap: int, out: Record) -> None:
 @inline
 def _describe_change(board: Record, before: Record, out: Record) -> None:
     _describe_layout(board, out)
-    for index in range(np.uint64(len(as_floats(out)))):
-        as_floats(out)[index] -= as_floats(before)[index]
+    for index in range(np.uint64(len(view(out, np.float32)))):
+        view(out, np.float32)[index] -= view(before, np.float32)[index]
 
 
 @routine

@@ -4,27 +4,26 @@ Runs change only once a gap opens right after one, and filling that gap locks a 
 search stops at the first such gap. Before it no 2 moves, so no line of play repeats a board.
 """
 
-from typing import Any
-
 import numpy as np
 
 from .board import (
     CELLS,
-    card_at,
-    card_of,
-    gap_of,
+    has_follower,
     is_after_run,
+    left_of,
     legal_moves,
+    moves_into,
     pop_move,
-    slide,
+    swap,
 )
-from .compiler.intrinsics import local_array, local_copy
-from .compiler.jit import Record, inline, int64, routine
+from .compiler.intrinsics import local_array, local_copy, view, zeros
+from .compiler.jit import Record, inline, int64, routine, uint8, uint32
 from .shuffle import mix
 
 BOARD_LIMIT = 100_000
 _QUICK_LIMIT = 5000  # nearly all searches end sooner, and need no table of boards
 _MAX_DEPTH = 272  # while no 2 moves, a card moves at most once for each lower card of its suit
+_WORDS = CELLS // 8
 
 _CAN_LOCK, _EXHAUSTED, _OVER_LIMIT = range(3)
 
@@ -32,10 +31,14 @@ _CAN_LOCK, _EXHAUSTED, _OVER_LIMIT = range(3)
 @routine
 def is_hopeless(board: Record, limit: int) -> bool:
     """Whether at most `limit` boards can be reached, and none of them has more locked cards."""
-    outcome = _explore(local_copy(board), min(limit, _QUICK_LIMIT), None)
+    if locks_a_card(board, legal_moves(board)):
+        return False
+    nothing = local_array(0, np.int64)
+    quick_limit = limit if limit < _QUICK_LIMIT else _QUICK_LIMIT
+    outcome = _explore(local_copy(board), quick_limit, nothing, nothing)
     if outcome == _OVER_LIMIT:
-        slots = np.zeros(2 * limit + 2, np.int32)
-        outcome = _explore(local_copy(board), limit, (slots, np.empty((limit + 2, CELLS), np.int8)))
+        slots, stored = zeros(2 * limit + 2, np.int64), zeros(_WORDS * (limit + 2), np.int64)
+        outcome = _explore(local_copy(board), limit, slots, stored)
     return outcome == _EXHAUSTED
 
 
@@ -49,67 +52,66 @@ def locks_a_card(board: Record, moves: int) -> bool:
 
 
 @routine
-def _explore(board: Record, limit: int, seen: Any) -> int:
-    """Search depth first. Without `seen`, a board may count more than once, but never less.
+def _explore(board: Record, limit: int, slots: np.ndarray, stored: np.ndarray) -> int:
+    """Search depth first. With no `slots`, a board may count more than once, but never less.
 
     Repeats are then kept rare by sleep sets: a move that was tried before its siblings sleeps
     in their lines, since playing it later would give the same boards.
     """
-    untried = local_array(_MAX_DEPTH, np.int32)
+    untried = local_array(_MAX_DEPTH, np.int8)  # a bit for each gap
     asleep = local_array(_MAX_DEPTH, np.int64)  # a bit for each card
-    gaps = local_array(_MAX_DEPTH, np.int8)
-    cards = local_array(_MAX_DEPTH, np.int8)
-    depth, boards, asleep[0] = 0, 1, 0
-    moves = legal_moves(board)
-    if locks_a_card(board, moves):
-        return _CAN_LOCK
-    while moves or depth:
-        if not moves:
+    gaps, cards = local_array(_MAX_DEPTH, np.int8), local_array(_MAX_DEPTH, np.int8)
+    depth, boards, sleepers, live = 0, 1, 0, _live_gaps(board)
+    while live or depth:
+        if not live:
             depth -= 1
-            slide(board, gaps[depth], cards[depth])
-            moves = untried[depth]
+            level = uint32(depth)
+            swap(board, gaps[level], cards[level])
+            live, sleepers = untried[level], asleep[level]
             continue
-        move, moves = pop_move(moves)
-        card = card_of(board, move)
-        if seen is None and asleep[depth] >> card & 1:
+        gap, live = pop_move(live)
+        card = left_of(board, board.gaps[uint8(gap)]) + 1
+        if sleepers >> card & (len(slots) == 0):
             continue
+        level = uint32(depth)
+        untried[level], asleep[level] = live, sleepers | 1 << card
+        gaps[level], cards[level] = gap, card
         # Only cards of adjacent rank get in each other's way, so a move wakes those two.
-        asleep[depth + 1] = asleep[depth] & ~(0b101 << card >> 1)
-        asleep[depth] |= 1 << card
-        untried[depth], gaps[depth], cards[depth] = moves, gap_of(move), card
-        slide(board, gap_of(move), card)
-        depth, moves = depth + 1, 0
-        if _remember(seen, board, boards):
+        sleepers &= ~(0b101 << card >> 1)
+        source = swap(board, gap, card)
+        depth, live = depth + 1, 0
+        if len(slots) == 0 or _remember(board, boards, slots, stored):
             boards += 1
-            moves = legal_moves(board)
-            if locks_a_card(board, moves):
+            if is_after_run(board, source) and moves_into(board, gap):
                 return _CAN_LOCK
             if boards > limit:
                 return _OVER_LIMIT
+            live = _live_gaps(board)
     return _EXHAUSTED
 
 
 @inline
-def _remember(seen: Any, board: Record, number: int) -> bool:
-    """Store the board under `number` unless it is stored already. Return whether it was new."""
-    if seen is None:
-        return True
-    slots, stored = seen
-    digest = 0
+def _live_gaps(board: Record) -> int:
+    live = 0
     for gap in range(4):
-        digest |= 1 << board.gaps[gap]
-    weighted = np.int32(0)
-    for cell in range(CELLS):
-        weighted += card_at(board, cell) * (cell * cell * cell + 1)
-    slot = int64(mix(np.uint64(digest + weighted)) >> np.uint64(33)) * len(slots) >> 31
+        live |= has_follower(board, left_of(board, board.gaps[gap])) << gap
+    return live
+
+
+@routine
+def _remember(board: Record, number: int, slots: np.ndarray, stored: np.ndarray) -> bool:
+    """Store the board under `number` unless it is stored already. Return whether it was new."""
+    words, digest = view(board, np.int64), np.uint64(0)
+    for word in range(_WORDS):
+        digest = mix(digest ^ np.uint64(words[word]))
+        stored[_WORDS * number + word] = words[word]
+    slot = int64(digest >> np.uint64(33)) * len(slots) >> 31
     while slots[slot]:
         differences = 0
-        for cell in range(CELLS):
-            differences |= stored[slots[slot], cell] ^ card_at(board, cell)
+        for word in range(_WORDS):
+            differences |= stored[_WORDS * slots[slot] + word] ^ words[word]
         if not differences:
             return False
         slot = slot + 1 if slot + 1 < len(slots) else 0
     slots[slot] = number
-    for cell in range(CELLS):
-        stored[number, cell] = card_at(board, cell)
     return True

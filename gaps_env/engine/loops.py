@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .board import CELLS, GAP, SUIT, card_at, card_of, cell_of, column_of, gap_of
-from .compiler.jit import Record, inline, routine, uint8
+from .compiler.jit import Record, inline, int64, routine, uint8
 from .numbering import SHUTTLE_LIMIT
 
 # Two boards share a fingerprint with a chance of about 2**-60.
@@ -31,8 +31,8 @@ def shuttles_of(board: Record) -> int:
     """The shuttles, as a set of moves."""
     gaps = suits = 0
     for index in range(4):
-        gaps |= int(column_of(board.gaps[index]) == 0) << 4 * index
-        suits |= int(column_of(cell_of(board, index * SUIT)) == 0) << index
+        gaps |= int64(column_of(board.gaps[index]) == 0) << 4 * index
+        suits |= int64(column_of(cell_of(board, index * SUIT)) == 0) << index
     return gaps * suits * board.can_shuttle
 
 

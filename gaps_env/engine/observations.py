@@ -4,7 +4,7 @@ import numpy as np
 
 from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, redeal_action
 from .compiler.intrinsics import borrow, copy_bytes, local_array, mark_range
-from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
+from .compiler.jit import Record, inline, int64, kernel, uint8, uint32
 from .numbering import FIRST_SUIT_PLANE, LOCKED_PLANE, MAX_RANKS, PLANES, REDEALS_PLANE
 from .rounds import REDEAL, settle
 
@@ -14,23 +14,22 @@ _BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little"
 
 
 @inline
-def write_observation(game: Record, as_planes: bool, out: np.ndarray) -> None:
-    if game.board.ranks != MAX_RANKS:
-        _write_any_size(game, as_planes, out)
-    elif as_planes:  # with constant sizes, the copies and fills compile to a few instructions
-        _write_planes(game, int64(MAX_RANKS), out)
+def write_cards(game: Record, out: np.ndarray) -> None:
+    # With a constant size, the copies and fills compile to a few instructions.
+    if game.board.ranks == MAX_RANKS:
+        _write_cards(game, MAX_RANKS, out)
     else:
-        _write_cards(game, int64(MAX_RANKS), out)
+        _write_cards(game, game.board.ranks, out)
 
 
-@routine
-def _write_any_size(game: Record, as_planes: bool, out: np.ndarray) -> None:
-    if as_planes:
+@inline
+def write_planes(game: Record, out: np.ndarray) -> None:
+    if game.board.ranks == MAX_RANKS:
+        _write_planes(game, MAX_RANKS, out)
+    else:
         roomy = local_array(_ROOM, np.uint8)
-        _write_planes(game, int64(game.board.ranks), roomy)
+        _write_planes(game, game.board.ranks, roomy)
         copy_bytes(out, 0, roomy, 0, len(out))
-    else:
-        _write_cards(game, int64(game.board.ranks), out)
 
 
 @inline
@@ -63,11 +62,11 @@ def _write_planes(game: Record, ranks: int, out: np.ndarray) -> None:
 def write_mask(game: Record, out: np.ndarray) -> None:
     """Mark the legal actions. A finished game marks the redeal, so that no mask is empty."""
     board, moves = game.board, int64(game.moves)
-    actions = 0
+    actions, last_start = 0, redeal_action(board) - 8
     for gap in range(4):
         actions |= (moves >> 4 * gap & 15) << action_of(board, 4 * gap)
     for byte in range(8):  # on a small board, the last ones overlap
-        start = min(8 * byte, redeal_action(board) - 8)
+        start = 8 * byte if 8 * byte < last_start else last_start
         copy_bytes(out, start, _BITS_OF_BYTES, 8 * (actions >> start & 255), 8)
     out[uint8(redeal_action(board))] = (moves == 0) | (moves >> REDEAL)
 
@@ -99,4 +98,4 @@ def write_all_masks(games: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def write_all_planes(games: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(games)):
-        write_observation(games[index], True, borrow(out)[index])
+        write_planes(games[index], borrow(out)[index])

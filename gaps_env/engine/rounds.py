@@ -17,7 +17,7 @@ from .board import (
     read_cells,
     redeal_action,
 )
-from .compiler.jit import Record, atomic_kernel, inline, int64, pasted, routine, uint32
+from .compiler.jit import Record, atomic_kernel, inline, int64, routine, uint32
 from .hopeless import BOARD_LIMIT, is_hopeless, locks_a_card
 from .loops import is_shuttle, note_shuttle, shuttles_of
 from .numbering import SHUTTLE_LIMIT, RedealGaps
@@ -89,14 +89,14 @@ def settle(game: Record) -> None:
         game.status, game.moves = LOST, 0
 
 
-@pasted
+@inline
 def deal(game: Record, key: Any) -> None:
     game.key = key
     game.redeals_left = game.redeals
     game.last_source = game.last_target = game.board.locked = game.shuttles = 0
     for row in range(4):
         game.board.runs[row] = 0
-    deal_round(game.board, game.key, int64(0), int64(RANDOM))
+    deal_round(game.board, game.key, 0, RANDOM)
     settle(game)
 
 
@@ -123,13 +123,12 @@ def watch_for_loops(game: Record, trails: np.ndarray, index: int, move: int) -> 
         note_shuttle(game, trails[index], move)
 
 
-@pasted
+@inline
 def play_move(game: Record, move: int) -> None:
     if move == REDEAL:
         game.redeals_left -= 1
         game.last_source = game.last_target = game.shuttles = 0
-        round_number = int64(game.redeals - game.redeals_left)
-        deal_round(game.board, game.key, round_number, int64(game.redeal_gaps))
+        deal_round(game.board, game.key, game.redeals - game.redeals_left, game.redeal_gaps)
     else:
         game.last_target = game.board.gaps[gap_of(move)]
         make_move(game.board, move)

@@ -6,8 +6,8 @@ import numpy as np
 
 from .board import pop_move
 from .compiler.intrinsics import borrow, local_copy
-from .compiler.jit import Record, int64, kernel, pasted, routine
-from .observations import read_cards, write_observation
+from .compiler.jit import Record, inline, kernel, routine
+from .observations import read_cards, write_cards
 from .rewards import reward_for
 from .rounds import ILLEGAL, LOST, PLAYING, REDEAL, WON, action_for, move_for, play_move, settle
 from .shuffle import mix
@@ -30,7 +30,7 @@ class Steps(NamedTuple):
 @routine
 def _read(game: Record, cards: np.ndarray) -> bool:
     """Set up a game, but leave open whether it is hopeless, which is slow and seldom matters."""
-    if not read_cards(game, cards, int64(game.redeals)):
+    if not read_cards(game, cards, game.redeals):
         return False
     ends_early, game.end_when_hopeless = game.end_when_hopeless, False
     settle(game)
@@ -42,7 +42,7 @@ def _read(game: Record, cards: np.ndarray) -> bool:
 def _is_over(game: Record, cards: np.ndarray) -> bool:
     """Whether the game at `cards` is over. If so, `game` is set to it."""
     before = local_copy(game)
-    read_cards(before, cards, int64(game.redeals))
+    read_cards(before, cards, game.redeals)
     settle(before)
     if before.status != PLAYING:
         game.board, game.status, game.redeals_left = (
@@ -53,9 +53,9 @@ def _is_over(game: Record, cards: np.ndarray) -> bool:
     return before.status != PLAYING
 
 
-@pasted
+@inline
 def _report(game: Record, reward: float, out: Steps, index: int) -> None:
-    write_observation(game, False, out.cards[index])
+    write_cards(game, out.cards[index])
     out.rewards[index], out.locked[index] = reward, game.board.locked
     out.terminated[index], out.won[index] = game.status != PLAYING, game.status == WON
 
@@ -75,7 +75,7 @@ def step_states(
     for index in range(len(cards)):
         if not _read(game, cards[index]):
             return index
-        locked_before, move = game.board.locked, move_for(game, int64(actions[index]))
+        locked_before, move = game.board.locked, move_for(game, actions[index])
         if move == REDEAL:
             if not len(seeds):
                 return index

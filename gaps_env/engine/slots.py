@@ -18,7 +18,7 @@ from .board import (
     row_of,
 )
 from .chains import CHAIN
-from .compiler.intrinsics import as_floats, borrow, local_array, local_copy
+from .compiler.intrinsics import borrow, local_array, local_copy, view
 from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, routine
 from .episodes import take_stretch
 from .features import (
@@ -157,23 +157,23 @@ def _describe(
     board, slots = local_copy(game.board), local_array(SLOTS, np.int64)
     count = _fill_slots(game, board, slots)
     _clear(out)
-    _clear(as_floats(position))
+    _clear(view(position, np.float32))
     describe_position(board, game.redeals_left, chains, position)
-    _put(as_floats(position), out, int64(0))
+    _put(view(position, np.float32), out, int64(0))
     for slot in range(count):
         move, earlier = moves[slot & 1], moves[~slot & 1]
-        _clear(as_floats(move))
+        _clear(view(move, np.float32))
         if slot < _FULL_SLOTS:
             start = POSITION_FEATURES + slot * _FULL
             own = describe_move(board, slots[slot], chains, move)
             describe_line(own, slots[slot], chains, position, earlier, move)
-            _put(as_floats(move)[: -2 * _LAYOUT], out, start + 1)
-            _put(as_floats(move.after_line), out, start + _FULL - _LAYOUT)
+            _put(view(move, np.float32)[: -2 * _LAYOUT], out, start + 1)
+            _put(view(move.after_line, np.float32), out, start + _FULL - _LAYOUT)
         else:
             start = _FIRST_BRIEF + (slot - _FULL_SLOTS) * _BRIEF
             add_summary(chain_of(board, slots[slot], chains), 1.0, move.own_chain)
             out[start + 1] = is_shuttle(board, slots[slot])
-            _put(as_floats(move.own_chain), out, start + 2)
+            _put(view(move.own_chain, np.float32), out, start + 2)
         out[start] = 1
 
 

@@ -20,7 +20,7 @@ import platformdirs
 
 _config: Any = numba.config
 _ENGINE_FOLDER = Path(__file__).parent.parent
-_IS_COMPILED = re.compile(rb"^@(kernel|routine|inline|pasted|intrinsic)", re.MULTILINE)
+_IS_COMPILED = re.compile(rb"^@((atomic_)?kernel|routine|inline|intrinsic)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _failures: list[Exception] = []
 

@@ -49,25 +49,51 @@ def local_array(typing_context: Any, length: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def as_floats(typing_context: Any, record: Any) -> Any:
-    """`as_floats(record)`: a view of a record that holds nothing but `float32`.
+def zeros(typing_context: Any, length: Any, dtype: Any) -> Any:
+    """`zeros(length, dtype)`: as `np.zeros`, which would add half a second to a cold start."""
+    array_type = types.Array(dtype.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        size = builder.mul(args[0], cgutils.intp_t(dtype.dtype.bitwidth // 8))
+        memory = context.nrt.meminfo_alloc(builder, size)
+        data = context.nrt.meminfo_data(builder, memory)
+        cgutils.memset(builder, data, size, 0)
+        return _vector(context, builder, array_type, data, args[0], memory)
+
+    return array_type(types.intp, dtype), generate
+
+
+@intrinsic
+def view(typing_context: Any, whole: Any, dtype: Any) -> Any:
+    """`view(whole, dtype)`: the bytes of a record or a contiguous array, as an uncounted vector.
 
     Without it, the features take twice as long to compile.
     """
-    array_type = types.Array(types.float32, 1, "C")
+    array_type, width = types.Array(dtype.dtype, 1, "C"), dtype.dtype.bitwidth // 8
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = builder.bitcast(args[0], ir.FloatType().as_pointer())
-        return _vector(context, builder, array_type, data, record.size // 4)
+        if isinstance(whole, types.Record):
+            return _vector(context, builder, array_type, args[0], whole.size // width)
+        array = context.make_array(whole)(context, builder, args[0])
+        length = builder.udiv(builder.mul(array.nitems, array.itemsize), cgutils.intp_t(width))
+        return _vector(context, builder, array_type, array.data, length)
 
-    return array_type(record), generate
+    return array_type(whole, dtype), generate
 
 
-def _vector(context: Any, builder: Any, array_type: Any, data: Any, length: int) -> Any:
+def _vector(
+    context: Any, builder: Any, array_type: Any, data: Any, length: Any, owner: Any = None
+) -> Any:
     item_size = cgutils.intp_t(array_type.dtype.bitwidth // 8)
     array = context.make_array(array_type)(context, builder)
-    layout = {"shape": [cgutils.intp_t(length)], "strides": [item_size], "itemsize": item_size}
-    context.populate_array(array, data=data, meminfo=None, **layout)
+    context.populate_array(
+        array,
+        data=builder.bitcast(data, array.data.type),
+        shape=[cgutils.intp_t(length) if isinstance(length, int) else length],
+        strides=[item_size],
+        itemsize=item_size,
+        meminfo=owner,
+    )
     return array._getvalue()
 
 
@@ -142,6 +168,14 @@ def spread(builder: Any, value: Any, vector_type: Any) -> Any:
     """An LLVM vector with `value` in every lane."""
     one = builder.insert_element(vector_type(None), value, cgutils.int32_t(0))
     return builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, vector_type.count)(None))
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, bits: Any) -> Any:
+    """`trailing_zeros(bits)`: the place of the lowest bit that is set. Numba's own is private."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(
+        *args, cgutils.false_bit
+    )
 
 
 @intrinsic
