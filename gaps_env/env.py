@@ -101,7 +101,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
             batch.trails,
             batch.episodes,
             batch.settings,
-            batch._sources[0],
+            batch.listed,
             action,
             observation,
             mask,

@@ -53,12 +53,12 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         self.single_action_space = Discrete(self._batch.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._everyone = np.ones(self.num_envs, np.bool_)
+        self._presences = np.ones((len(_PRESENCE_KEYS), self.num_envs), np.bool_)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
-        resets = self._everyone
+        resets = np.ones(self.num_envs, np.bool_)
         if isinstance(options, Mapping) and "reset_mask" in options:
             options = dict(options)
             resets = self._check_reset_mask(options.pop("reset_mask"))
@@ -75,8 +75,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         out = self._batch.step(actions)
         info: Info = info_of(out)
-        for key in _PRESENCE_KEYS:
-            info[key] = self._everyone.copy()
+        info.update(zip(_PRESENCE_KEYS, self._presences.copy(), strict=False))
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             info |= self._restart_ended(out)
         if self.render_mode == "human":

@@ -29,6 +29,9 @@ MAX_ENVS = 2**20
 MAX_THREADS = 256
 _NO_LIMIT = 2**63 - 1
 _SAVED_FIELDS = ("seed", "draws", "cursor", "deal", "steps", "ended")
+# Of the fields of `Outputs` that follow the observations.
+_DTYPES = [*map(np.dtype, [np.int8, np.float64, *[np.bool_] * 4, *[np.int64] * 3])]
+_INT64 = np.dtype(np.int64)
 _FEATURE_BOUND = 1000  # far above what the longest chain could give
 
 
@@ -71,6 +74,7 @@ class Batch:
         self.episodes["cursor"] = np.arange(self.size)
         self.started = False
         self._observations = Recycler(self.size, self.observation_space.low.nbytes)
+        self._shapes = [(self.size, self.num_actions)] + [self.size] * (len(_DTYPES) - 1)
         self._turn = _Lock()
         self._threads = KernelThreads(check_int("threads", threads, 1, MAX_THREADS), self.size)
 
@@ -89,8 +93,8 @@ class Batch:
         settings["deal_count"] = len(deals)
         if isinstance(deals, range):
             settings["first_deal"], settings["deal_step"] = deals.start, deals.step
-        listed = np.array([] if isinstance(deals, range) else deals, np.int64)
-        self._sources = (listed, check_starts(options.starts, options.rules))
+        self.listed = np.array([] if isinstance(deals, range) else deals, np.int64)
+        self._sources = (self.listed, check_starts(options.starts, options.rules))
 
     def reset(
         self,
@@ -127,9 +131,10 @@ class Batch:
             actions, arrays = self._check_actions(actions), self._new_arrays()
             state = (self.games, self.trails, self.episodes, self.settings, self._sources)
             self._threads.run(engine.step_many, (*state, actions, self._for_engine(arrays)))
+            out = Outputs._make(arrays)
             if self.has_slots:
-                self._write_features(np.arange(self.size), Outputs(*arrays))
-        return Outputs(*arrays)
+                self._write_features(np.arange(self.size), out)
+        return out
 
     def restart(self, ended: np.ndarray, out: Outputs) -> None:
         """Start the next games at these indices, and describe them in the last step's `out`."""
@@ -156,7 +161,7 @@ class Batch:
                 f"not {actions.dtype} of shape {actions.shape}"
             )
         # Any other dtype or layout would have the kernel compiled again.
-        is_plain = actions.dtype == np.int64 and actions.flags.carray
+        is_plain = actions.dtype == _INT64 and actions.flags.carray
         plain = actions if is_plain else np.array(actions, np.int64)
         checked = np.empty(self.size, np.uint8)
         if not engine.copy_actions(plain, checked, self.num_actions):
@@ -197,20 +202,10 @@ class Batch:
 
     def _new_arrays(self) -> tuple[np.ndarray, ...]:
         """Unfilled arrays for the fields of `Outputs`."""
-        size, empty = self.size, np.empty
+        observations = self._observations.new()
         return (
-            self._observations.new().view(np.float32)
-            if self.has_slots
-            else self._observations.new(),
-            empty((size, self.num_actions), np.int8),
-            empty(size),
-            empty(size, np.bool_),
-            empty(size, np.bool_),
-            empty(size, np.bool_),
-            empty(size, np.bool_),
-            empty(size, np.int64),
-            empty(size, np.int64),
-            empty(size, np.int64),
+            observations.view(np.float32) if self.has_slots else observations,
+            *map(np.empty, self._shapes, _DTYPES),
         )
 
     def observations(self, out: Outputs) -> np.ndarray:

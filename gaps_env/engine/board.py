@@ -22,7 +22,7 @@ BOARD = np.dtype(
     [
         ("cells", np.int8, CELLS),  # the card in each cell, or GAP; padding holds NO_CARD
         ("cell_of", np.int8, GAP),  # the cell of each card
-        ("gaps", np.int8, 4),  # the cell of each gap
+        ("gaps", np.int8, 4),  # the cell of each gap; `padded_cell_of` needs it just here
         ("runs", np.int8, 4),  # locked cards in each row
         ("locked", np.int16),
         ("ranks", np.int16),
@@ -36,7 +36,14 @@ BOARD = np.dtype(
 
 # A gap and NO_CARD rank above every card, so that nothing follows them.
 _HEIGHTS = np.array([card % SUIT if card < GAP else SUIT for card in range(256)], np.int8)
-_fill_action, _redeal_action = inline(numbering.fill_action), inline(numbering.redeal_action)
+_FIRST_ACTIONS = np.array(  # of each cell, for each number of ranks
+    [
+        [numbering.fill_action(ranks, *divmod(cell, ROW), 0) for cell in range(CELLS)]
+        for ranks in range(numbering.MAX_RANKS + 1)
+    ],
+    np.int8,
+)
+redeal_for = inline(numbering.redeal_action)
 
 
 @inline
@@ -100,13 +107,6 @@ def has_follower(board: Record, card: int) -> bool:
 
 
 @inline
-def wanted_at(board: Record, cell: int) -> int:
-    """The card that follows the one on the left of a cell, or NO_CARD."""
-    left = left_of(board, cell)
-    return left + 1 if has_follower(board, left) else NO_CARD
-
-
-@inline
 def moves_into(board: Record, gap: int) -> int:
     cell = board.gaps[gap]
     if board.fixed_suits:
@@ -151,13 +151,12 @@ def card_of(board: Record, move: int) -> int:
 
 @inline
 def action_of(board: Record, move: int) -> int:
-    cell = board.gaps[gap_of(move)]
-    return _fill_action(board.ranks, row_of(cell), column_of(cell), move & 3)
+    return _FIRST_ACTIONS[uint8(board.ranks), uint8(board.gaps[gap_of(move)])] + (move & 3)
 
 
 @inline
 def redeal_action(board: Record) -> int:
-    return _redeal_action(board.ranks)
+    return redeal_for(board.ranks)
 
 
 @inline
@@ -176,15 +175,21 @@ def slide(board: Record, gap: int, card: int) -> None:
     """Swap a card with a gap. Doing the same again takes it back."""
     target = board.gaps[uint8(gap)]
     source = swap(board, gap, card)
-    if is_locked(board, source):
-        _set_run(board, row_of(source), column_of(source))
+    unlock(board, source)
     if is_after_run(board, target):
-        _extend_run(board, row_of(target))
+        extend_run(board, row_of(target))
 
 
 @inline
 def make_move(board: Record, move: int) -> None:
     slide(board, gap_of(move), card_of(board, move))
+
+
+@inline
+def unlock(board: Record, cell: int) -> None:
+    """End a run at the cell that a card leaves."""
+    if is_locked(board, cell):
+        _set_run(board, row_of(cell), column_of(cell))
 
 
 @inline
@@ -194,7 +199,7 @@ def _set_run(board: Record, row: int, length: int) -> None:
 
 
 @routine
-def _extend_run(board: Record, row: int) -> None:
+def extend_run(board: Record, row: int) -> None:
     first = card_at(board, row * ROW)
     if height_of(first) == 0 and (first == row * SUIT or not board.fixed_suits):
         length = board.runs[uint8(row)]
@@ -206,18 +211,25 @@ def _extend_run(board: Record, row: int) -> None:
 @routine
 def read_cells(board: Record) -> None:
     """Work out everything that follows from `cells`. Gaps are numbered in reading order."""
-    gaps_found = 0
-    board.locked = 0
+    # What is written for a gap is soon overwritten, which is cheaper than a branch.
+    cell_of_card, gap_cells, gaps_found = local_array(CELLS, np.int8), local_array(5, np.int8), 0
+    copy_bytes(cell_of_card, 0, board.cell_of, 0, GAP)
     for row in range(4):
         for cell in range(row * ROW, row * ROW + board.ranks):
             card = card_at(board, cell)
-            if card == GAP:
-                board.gaps[gaps_found] = cell
-                gaps_found += 1
-            else:
-                board.cell_of[uint8(card)] = cell
+            cell_of_card[uint8(card)] = gap_cells[uint8(gaps_found)] = cell
+            gaps_found += card == GAP
+    copy_bytes(board.cell_of, 0, cell_of_card, 0, GAP)
+    copy_bytes(board.gaps, 0, gap_cells, 0, 4)
+    _find_runs(board)
+
+
+@inline
+def _find_runs(board: Record) -> None:
+    board.locked = 0
+    for row in range(4):
         board.runs[row] = 0
-        _extend_run(board, row)
+        extend_run(board, row)
 
 
 @routine
@@ -248,8 +260,5 @@ def _lay_out(board: Record, cards: np.ndarray, ranks: int) -> bool:
             return False
         place, gaps = pop_move(gaps)
         board.gaps[gap] = place + uint8(place) // uint8(ranks) * (ROW - ranks)
-    board.locked = 0
-    for row in range(4):
-        board.runs[row] = 0
-        _extend_run(board, row)
+    _find_runs(board)
     return True

@@ -7,6 +7,8 @@ No feature names a suit or a row, and ranks count from both ends. So relabelled 
 their weights, and the same weights fit every board size.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .board import (
@@ -33,18 +35,18 @@ from .board import (
     row_of,
 )
 from .chains import (
-    BEHIND_GAP,
-    BEHIND_KING,
-    FIRST_COLUMN,
+    IS_FOLLOWER,
+    LONGEST,
     NEVER,
-    feeders,
     follow,
     is_king,
     next_card,
+    padded_cell_of,
     step_moving,
+    trace_feeders,
 )
-from .compiler.intrinsics import borrow, view
-from .compiler.jit import Record, inline, int64, kernel, routine, uint8
+from .compiler.intrinsics import borrow, local_array, local_copy, view
+from .compiler.jit import Record, inline, int64, kernel, routine, uint8, uint32
 
 
 def _floats(names: str, **parts: object) -> np.dtype:
@@ -80,11 +82,17 @@ POSITION = _floats(
     "last_round one_redeal two_redeals more_redeals stuck", layout=LAYOUT, chains=SUMMARY
 )
 MOVE_FEATURES, POSITION_FEATURES = MOVE.itemsize // 4, POSITION.itemsize // 4
-# The array `chains` holds those of the four gaps, and three to work in.
-_CHOSEN, _LINE, _EARLIER_LINE, CHAINS = range(4, 8)
-_TWELFTHS = np.arange(SUIT + 1) / 12
-_ALIGNED_COLUMN = np.arange(GAP, dtype=np.uint8) % SUIT + 1
-_IS_BELOW_KING = (_ALIGNED_COLUMN < SUIT).astype(np.uint8)
+# The array `chains` holds those of the four gaps, and two to work in.
+_CHOSEN, _EARLIER_LINE, CHAINS = range(4, 7)
+# Tables spare divisions. Stored weights also depend on where sums are rounded to float32.
+_FLAGS = np.array([0, 1], np.float32)
+_COUNTS = np.arange(LONGEST + 1)
+_HALF_ROOTS, _INVERSES = np.sqrt(_COUNTS) / 2, 1 / (1 + _COUNTS)
+_SOON = np.append(2 * _INVERSES[:NEVER], 0)
+_SIXTHS = (_COUNTS[: SUIT + 1] / 6).astype(np.float32)
+_FEW_MISSING = (8 / (8 + _COUNTS[: GAP + 1])).astype(np.float32)
+_TWELFTHS = np.maximum(np.arange(-SUIT, SUIT + 1), 0) / 12  # from -SUIT on
+_ALIGNED_COLUMN = np.where(_COUNTS < GAP, _COUNTS % SUIT + 1, ROW)[:CELLS].astype(np.uint8)
 
 
 @kernel
@@ -126,14 +134,14 @@ def describe_games(
 @routine
 def describe_position(board: Record, redeals_left: int, chains: np.ndarray, out: Record) -> None:
     """Like all that follow, this adds to a record of zeros. It leaves the gaps' `chains`."""
-    out.last_round, out.one_redeal = redeals_left == 0, redeals_left == 1
-    out.two_redeals, out.more_redeals = redeals_left >= 2, redeals_left > 2
+    out.last_round, out.one_redeal = _flag(redeals_left == 0), _flag(redeals_left == 1)
+    out.two_redeals, out.more_redeals = _flag(redeals_left >= 2), _flag(redeals_left > 2)
     out.stuck = legal_moves(board) == 0
     _describe_layout(board, out.layout)
     chains[_EARLIER_LINE].board.cells[0] = NO_CARD
     for gap in range(4):
         chains[gap].board = board
-        follow(chains[gap], gap, next_card(board, gap))
+        follow(chains[gap], gap, next_card(board, board.gaps[gap]), True)
         add_summary(chains[gap], 0.5, out.chains)
 
 
@@ -141,10 +149,10 @@ def describe_position(board: Record, redeals_left: int, chains: np.ndarray, out:
 def chain_of(board: Record, move: int, chains: np.ndarray) -> Record:
     """A move's chain. It is the gap's own, unless the move chooses a 2."""
     gap, card = gap_of(move), card_of(board, move)
-    if card == next_card(board, gap):
+    if card == next_card(board, board.gaps[gap]):
         return chains[gap]
     chains[_CHOSEN].board = board
-    follow(chains[_CHOSEN], gap, card)
+    follow(chains[_CHOSEN], gap, card, True)
     return chains[_CHOSEN]
 
 
@@ -163,8 +171,7 @@ def describe_line(
     own: Record, move: int, chains: np.ndarray, position: Record, earlier: Record, out: Record
 ) -> None:
     """What follows the move's `own` chain. `earlier` describes the move before, if there is one."""
-    line = chains[_LINE]
-    line.board = own.board
+    line = local_copy(own)
     _follow_other_gaps(line, gap_of(move), out.other_chains)
     if _is_same(line.board, chains[_EARLIER_LINE].board):  # chains often commute
         out.after_line = earlier.after_line
@@ -175,25 +182,29 @@ def describe_line(
 
 @inline
 def _is_same(board: Record, other: Record) -> bool:
-    differences = uint8(0)
-    for cell in range(np.uint64(CELLS)):
-        differences = uint8(differences | uint8(board.cells[cell] ^ other.cells[cell]))
+    differences = 0
+    for word in range(CELLS // 8):
+        differences |= view(board, np.int64)[word] ^ view(other, np.int64)[word]
     return differences == 0
 
 
 @inline
 def _follow_other_gaps(chain: Record, first_gap: int, out: Record) -> None:
-    board, done = chain.board, 1 << first_gap
-    for _ in range(3):
-        leftmost = 1 << 30
-        for gap in range(4):
-            cell = board.gaps[gap]
-            place = column_of(cell) << 8 | row_of(cell) << 2 | gap
-            leftmost = min(leftmost, place | (done >> gap & 1) << 29)
-        gap = leftmost & 3
-        done |= 1 << gap
-        follow(chain, gap, next_card(board, gap))
+    """A gap moves only in its own chain, so their order can be settled first."""
+    board, order = chain.board, local_array(4, np.int64)
+    for gap in range(4):
+        order[gap] = (gap == first_gap) << 8 | place_of(board.gaps[gap]) << 2 | gap
+    sort_four(order)
+    for turn in range(3):
+        gap = order[turn] & 3
+        follow(chain, gap, next_card(board, board.gaps[gap]), False)
         add_summary(chain, 0.5, out)
+
+
+@inline
+def place_of(cell: int) -> int:
+    """Cells in order from left to right, and then from the top down."""
+    return 4 * column_of(cell) + row_of(cell)
 
 
 @inline
@@ -207,7 +218,7 @@ def _describe_change(board: Record, before: Record, out: Record) -> None:
 def _describe_layout(board: Record, out: Record) -> None:
     """Most of the features' time goes here, so it counts in integers and avoids branches."""
     out.won = is_won(board)
-    out.few_missing = 8 / (8 + 4 * (board.ranks - 1) - board.locked)
+    out.few_missing = _FEW_MISSING[uint8(4 * (board.ranks - 1) - board.locked)]
     _describe_gaps(board, out)
     _describe_order(board, out)
     _describe_row_ends(board, out)
@@ -225,7 +236,7 @@ def _describe_gaps(board: Record, out: Record) -> None:
         after_runs += is_live & is_after_run(board, cell)
         in_first_column += is_first
         behind_gaps += left == GAP
-    out.live_gaps, out.gaps_after_runs = live / 2, after_runs
+    out.live_gaps, out.gaps_after_runs = _times(live, 0.5), after_runs
     out.first_column_gaps, out.gaps_behind_gaps = in_first_column, behind_gaps
 
 
@@ -233,16 +244,17 @@ def _describe_gaps(board: Record, out: Record) -> None:
 def _describe_order(board: Record, out: Record) -> None:
     """Loose cards with their follower behind them, and those whose King would end the row."""
     links = aligned = uint8(0)
-    for card in range(np.uint64(GAP - 1)):
-        follows = uint8(board.cell_of[card + np.uint64(1)] - board.cell_of[card]) == uint8(1)
-        links = uint8(links + (follows & _IS_BELOW_KING[card]))
-    for card in range(np.uint64(GAP)):
-        aligned = uint8(aligned + (uint8(column_of(board.cell_of[card])) == _ALIGNED_COLUMN[card]))
+    for card in range(CELLS):
+        cell = padded_cell_of(board, card)
+        is_link = uint8(cell - padded_cell_of(board, card - 1)) == uint8(1)
+        links = uint8(links + (is_link & IS_FOLLOWER[card]))
+        aligned = uint8(aligned + (uint8(cell & (ROW - 1)) == _ALIGNED_COLUMN[card]))
     last, locked_links, kings_at_end = board.ranks - 1, int64(board.locked), 0
     for row in range(4):
         locked_links -= board.runs[row] > 0
         kings_at_end += height_of(card_at(board, row * ROW + last)) == last - 1
-    out.links, out.aligned = (int64(links) - locked_links) / 4, (int64(aligned) - kings_at_end) / 4
+    out.links = _times(int64(links) - locked_links, 0.25)
+    out.aligned = _times(int64(aligned) - kings_at_end, 0.25)
 
 
 @inline
@@ -253,67 +265,91 @@ def _describe_row_ends(board: Record, out: Record) -> None:
         end = card_at(board, index * ROW + last)
         kings += is_king(board, end)
         queens += height_of(end) == last - 2
-        blocked = np.float32(blocked + _TWELFTHS[uint8(max(last - 1 - height_of(end), 0))])
+        blocked = np.float32(blocked + _TWELFTHS[uint8(SUIT + last - 1 - height_of(end))])
         behind = height_of(card_at(board, cell_of(board, index * SUIT + last - 1) + 1))
-        behind_kings = np.float32(behind_kings + _TWELFTHS[uint8(max(last - behind, 0))])
+        behind_kings = np.float32(behind_kings + _TWELFTHS[uint8(SUIT + last - behind)])
     out.kings_at_end, out.queens_at_end = kings, queens
     out.blocked_cards, out.cards_behind_kings = blocked, behind_kings
 
 
 @inline
 def _describe_runs(board: Record, out: Record) -> None:
-    last = board.ranks - 1
-    empty = full = fed = count = kings = twos = in_first_column = behind_kings = 0
+    last, trail_ends, missing = board.ranks - 1, local_array(4, np.uint8), local_array(4, np.int64)
+    empty = full = fed = kings = twos = in_first_column = behind_kings = 0
     for row in range(4):
         run = int64(board.runs[row])
-        front, longer_rows = row * ROW + run, 0
+        front, missing[row] = row * ROW + run, last - run
         empty += run == 0
         full += run == last
-        if run < last:
-            length, trail_end = feeders(board, front)
-            count += length
-            fed += trail_end == GAP
-            twos += height_of(trail_end) == 0
-            kings += is_king(board, card_at(board, front))
-            needed = cell_of(board, left_of(board, front) + 1)
-            in_first_column += (run > 0) & (column_of(needed) == 0)
-            behind_kings += (run > 0) & is_king(board, left_of(board, needed))
-        for other in range(4):
-            longer_rows += 4 * board.runs[other] + other > 4 * run + row
-        out.missing[uint8(longer_rows)] = (last - run) / 4
-    out.empty_rows, out.full_rows, out.feeders, out.fed_rows = empty, full, count / 8, fed
-    out.blocking_kings, out.blocking_twos = kings, twos
+        trail_ends[row] = card_at(board, row * ROW + run * (run < last))  # a full row: its 2
+        kings += is_king(board, int64(trail_ends[row]))
+        is_begun = (run > 0) & (run < last)
+        needed = cell_of(board, (left_of(board, front) + 1) * is_begun)
+        in_first_column += is_begun & (column_of(needed) == 0)
+        behind_kings += is_begun & is_king(board, left_of(board, needed))
+    out.empty_rows, out.full_rows, out.blocking_kings = empty, full, kings
     out.needed_in_first_column, out.needed_behind_kings = in_first_column, behind_kings
+    sort_four(missing)
+    for row in range(4):
+        out.missing[row] = _times(missing[row], 0.25)
+    out.feeders = _times(trace_feeders(board, trail_ends), 0.125)
+    for row in range(4):
+        fed += trail_ends[row] == GAP
+        twos += height_of(int64(trail_ends[row])) == 0
+    out.fed_rows, out.blocking_twos = fed, twos - full
 
 
-@routine
+@inline
+def sort_four(keys: np.ndarray) -> None:
+    """With no branch."""
+    a, b, c, d = int64(keys[0]), int64(keys[1]), int64(keys[2]), int64(keys[3])
+    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
+    a, b, c, d = min(a, c), min(b, d), max(a, c), max(b, d)
+    keys[0], keys[1], keys[2], keys[3] = a, min(b, c), max(b, c), d
+
+
+@inline
+def _flag(condition: bool) -> Any:
+    """A plain conversion would compile to a branch."""
+    return _FLAGS[uint8(condition)]
+
+
+@inline
+def _times(count: int, power_of_two: float) -> Any:
+    """This is exact, so it needs no detour through float64."""
+    return np.float32(count) * np.float32(power_of_two)
+
+
+@inline
 def add_summary(chain: Record, weight: float, out: Record) -> None:
-    out.length += weight * np.sqrt(chain.length) / 2
-    out.short += weight / (1 + chain.length)
-    out.locks += weight * chain.locks / 2
-    out.any_lock += weight * (chain.locks > 0)
+    """`weight` is a power of two."""
+    length, locks, left = uint32(chain.length), chain.locks, chain.last_left
+    out.length += weight * _HALF_ROOTS[length]
+    out.short += weight * _INVERSES[length]
+    out.locks += _times(locks, weight / 2)
+    out.any_lock += _flag(locks > 0) * np.float32(weight)
     out.lock_soon += weight * _soon(chain.first_lock)
-    out.openings += weight * chain.openings / 2
-    out.kings += weight * chain.kings
-    out.behind_king += weight * (chain.ending == BEHIND_KING)
-    out.behind_gap += weight * (chain.ending == BEHIND_GAP)
-    out.first_column += weight * (chain.ending == FIRST_COLUMN)
+    out.openings += _times(chain.openings, weight / 2)
+    out.kings += _times(chain.kings, weight)
+    out.behind_king += _flag((left != GAP) & (left != NO_CARD)) * np.float32(weight)
+    out.behind_gap += _flag(left == GAP) * np.float32(weight)
+    out.first_column += _flag(left == NO_CARD) * np.float32(weight)
 
 
 @inline
 def _soon(step: int) -> float:
-    return 0.0 if step >= NEVER else 2 / (1 + step)
+    return _SOON[uint8(step)]
 
 
-@routine
+@inline
 def _describe_cell(board: Record, cell: int, out: Record) -> None:
-    column, run, last = column_of(cell), board.runs[row_of(cell)], board.ranks - 1
-    out.column = (last - column) / 6
-    out.first, out.last, out.next_to_last = column == 0, column == last, column == last - 1
-    out.after_run = column == run
-    out.near_run = 1 / (1 + abs(column - run))
-    out.row_missing = (last - run) / 6
-    out.right_is_gap = card_at(board, cell + 1) == GAP
+    column, run, last = column_of(cell), board.runs[uint8(row_of(cell))], board.ranks - 1
+    out.column = _SIXTHS[uint8(last - column)]
+    out.first, out.after_run = _flag(column == 0), _flag(column == run)
+    out.last, out.next_to_last = _flag(column == last), _flag(column == last - 1)
+    out.near_run = _INVERSES[uint8(abs(column - run))]
+    out.row_missing = _SIXTHS[uint8(last - run)]
+    out.right_is_gap = _flag(card_at(board, cell + 1) == GAP)
 
 
 @routine
@@ -323,18 +359,18 @@ def _describe_card(board: Record, gap: int, card: int, out: Record) -> None:
     depth = board.ranks - 2 - height
     _describe_cell(board, source, out.source)
     _describe_cell(board, target, out.target)
-    out.is_two, out.is_king = height == 0, depth == 0
-    out.is_queen, out.is_jack = depth == 1, depth == 2
-    out.height, out.depth = height / 6, depth / 6
-    out.unlocks = is_locked(board, source)
-    out.aligned, out.overshoots = column_of(target) == height + 1, column_of(target) > height + 1
+    out.is_two, out.is_king = _flag(height == 0), _flag(depth == 0)
+    out.is_queen, out.is_jack = _flag(depth == 1), _flag(depth == 2)
+    out.height, out.depth = _SIXTHS[uint8(height)], _SIXTHS[uint8(depth)]
+    out.unlocks = _flag(is_locked(board, source))
+    out.aligned = _flag(column_of(target) == height + 1)
+    out.overshoots = _flag(column_of(target) > height + 1)
     if depth > 0:
-        out.leaves_follower = card_at(board, source + 1) == card + 1
-        out.joins_follower = card_at(board, target + 1) == card + 1
-        out.follower_blocks_run = is_after_run(board, cell_of(board, card + 1))
-    if column_of(source) > 0:
-        out.source_behind_king = is_king(board, card_at(board, source - 1))
-        out.source_behind_gap = card_at(board, source - 1) == GAP
+        out.leaves_follower = _flag(card_at(board, source + 1) == card + 1)
+        out.joins_follower = _flag(card_at(board, target + 1) == card + 1)
+        out.follower_blocks_run = _flag(is_after_run(board, cell_of(board, card + 1)))
+    out.source_behind_king = _flag(is_king(board, left_of(board, source)))
+    out.source_behind_gap = _flag(left_of(board, source) == GAP)
 
 
 @routine
@@ -342,23 +378,25 @@ def _describe_crossings(
     board: Record, gap: int, card: int, own: Record, chains: np.ndarray, out: Record
 ) -> None:
     """How the move's chain meets the other gaps'. Only cards of adjacent rank can clash."""
-    neighbours, rescue = 0, NEVER
-    for other in range(4):
-        chain = chains[other]
-        if other == gap:
-            continue
-        neighbours |= (chain.moved << 1) & ~TWOS | (chain.moved & ~TWOS) >> 1
+    anchor = card - 1 if height_of(card) > 0 else NO_CARD
+    follower = card + 1 if has_follower(board, card) else NO_CARD
+    moved, rescue, rescues = 0, NEVER, 0
+    for other in range(3):
+        chain = chains[uint8(other + (other >= gap))]
+        moved |= chain.moved
         rescue = min(rescue, step_moving(chain, own.last_left))
-        out.rescues += step_moving(own, chain.last_left) < NEVER
-        if height_of(card) > 0 and step_moving(chain, card - 1) < NEVER:
-            out.anchor_taken, out.anchor_taken_soon = 1, _soon(step_moving(chain, card - 1))
+        rescues += step_moving(own, chain.last_left) < NEVER
+        if step_moving(chain, anchor) < NEVER:
+            out.anchor_taken, out.anchor_taken_soon = 1, _soon(step_moving(chain, anchor))
             add_summary(chain, 1.0, out.anchor_chain)
-        if not is_king(board, card) and step_moving(chain, card + 1) < NEVER:
-            out.follower_coming, out.follower_coming_soon = 1, _soon(step_moving(chain, card + 1))
+        if step_moving(chain, follower) < NEVER:
+            out.follower_coming, out.follower_coming_soon = 1, _soon(step_moving(chain, follower))
             add_summary(chain, 1.0, out.follower_chain)
-    out.rescued, out.rescued_soon = rescue < NEVER, _soon(rescue)
+    out.rescues = rescues
+    neighbours = (moved << 1) & ~TWOS | (moved & ~TWOS) >> 1
+    out.rescued, out.rescued_soon = _flag(rescue < NEVER), _soon(rescue)
     clashes, first_clash = own.moved & neighbours, NEVER
     while clashes:
         clashing, clashes = pop_move(clashes)
-        first_clash = min(first_clash, own.step_of[clashing])
-    out.clash_soon, out.never_clashes = _soon(first_clash), first_clash == NEVER
+        first_clash = min(first_clash, step_moving(own, clashing))
+    out.clash_soon, out.never_clashes = _soon(first_clash), _flag(first_clash == NEVER)

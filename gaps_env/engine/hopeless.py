@@ -8,11 +8,10 @@ import numpy as np
 
 from .board import (
     CELLS,
+    column_of,
     has_follower,
     is_after_run,
     left_of,
-    legal_moves,
-    moves_into,
     pop_move,
     swap,
 )
@@ -31,7 +30,10 @@ _CAN_LOCK, _EXHAUSTED, _OVER_LIMIT = range(3)
 @routine
 def is_hopeless(board: Record, limit: int) -> bool:
     """Whether at most `limit` boards can be reached, and none of them has more locked cards."""
-    if locks_a_card(board, legal_moves(board)):
+    can_lock = False
+    for gap in range(4):
+        can_lock |= _would_lock(board, board.gaps[gap])
+    if can_lock:
         return False
     nothing = local_array(0, np.int64)
     quick_limit = limit if limit < _QUICK_LIMIT else _QUICK_LIMIT
@@ -43,12 +45,10 @@ def is_hopeless(board: Record, limit: int) -> bool:
 
 
 @inline
-def locks_a_card(board: Record, moves: int) -> bool:
-    """Whether one of the moves locks a card at once."""
-    locks = False
-    for gap in range(4):
-        locks |= is_after_run(board, board.gaps[gap]) & ((moves >> 4 * gap) & 15 != 0)
-    return locks
+def _would_lock(board: Record, cell: int) -> bool:
+    """Whether a gap in this cell takes a card, and locks it. A first-column gap always does."""
+    is_live = has_follower(board, left_of(board, cell)) | (column_of(cell) == 0)
+    return is_live & is_after_run(board, cell)
 
 
 @routine
@@ -78,11 +78,11 @@ def _explore(board: Record, limit: int, slots: np.ndarray, stored: np.ndarray) -
         gaps[level], cards[level] = gap, card
         # Only cards of adjacent rank get in each other's way, so a move wakes those two.
         sleepers &= ~(0b101 << card >> 1)
-        source = swap(board, gap, card)
+        cell = swap(board, gap, card)
         depth, live = depth + 1, 0
         if len(slots) == 0 or _remember(board, boards, slots, stored):
             boards += 1
-            if is_after_run(board, source) and moves_into(board, gap):
+            if _would_lock(board, cell):
                 return _CAN_LOCK
             if boards > limit:
                 return _OVER_LIMIT

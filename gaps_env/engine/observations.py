@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, redeal_action
+from .board import CELLS, GAP, ROW, SUIT, action_of, lay_out, redeal_for
 from .compiler.intrinsics import borrow, copy_bytes, local_array, mark_range
 from .compiler.jit import Record, inline, int64, kernel, uint8, uint32
 from .numbering import FIRST_SUIT_PLANE, LOCKED_PLANE, MAX_RANKS, PLANES, REDEALS_PLANE
@@ -45,7 +45,8 @@ def _write_planes(game: Record, ranks: int, out: np.ndarray) -> None:
     area, cards = 4 * ranks, local_array(CELLS, np.uint8)
     for cell in range(CELLS):
         cards[cell] = GAP
-    _write_cards(game, ranks, cards)
+    for row in range(4):
+        copy_bytes(cards, row * ranks, game.board.cells, row * ROW, ROW)
     for height in range(SUIT):
         mark_range(out, height * area, cards, height, GAP, SUIT)
     for suit in range(5):  # the gap comes after the last suit, among both cards and planes
@@ -61,14 +62,21 @@ def _write_planes(game: Record, ranks: int, out: np.ndarray) -> None:
 @inline
 def write_mask(game: Record, out: np.ndarray) -> None:
     """Mark the legal actions. A finished game marks the redeal, so that no mask is empty."""
-    board, moves = game.board, int64(game.moves)
-    actions, last_start = 0, redeal_action(board) - 8
+    if game.board.ranks == MAX_RANKS:
+        _write_mask(game, MAX_RANKS, out)
+    else:
+        _write_mask(game, game.board.ranks, out)
+
+
+@inline
+def _write_mask(game: Record, ranks: int, out: np.ndarray) -> None:
+    moves, actions, redeal = int64(game.moves), 0, redeal_for(ranks)
     for gap in range(4):
-        actions |= (moves >> 4 * gap & 15) << action_of(board, 4 * gap)
+        actions |= (moves >> 4 * gap & 15) << action_of(game.board, 4 * gap)
     for byte in range(8):  # on a small board, the last ones overlap
-        start = 8 * byte if 8 * byte < last_start else last_start
+        start = 8 * byte if 8 * byte < redeal - 8 else redeal - 8
         copy_bytes(out, start, _BITS_OF_BYTES, 8 * (actions >> start & 255), 8)
-    out[uint8(redeal_action(board))] = (moves == 0) | (moves >> REDEAL)
+    out[uint8(redeal)] = (moves == 0) | (moves >> REDEAL)
 
 
 @inline

@@ -18,7 +18,7 @@ from .board import (
     redeal_action,
 )
 from .compiler.jit import Record, atomic_kernel, inline, int64, routine, uint32
-from .hopeless import BOARD_LIMIT, is_hopeless, locks_a_card
+from .hopeless import BOARD_LIMIT, is_hopeless
 from .loops import is_shuttle, note_shuttle, shuttles_of
 from .numbering import SHUTTLE_LIMIT, RedealGaps
 from .shuffle import RANDOM, deal_round
@@ -82,7 +82,7 @@ def settle(game: Record) -> None:
     game.status, game.moves = PLAYING, moves | may_redeal << REDEAL
     if game.shuttles >= SHUTTLE_LIMIT:
         game.moves &= ~shuttles_of(board)
-    in_doubt = (game.redeals_left == 0) & game.end_when_hopeless & ~locks_a_card(board, moves)
+    in_doubt = (game.redeals_left == 0) & game.end_when_hopeless
     if is_won(board):
         game.status, game.moves = WON, 0
     elif game.moves == 0 or (in_doubt and is_hopeless(board, BOARD_LIMIT)):

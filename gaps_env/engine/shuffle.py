@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .board import CELLS, GAP, ROW, SUIT, is_locked, read_cells
-from .compiler.intrinsics import local_array
+from .board import CELLS, GAP, ROW, SUIT, card_at, read_cells
+from .compiler.intrinsics import copy_bytes, local_array
 from .compiler.jit import Record, inline, int64, routine, uint8
 
 AFTER_RUN, RANDOM, LAST_COLUMN = range(3)  # in the order of `RedealGaps`
@@ -50,17 +50,16 @@ def deal_round(board: Record, key: Any, round_number: int, gap_rule: int) -> Non
         for rank in range(ranks):
             position = suit * ranks + rank
             other = uint8(below(draw(seed, position), position + 1))
-            deck[position] = deck[other]
+            deck[uint8(position)] = deck[other]
             deck[other] = GAP if rank == 0 else suit * SUIT + rank - 1
 
-    loose = 0
-    for position in range(4 * ranks):
+    staying, loose = int64(gap_rule != RANDOM) << GAP, 0  # a set of cards
+    for row in range(4):
+        staying |= ((1 << board.runs[row]) - 1) << (card_at(board, row * ROW) & 63)
+    for position in range(np.uint64(4 * ranks)):
         card = deck[position]
         deck[uint8(loose)] = card
-        if card == GAP:
-            loose += gap_rule == RANDOM
-        else:
-            loose += board.locked == 0 or not is_locked(board, board.cell_of[uint8(card)])
+        loose += ~staying >> card & 1
 
     dealt = 0
     for row in range(4):
@@ -71,7 +70,6 @@ def deal_round(board: Record, key: Any, round_number: int, gap_rule: int) -> Non
         elif gap_rule == LAST_COLUMN:
             stop -= 1
             board.cells[stop] = GAP
-        for cell in range(first, stop):
-            board.cells[uint8(cell)] = deck[uint8(dealt)]
-            dealt += 1
+        copy_bytes(board.cells, first, deck, dealt, stop - first)
+        dealt += stop - first
     read_cells(board)

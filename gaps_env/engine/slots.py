@@ -15,10 +15,9 @@ from .board import (
     legal_moves,
     pop_move,
     redeal_action,
-    row_of,
 )
 from .chains import CHAIN
-from .compiler.intrinsics import borrow, local_array, local_copy, view
+from .compiler.intrinsics import borrow, local_array, local_copy, prefetch, view
 from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, routine
 from .episodes import take_stretch
 from .features import (
@@ -34,6 +33,8 @@ from .features import (
     describe_line,
     describe_move,
     describe_position,
+    place_of,
+    sort_four,
 )
 from .loops import is_shuttle, shuttles_of
 from .numbering import SHUTTLE_LIMIT
@@ -52,30 +53,28 @@ FEATURES = _FIRST_BRIEF + (REDEAL - _FULL_SLOTS) * _BRIEF
 @routine
 def _fill_slots(game: Record, board: Record, slots: np.ndarray) -> int:
     """List the legal fills as moves on `board`, a copy of the game's, and return their number."""
-    for last in range(1, 4):  # in reading order, so that sums do not round as the past has it
-        for gap in range(last, 0, -1):
-            before, after = board.gaps[gap - 1], board.gaps[gap]
-            board.gaps[gap - 1], board.gaps[gap] = min(before, after), max(before, after)
+    sort_four(board.gaps)  # in reading order, so that sums do not round as the past has it
     count, moves = 0, legal_moves(board) * (game.status == PLAYING)
     if game.shuttles >= SHUTTLE_LIMIT:
         moves &= ~shuttles_of(board)
-    while moves:
+    for gap in range(4):
+        cell = board.gaps[gap]
+        is_plain = (moves >> 4 * gap) & (column_of(cell) > 0)
+        slots[gap] = (1 - is_plain) << 30 | place_of(cell) << 10 | 4 * gap
+        count, moves = count + is_plain, moves & ~(is_plain << 4 * gap)
+    sort_four(slots)
+    while moves:  # those of 2s
         move, moves = pop_move(moves)
         target, source = board.gaps[gap_of(move)], cell_of(board, card_of(board, move))
-        kind = int64(column_of(target) == 0) + is_shuttle(board, move)
-        key = (kind << 12 | _place(target) << 6 | _place(source)) << 4 | move
+        kind = 1 + is_shuttle(board, move)
+        key = (kind << 12 | place_of(target) << 6 | place_of(source)) << 4 | move
         for earlier in range(count):
             slots[earlier], key = min(slots[earlier], key), max(slots[earlier], key)
         slots[count] = key
         count += 1
-    for slot in range(count):
+    for slot in range(REDEAL):
         slots[slot] &= 15
     return count
-
-
-@inline
-def _place(cell: int) -> int:
-    return 4 * column_of(cell) + row_of(cell)
 
 
 @inline
@@ -156,25 +155,33 @@ def _describe(
 ) -> None:
     board, slots = local_copy(game.board), local_array(SLOTS, np.int64)
     count = _fill_slots(game, board, slots)
-    _clear(out)
     _clear(view(position, np.float32))
+    _prefetch(out, 0, FEATURES // 2)
     describe_position(board, game.redeals_left, chains, position)
-    _put(view(position, np.float32), out, int64(0))
-    for slot in range(count):
-        move, earlier = moves[slot & 1], moves[~slot & 1]
+    _prefetch(out, FEATURES // 2, FEATURES)
+    _put(view(position, np.float32), out, 0)
+    for slot in range(min(count, _FULL_SLOTS)):
+        move, earlier, start = moves[slot & 1], moves[~slot & 1], POSITION_FEATURES + slot * _FULL
         _clear(view(move, np.float32))
-        if slot < _FULL_SLOTS:
-            start = POSITION_FEATURES + slot * _FULL
-            own = describe_move(board, slots[slot], chains, move)
-            describe_line(own, slots[slot], chains, position, earlier, move)
-            _put(view(move, np.float32)[: -2 * _LAYOUT], out, start + 1)
-            _put(view(move.after_line, np.float32), out, start + _FULL - _LAYOUT)
-        else:
-            start = _FIRST_BRIEF + (slot - _FULL_SLOTS) * _BRIEF
-            add_summary(chain_of(board, slots[slot], chains), 1.0, move.own_chain)
-            out[start + 1] = is_shuttle(board, slots[slot])
-            _put(view(move.own_chain, np.float32), out, start + 2)
+        own = describe_move(board, slots[slot], chains, move)
+        describe_line(own, slots[slot], chains, position, earlier, move)
         out[start] = 1
+        _put(view(move, np.float32)[: -2 * _LAYOUT], out, start + 1)
+        _put(view(move.after_line, np.float32), out, start + _FULL - _LAYOUT)
+    _clear(out[POSITION_FEATURES + min(count, _FULL_SLOTS) * _FULL :])
+    for slot in range(_FULL_SLOTS, count):
+        start, summary = _FIRST_BRIEF + (slot - _FULL_SLOTS) * _BRIEF, moves[0].own_chain
+        _clear(view(summary, np.float32))
+        add_summary(chain_of(board, slots[slot], chains), 1.0, summary)
+        out[start], out[start + 1] = 1, is_shuttle(board, slots[slot])
+        _put(view(summary, np.float32), out, start + 2)
+
+
+@inline
+def _prefetch(out: np.ndarray, start: int, stop: int) -> None:
+    """A batch's observations outgrow the cache, so they are fetched while the chains are played."""
+    for index in range(start, stop, 16):
+        prefetch(out, index)
 
 
 @inline

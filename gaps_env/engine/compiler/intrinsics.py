@@ -150,9 +150,8 @@ def mark_range(
         values = builder.load(_block(context, builder, source, args[2], cgutils.intp_t(0)), align=1)
         low, high, stride = (spread(builder, value, _BLOCK) for value in args[3:])
         inside = builder.icmp_unsigned("<", builder.sub(values, low), builder.sub(high, low))
-        on_step = builder.icmp_unsigned(
-            "==", builder.urem(values, stride), builder.urem(low, stride)
-        )
+        phase = spread(builder, builder.urem(args[3], args[5]), _BLOCK)
+        on_step = builder.icmp_unsigned("==", builder.urem(values, stride), phase)
         marks = builder.zext(builder.and_(inside, on_step), _BLOCK)
         builder.store(marks, _block(context, builder, target, args[0], args[1]), align=1)
 

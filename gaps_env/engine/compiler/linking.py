@@ -45,7 +45,7 @@ class _Unoptimised:
     def _get_module_for_linking(self) -> Any:
         if self._shared_module is None:
             ours: list[Any] = [self]
-            others = []  # Numba's own, which it links only if a call is there already
+            others: list[Any] = []  # Numba's own, which LLVM links only if a call is there already
             for library in ours:
                 for callee in library._linking_libraries:
                     if callee not in ours + others:
