@@ -34,6 +34,7 @@ from .engine.board import (
     row_of,
     slide,
 )
+from .engine.compiler.cache import cache_folder, require_cached
 from .engine.compiler.intrinsics import borrow, local_array, local_copy, prefetch, spread
 from .engine.compiler.jit import Record, inline, int64, intrinsic, kernel, routine, uint8, uint32
 from .engine.features import MOVE_FEATURES, POSITION_FEATURES

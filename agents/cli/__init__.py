@@ -21,6 +21,7 @@ COMMANDS = {
     "dataset": "write an agent's games as a Minari dataset",
     "export": "write a network as an ONNX file",
     "tune": "rebuild the search's learned tables",
+    "warmup": "compile everything now, so that no later start has to",
 }
 _USAGE = "usage: gaps COMMAND [options]    (gaps COMMAND --help lists the options)\n\n" + "\n".join(
     f"  {name:<11}{summary}" for name, summary in COMMANDS.items()

@@ -6,9 +6,11 @@ a full disk, and numbers its files through an index, so that two writers can swa
 
 import functools
 import hashlib
+import os
 import pickle
 import re
 import sys
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +24,19 @@ _config: Any = numba.config
 _ENGINE_FOLDER = Path(__file__).parent.parent
 _IS_COMPILED = re.compile(rb"^@((atomic_)?kernel|routine|inline|intrinsic)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_failures: list[Exception] = []
+_KEPT_SECONDS = 30 * 24 * 3600
+_failures: list[Exception] = []  # these turn the cache off
+_failed_writes: list[Exception] = []
+
+
+def cache_folder() -> Path:
+    return Path(_config.CACHE_DIR or platformdirs.user_cache_dir(), "gaps-env")
+
+
+def require_cached() -> None:
+    """Raise unless all that this process has compiled is on disk."""
+    for error in _failures + _failed_writes:
+        raise OSError(f"the cache cannot be written ({error}); NUMBA_CACHE_DIR says where it goes")
 
 
 def cache_on_disk(kernel: Any) -> None:
@@ -65,7 +79,9 @@ class KernelCache:
         runtime.rtsys.initialize(context)
         stored = b""
         with suppress(OSError, RuntimeError):
-            stored = self._path(signature, context.codegen()).read_bytes()
+            path = self._path(signature, context.codegen())
+            stored = path.read_bytes()
+            os.utime(path)  # it is still in use
         checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if checksum == hashlib.sha256(code).digest():
             return compiler.CompileResult._rebuild(context, *pickle.loads(code))
@@ -77,23 +93,38 @@ class KernelCache:
         if compiled.library.has_dynamic_globals:  # addresses that hold in this process alone
             return
         code = serialize.dumps(compiled._reduce())
-        with suppress(OSError, RuntimeError):  # with nowhere to write, every start compiles
+        try:
             path = self._path(signature, compiled.codegen)
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.parent.exists():
+                _prune()
+                path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(hashlib.sha256(code).digest() + code)
+        except (OSError, RuntimeError) as error:  # with nowhere to write, every start compiles
+            _failed_writes.append(error)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        cpu = codegen.magic_tuple()
-        build = (sys.version, numba.__version__, _config.BOUNDSCHECK, _config.OPT)
-        key = hashlib.sha256(repr((self._own_source, signature, cpu, build)).encode()).hexdigest()
-        root = Path(_config.CACHE_DIR or platformdirs.user_cache_dir())
-        return root / "gaps-env" / self._sources / f"{self._name}-{key[:16]}.bin"
+        build = (codegen.magic_tuple(), _config.BOUNDSCHECK, _config.OPT)
+        key = hashlib.sha256(repr((self._own_source, signature, build)).encode()).hexdigest()
+        return cache_folder() / self._sources / f"{self._name}-{key[:16]}.bin"
+
+
+def _prune() -> None:
+    """Delete the kernels of each version of the sources that nothing has loaded for a month."""
+    for folder in cache_folder().glob("[0-9a-f]" * 16):
+        with suppress(OSError):  # it may be another user's, or another process may be pruning
+            files = list(folder.glob("*.bin"))
+            # Released versions leave no mark but the time of their reading.
+            uses = [folder.stat().st_mtime, *(file.stat().st_atime for file in files)]
+            if max(uses) < time.time() - _KEPT_SECONDS:
+                for file in files:
+                    file.unlink()
+                folder.rmdir()
 
 
 @functools.cache
 def _digest_of_package(package: str) -> str:
     """Of all that a package's kernels are built from: the engine, and its own compiled modules."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
     for path in sorted(_ENGINE_FOLDER.rglob("*.py")):
         digest.update(path.read_bytes())
     for folder in getattr(sys.modules.get(package), "__path__", ()):
