@@ -21,10 +21,10 @@ from .deals import check_deal, unnumbered_key
 from .engine import rounds as engine
 from .engine.board import ROW
 from .engine.loops import blank_trails
-from .engine.numbering import MAX_RANKS, MIN_RANKS, read_fill
+from .engine.numbering import MAX_RANKS, MAX_REDEALS, MIN_RANKS, read_fill
 from .engine.slots import slot_actions_of
 from .extras import MissingExtraError
-from .formats.boards import read_board
+from .formats.boards import read_board, read_redeals_left
 from .rules import Rules, check_rules
 
 _STANDARD = Rules()
@@ -70,12 +70,15 @@ class Game:
     ) -> Self:
         """A game from a written board. `seed` fixes its shuffles, which are no numbered deal's.
 
-        By default `ranks` comes from the text, and all redeals are left.
+        By default `ranks` comes from the text, and so do the redeals left if it is a printed game.
         """
         rows = read_board(text, None if rules is None else check_rules(rules).ranks)
-        rules = replace(_STANDARD, ranks=len(rows[0])) if rules is None else rules
+        said = read_redeals_left(text)
+        if rules is None:
+            redeals = min(max(said or 0, _STANDARD.redeals), MAX_REDEALS)
+            rules = replace(_STANDARD, ranks=len(rows[0]), redeals=redeals)
         if redeals_left is None:
-            redeals_left = rules.redeals
+            redeals_left = rules.redeals if said is None else min(said, rules.redeals)
         redeals_left = check_int("redeals_left", redeals_left, 0, rules.redeals)
         cards = np.append(rows, redeals_left).astype(np.uint8)
         return cls.from_cards(cards, rules, seed, stop_loops=stop_loops)

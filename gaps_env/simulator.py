@@ -141,6 +141,10 @@ class Simulator:
 def _integers(name: str, given: Any, count: int, most: int) -> np.ndarray:
     """A checked `uint64` copy."""
     values = np.array(given)
+    if isinstance(given, list | tuple) and values.shape == (count,) and values.dtype.kind in "fO":
+        # NumPy finds no integer type for a list with small numbers and huge ones.
+        checked = (check_int(f"entry {i} of {name}", one, 0, most) for i, one in enumerate(given))
+        values = np.fromiter(checked, np.uint64)
     if values.shape != (count,) or (count and values.dtype.kind not in "iu"):
         raise InputError(
             f"{name} must be integers of shape ({count},), "

@@ -3,14 +3,16 @@
 import re
 import reprlib
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from ..cards import CARD_NAMES, GAP, card_number, name_cell, rank_and_suit
 from ..checks import InputError
 from ..rules import MAX_RANKS, MIN_RANKS
+from .columns import in_fixed_columns
 from .files import decode, parse_json
 from .layout import Table, find_cells
-from .spelling import count_cards, normalised, read_cell
+from .spelling import count_cards, is_gap, normalised, read_cell
 
 MAX_BOARD_BYTES = 1 << 16
 
@@ -32,15 +34,26 @@ def read_board(text: str | bytes, ranks: int | None = None) -> Rows:
     if text[:4] in (b"PK\3\4", "PK\3\4"):
         raise InputError("this is a zip file; save a spreadsheet as CSV first")
     text = decode(text) if isinstance(text, bytes) else text.lstrip("\ufeff")
+    table = _four_rows(_cells(text), text)
+    if not any(is_gap(cell) for row in table for cell in row):
+        table = in_fixed_columns(text) or table
     rows = [
         [_read_cell(cell, row, column) for column, cell in enumerate(line)]
-        for row, line in enumerate(_four_rows(_cells(text), text))
+        for row, line in enumerate(table)
     ]
     _check_shape(rows, ranks)
     if all(len(re.findall(rf"(?i)\b0?{rank}[CDHS♣♦♥♠]", text)) == 4 for rank in (0, 10)):
         raise InputError("with both 0 and 10, the ranks seem to count from 0; write them as 2 to K")
     _check_deck(rows)
     return rows
+
+
+def read_redeals_left(text: str | bytes) -> int | None:
+    """What a printed game says below its board."""
+    said = re.search(
+        r"(?i)\bredeals left:? ?(\d)\b", decode(text) if isinstance(text, bytes) else text
+    )
+    return int(said[1]) if said else None
 
 
 def _cells(text: str) -> Table:
@@ -93,8 +106,9 @@ def _four_rows(table: Table, text: str) -> Table:
         for number, cell in enumerate(cells, 1):
             if read_cell(cell) is None:
                 raise _unreadable(cell, f"cell {number}")
-        gaps = sum(read_cell(cell) == GAP for cell in cells)
-        hint = "; mark every gap, as --" if gaps < 4 else ""
+        cards = [card for cell in cells if (card := read_cell(cell)) not in (None, GAP)]
+        gaps, hint = len(cells) - len(cards), _what_is_missing(cards, (len(cells) + 3) // 4)
+        hint = f"; {hint}" if hint else "; mark every gap, as --" * (gaps < 4)
         raise InputError(
             "a flat board lists all its cells, which for a full deck are 48 cards and 4 gaps, but "
             f"this has {len(cells) - gaps} and {gaps}{hint}"
@@ -132,11 +146,10 @@ def _unreadable(cell: str, place: str) -> InputError:
 def _check_shape(rows: Rows, ranks: int | None) -> None:
     lengths = [len(row) for row in rows]
     if len(set(lengths)) > 1:
-        present = {card for row in rows for card in row}
-        absent = [
-            CARD_NAMES[card] for card in _deck(min(max(lengths), MAX_RANKS)) if card not in present
-        ]
-        hint = f"missing: {' '.join(absent)}" if 0 < len(absent) < 4 else "mark every gap, as --"
+        hint = (
+            _what_is_missing([card for row in rows for card in row], max(lengths))
+            or "mark every gap, as --"
+        )
         raise InputError(
             f"the rows must be equally long, but have {', '.join(map(str, lengths))} cells; {hint}"
         )
@@ -149,6 +162,12 @@ def _check_shape(rows: Rows, ranks: int | None) -> None:
         raise InputError("the board has no gaps; mark each of the four, as --")
     if ranks not in (None, lengths[0]):
         raise InputError(f"the board has rows of {lengths[0]}, but the rules have ranks={ranks}")
+
+
+def _what_is_missing(cards: Sequence[int | None], ranks: int) -> str:
+    """Nothing if many cards are, since the size is then in doubt."""
+    absent = [CARD_NAMES[card] for card in _deck(min(ranks, MAX_RANKS)) if card not in cards]
+    return f"missing: {' '.join(absent)}" if 0 < len(absent) < 4 else ""
 
 
 def _deck(ranks: int) -> list[int]:

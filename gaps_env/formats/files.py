@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,7 @@ from typing import Any
 from ..checks import InputError
 
 MAX_NESTING = 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_ANY_MESS = 100  # by default, text as full of marks as a quoted board is taken for noise
+_SECONDS_TO_REPLACE = 3
 
 
 def read_limited(path: str | os.PathLike[str], limit: int) -> bytes:
@@ -25,13 +25,10 @@ def read_limited(path: str | os.PathLike[str], limit: int) -> bytes:
 
 
 def decode(raw: bytes) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    import charset_normalizer  # here, because every start would pay for it
+    """Text from UTF-8 or Windows-1252, or from whatever its byte-order mark names."""
+    from bs4 import UnicodeDammit  # here, because every start would pay for it
 
-    text = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=_ANY_MESS).best()
-    if text is None:
-        raise InputError("this is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
-    return str(text).lstrip("\ufeff").rstrip("\x1a\0")
+    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def parse_json(text: str) -> Any:
@@ -86,9 +83,19 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
             file.write(raw)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, target)
+        _replace(partial, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows refuses for as long as someone is reading the old file."""
+    deadline = time.monotonic() + _SECONDS_TO_REPLACE
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(new, old)
+        time.sleep(0.02)
+    os.replace(new, old)

@@ -7,7 +7,7 @@ import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BOARD, WON, any_deal, any_rules, assert_same, legal_choices
+from support import BOARD, STUCK, WON, any_deal, any_rules, assert_same, legal_choices
 
 from gaps_env import Game, Rules, Simulator
 
@@ -180,3 +180,12 @@ def spoiled(place, value):
 def test_mistakes_are_named(mistake, reason):
     with pytest.raises(ValueError, match=reason):
         mistake(Simulator(), np.stack([Game.from_text(BOARD).cards] * 2))
+
+
+def test_small_and_huge_seeds_can_share_a_list():
+    sim, stuck = Simulator(Rules(ranks=4)), np.tile(Game.from_text(STUCK).cards, (2, 1))
+    each = [sim.step(stuck[:1], [28], seed).cards[0] for seed in (1, 2**63)]
+    np.testing.assert_array_equal(sim.step(stuck, [28, 28], seeds=[1, 2**63]).cards, each)
+    for wrong in ([1, 2**64], [-1, 2**63], [1, 0.5]):
+        with pytest.raises(ValueError, match=r"entry \d of seeds"):
+            sim.step(stuck, [28, 28], seeds=wrong)

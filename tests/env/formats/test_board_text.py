@@ -1,3 +1,4 @@
+import contextlib
 import json
 import re
 
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import BOARD, SAMPLES, WON, any_deal, any_rules
 
-from gaps_env import Game
+from gaps_env import Game, Rules
 from gaps_env.formats.boards import MAX_BOARD_BYTES
 
 
@@ -70,7 +71,7 @@ SPELLINGS = {
         name: lambda text, name=name: symbols(table(text, "\t")).encode(name)
         for name in ("utf-8-sig", "utf-16", "utf-32")
     },
-    "utf-16 with no mark": lambda text: text.encode("utf-16-le"),
+    "packed symbols": lambda text: (symbols(text).replace(" ", "") + "\n").encode(),
     "curly quotes": lambda text: table(text, "”,“", "", "“", "”").encode("cp1252"),
     "one line": lambda text: "Deal 3: " + " ".join(text.split()),
     "one line of cells": lambda text: table(text, ",").replace("\r\n", ","),
@@ -121,6 +122,38 @@ def test_any_deal_survives_any_spelling(rules, deal, spelling):
     assert Game.from_text(SPELLINGS[spelling](text)).to_text() == text
 
 
+def test_deal_24_is_not_taken_for_utf_16():
+    text = Game.deal(24).to_text()
+    assert Game.from_text(SPELLINGS["packed symbols"](text)).to_text() == text
+
+
+@given(any_rules, any_deal, st.sampled_from(["{:3}", "{:>4}", "{:<5}", "[{:3}]"]), st.booleans())
+@settings(max_examples=150)
+def test_blank_gaps_in_fixed_columns_are_read_or_refused_but_never_misread(
+    rules, deal, cell, strip
+):
+    text = Game.deal(deal, rules).to_text()
+    faces = nested(text.replace("T", "10" if cell != "{:3}" else "T"), lambda one: one.strip("-"))
+    lines = ["".join(map(cell.format, row)) for row in faces]
+    printed = "Deal 2H\n" + "\n".join(line.rstrip() if strip else line for line in lines)
+    is_plain = all(sum(map(bool, row)) > 1 for row in faces) and any(
+        "" in row[1:-4] for row in faces
+    )
+    with contextlib.nullcontext() if is_plain else contextlib.suppress(ValueError):
+        assert Game.from_text(printed).to_text() == text
+
+
+def test_a_printed_game_keeps_its_redeals_unless_the_caller_decides():
+    printed = str(Game.from_text(BOARD, redeals_left=0))
+    assert (
+        Game.from_text(printed).redeals_left == Game.from_text(printed.encode()).redeals_left == 0
+    )
+    assert Game.from_text(printed, redeals_left=1).redeals_left == 1
+    many = str(Game.deal(0, Rules(redeals=5)))
+    assert Game.from_text(many).redeals_left == 5
+    assert Game.from_text(many, Rules(redeals=1)).redeals_left == 1
+
+
 def test_a_row_of_nothing_but_gaps():
     text = "2C 3C 4C 2S\n-- -- -- --\n2D 3D 4D 3S\n2H 3H 4H 4S"
     for written in (text, table(text, ","), text.replace("--", "AS")):
@@ -144,7 +177,11 @@ def test_a_row_of_nothing_but_gaps():
         (WON.replace(" --", ""), "these have 3"),
         (table(WON, ",", "", ",", ""), "first column or the last"),
         ("", "this has 0"),
-        (" ".join(BOARD.split()[1:]), "48 cards and 4 gaps, but this has 47 and 4$"),
+        (" ".join(BOARD.split()[1:]), "48 cards and 4 gaps, but this has 47 and 4; missing: JD$"),
+        (BOARD.encode("utf-16-le"), "UTF-16 needs its byte-order mark"),
+        (b"\x89PNG\x81\x8d\x90", "this has 0"),
+        (BOARD.replace("--", ""), "mark every gap"),
+        (re.sub("(?m)^", "    ", WON.replace("--", "  ")), "these have 3"),
         ("\n".join(BOARD.replace("--", "").split()), "has no gaps; mark each"),
         (" ".join(BOARD.split()).replace("9C", "9 X"), "cell 50: cannot read '9'"),
         (BOARD.replace(" --\n", "/-- ").replace("\n", "/"), "12, 14, 13, 13 cells"),

@@ -13,9 +13,22 @@ def test_a_name_with_accents_survives_any_encoding(encoding):
     assert decode(text.encode(encoding)) == text
 
 
-def test_bytes_that_are_no_text_are_refused():
-    with pytest.raises(ValueError, match="not text"):
-        decode(b"\x89PNG\x81\x8d\x90")
+@pytest.mark.parametrize("text", ["", "# эксперимент\nsteps = 5\n", "# 実験\n", "7♥8♠\n"])
+def test_utf_8_is_never_taken_for_anything_else(text):
+    assert decode(text.encode()) == text
+
+
+def test_a_file_that_someone_is_reading_is_replaced_once_they_finish(tmp_path, monkeypatch):
+    replace, refusals = os.replace, [PermissionError(13, "Access is denied")] * 3
+
+    def as_on_windows(new, old):
+        if refusals:
+            raise refusals.pop()
+        replace(new, old)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    write_atomically(tmp_path / "checkpoint", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["new"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
