@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self, get_args
 
-import numpy as np
-
 from .checks import InputError, check_bool, check_choice, check_int, check_keys, check_real
-from .deals import ORDERED_SETS, deals_as_text, ordered_deals
+from .deals import ORDERED_SETS, ordered_deals
 from .puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules
 from .rules import RULE_NAMES, Rules, check_rules
 
@@ -67,12 +65,3 @@ class EnvOptions:
         check_keys("rule", base, RULE_NAMES)
         rules = Rules(**base | {name: others.pop(name) for name in RULE_NAMES if name in others})
         return cls(rules=rules, **others)
-
-
-def as_json_data(value: Any) -> Any:
-    """A keyword's value in a form that JSON can hold, and that means the same to the env."""
-    if isinstance(value, range):
-        return deals_as_text(value)
-    if isinstance(value, list | tuple):
-        return list(map(as_json_data, value))
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

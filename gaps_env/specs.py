@@ -1,9 +1,35 @@
 """What lets Gymnasium and Minari rebuild an env."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from enum import Enum
 from typing import Any
 
-from .options import as_json_data
+import numpy as np
+
+from .deals import deals_as_text
+
+
+class _SharedList(list[Any]):
+    """Every wrapper makes a deep copy of the spec, which takes seconds for many `starts`."""
+
+    def __deepcopy__(self, memo: Any) -> "_SharedList":
+        return self
+
+
+def _as_json_data(value: Any) -> Any:
+    """A keyword's value in a form that JSON can hold, and that means the same to the env."""
+    if isinstance(value, range):
+        return deals_as_text(value)
+    if isinstance(value, np.ndarray) and value.ndim:
+        return _SharedList(value.tolist())
+    if type(value) in (list, tuple):
+        return _SharedList(map(_as_json_data, value))
+    if isinstance(value, Mapping):
+        return {key: _as_json_data(one) for key, one in value.items()}
+    if isinstance(value, Enum):
+        return value.value
+    return value.item() if isinstance(value, np.ndarray | np.generic) else value
 
 
 class PortableSpec:
@@ -18,7 +44,7 @@ class PortableSpec:
     @spec.setter
     def spec(self, spec: Any) -> None:
         if spec is not None:
-            spec = replace(spec, kwargs={k: as_json_data(v) for k, v in spec.kwargs.items()})
+            spec = replace(spec, kwargs=_as_json_data(spec.kwargs))
         self._spec = spec
 
 

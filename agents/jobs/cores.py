@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -31,6 +32,8 @@ def run_on_cores(
     work: Callable[[Any], Any], jobs: Sequence[Any], workers: int
 ) -> Generator[tuple[int, Any], None, None]:
     _allow_many_pipes()
+    # With neither psutil nor pgrep, loky says this at length, and then kills the worker anyway.
+    warnings.filterwarnings("ignore", "Failed to kill subprocesses", module="loky")
     packed = PackedWork(work, same_disk=True)
     lifeline, our_end = multiprocessing.Pipe(duplex=False)
     everyone = [_Worker(packed, lifeline) for _ in range(workers)]

@@ -147,3 +147,12 @@ def test_a_file_system_with_no_locks_is_named_as_the_cause(tmp_path, monkeypatch
     (tmp_path / ".lock").touch()  # as a killed process leaves it
     with pytest.warns(match="has no locks"), exclusive(tmp_path / ".lock", Path("run")):
         pass
+
+
+@pytest.mark.slow
+def test_a_failure_comes_alone_with_neither_pgrep_nor_psutil(monkeypatch, recwarn):
+    monkeypatch.setattr("loky.backend.utils.psutil", None)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(ZeroDivisionError):
+        list(run_jobs(lambda seconds: time.sleep(seconds) or 1 / 0, [0, 60], workers=2))
+    assert [str(warning.message) for warning in recwarn] == []
