@@ -1,59 +1,77 @@
 """Any policy as an agent: an SB3 model, or a function on batches."""
 
-import inspect
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from gaps_env import Rules
 from gaps_env.checks import InputError, check_bool
-from gaps_env.compiled import Observer, observation_space
+from gaps_env.compiled import Observer
 from gaps_env.ids import options_of
+from gaps_env.options import STEP_LIMIT, EnvOptions
 
-from .interface import RESIGN, BatchedAgent, Setup, Tally, Turns, check_actions
+from .interface import RESIGN, SeededAgent, Setup, Tally, Turns, check_actions
+from .ppo.predictor import Predictor
+
+# An evaluation decides these for itself, so that all agents play the same games.
+_SET_ASIDE = ("deals", "shuffle_deals", "starts", "max_episode_steps")
+_NOT_OF_THE_GAME = (
+    "max_episode_steps",
+    "render_mode",
+    "autoreset_mode",
+    "threads",
+    "disable_env_checker",
+)
 
 
 def as_agent(
-    policy: Any, env: str, *, deterministic: bool = True, **keywords: Any
+    policy: Any, env: str, *, deterministic: bool = True, any_size: bool = False, **keywords: Any
 ) -> "PolicyAgent":
     """An agent that shows `policy` what `gym.make(env, **keywords)` would, and plays its actions.
 
-    `policy` is an SB3 or sb3-contrib model, whose `predict` gets `deterministic`, or a function
-    from batches of observations and masks to actions.
+    `policy` is an SB3 or sb3-contrib model, which samples unless it is `deterministic`, or a
+    function from batches of observations and masks to actions. With `any_size`, it also plays
+    boards of other `ranks` than its env's.
     """
     if not (hasattr(policy, "predict") or callable(policy)):
         raise InputError(f"a policy is an SB3 model or a function, not a {type(policy).__name__}")
-    return PolicyAgent(policy, env, check_bool("deterministic", deterministic), keywords)
+    options = options_of(env, **{k: v for k, v in keywords.items() if k not in _NOT_OF_THE_GAME})
+    if set_aside := [name for name in _SET_ASIDE if keywords.get(name) is not None]:
+        warnings.warn(
+            f"as_agent sets aside {' and '.join(set_aside)}: an evaluation plays the test deals "
+            f"for up to {STEP_LIMIT:,} steps, unless you give it deals= or max_steps=",
+            stacklevel=2,
+        )
+    if hasattr(policy, "predict"):
+        policy = Predictor(policy, options, check_bool("deterministic", deterministic))
+    return PolicyAgent(policy, env, options, check_bool("any_size", any_size))
 
 
-class PolicyAgent(BatchedAgent):
+class PolicyAgent(SeededAgent):
     """`evaluate` plays it in its own `env` and under its own `rules`, unless told otherwise."""
 
-    def __init__(
-        self, policy: Any, env: str, deterministic: bool, keywords: dict[str, Any]
-    ) -> None:
-        self._options = options_of(env, **keywords)
-        self.setup = self.env, self.rules = Setup(
-            env.removeprefix("gaps_env:"), self._options.rules
-        )
-        self._policy = policy
-        if hasattr(policy, "predict"):
-            self._policy = _Model(policy, observation_space(self._options), deterministic)
+    def __init__(self, policy: Any, env: str, options: EnvOptions, any_size: bool) -> None:
+        self._policy, self._options = policy, replace(options, starts=None)
+        self._any_size = any_size or options.observation == "features"
+        self.setup = self.env, self.rules = Setup(env.removeprefix("gaps_env:"), options.rules)
         self.counters = Tally("evaluations")
-        self.reset()
+        super().__init__()
 
     def prepare(self, rules: Rules) -> None:
-        if rules.ranks != self.rules.ranks and self._options.observation != "features":
+        if rules.ranks != self.rules.ranks and not self._any_size:
             raise InputError(
-                f"this policy sees boards of ranks={self.rules.ranks}, not {rules.ranks}"
+                f"this policy sees boards of ranks={self.rules.ranks}, not {rules.ranks}; if it "
+                "takes any size, give as_agent any_size=True"
             )
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
+        super().reset_batch(seeds)
         self.counters.start_batch(len(seeds))
         self._observer = Observer(len(seeds), self._options)
-        if isinstance(self._policy, _Model):
+        if isinstance(self._policy, Predictor):
             self._policy.forget(len(seeds))
 
     def act_batch(self, turns: Turns) -> np.ndarray:
@@ -66,8 +84,7 @@ class PolicyAgent(BatchedAgent):
         asked = rows[masks.sum(1) > 1] if self._options.skip_forced else rows
         if len(asked):
             self.counters.add("evaluations", turns.games[asked])
-            games = (turns.games[asked],) if isinstance(self._policy, _Model) else ()
-            answer = self._policy(seen[asked], masks[asked], *games)
+            answer = self._ask(seen[asked], masks[asked], turns.take(asked))
             choices[asked] = check_actions(answer, len(asked), masks.shape[1])
         actions = meanings[rows, choices.clip(0)]
         if self._options.observation != "features":  # what is masked there must do nothing here
@@ -75,44 +92,7 @@ class PolicyAgent(BatchedAgent):
             actions[is_barred] = turns.masks[is_barred].argmin(1)
         return np.where(choices == RESIGN, RESIGN, actions)
 
-
-class _Model:
-    """Gives an SB3 model its masks, its normalisation and its memory of each game."""
-
-    def __init__(self, model: Any, space: spaces.Box, deterministic: bool) -> None:
-        self._model, self._deterministic = model, deterministic
-        self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
-        self._space = wanted = getattr(model, "observation_space", space)
-        if isinstance(wanted, spaces.Dict) and wanted.keys() == {"observation", "action_mask"}:
-            wanted = wanted["observation"]
-        if wanted.shape not in (space.shape, (space.low.size,)):
-            if not hasattr(model, "settings"):  # our own models take planes and cards alike
-                raise InputError(
-                    f"the model takes observations of shape {wanted.shape}, but this env gives "
-                    f"{space.shape}; give as_agent the id and keywords that it was trained with"
-                )
-            wanted = space
-        self._shape = wanted.shape
-
-    def forget(self, games: int) -> None:
-        self._games, self._memory = games, list[np.ndarray]()
-
-    def __call__(self, observations: np.ndarray, masks: np.ndarray, games: np.ndarray) -> Any:
-        seen: Any = observations.reshape(-1, *self._shape)
-        if isinstance(self._space, spaces.Dict):
-            seen = {"observation": seen, "action_mask": masks}
-        if normaliser := getattr(self._model, "get_vec_normalize_env", lambda: None)():
-            seen = normaliser.normalize_obs(seen)
-        actions, state = self._model.predict(
-            seen,
-            state=tuple(part[:, games] for part in self._memory) or None,
-            deterministic=self._deterministic,
-            **({"action_masks": masks} if self._takes_masks else {}),
-        )
-        if state is not None:  # a recurrent model's is (layers, games, units), and starts at zero
-            self._memory = self._memory or [
-                np.zeros((len(part), self._games, part.shape[2]), part.dtype) for part in state
-            ]
-            for kept, part in zip(self._memory, state, strict=True):
-                kept[:, games] = part
-        return actions
+    def _ask(self, seen: np.ndarray, masks: np.ndarray, turns: Turns) -> Any:
+        if isinstance(self._policy, Predictor):
+            return self._policy(seen, masks, turns.games, self.random_fractions(turns))
+        return self._policy(seen, masks)

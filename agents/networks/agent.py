@@ -133,18 +133,18 @@ class NetworkAgent(SeededAgent):
         """Probabilities `(batch, actions)` and values `(batch,)` for `cards` observations.
 
         By default the rules are those of the training, and the masks are `Gaps-v0`'s.
+        A finished game has nothing left to earn, so its value is 0.
         """
         rules = self.settings.rules if rules is None else rules
         cards = check_cards(cards, rules)
-        masks = (
-            masks_of(games_from_cards(cards, rules), rules) if masks is None else np.asarray(masks)
-        )
+        games = games_from_cards(cards, rules)
+        masks = masks_of(games, rules) if masks is None else np.asarray(masks)
         if masks.shape != (len(cards), rules.num_actions) or not masks.any(1).all():
             raise InputError(
                 f"masks must have the shape {len(cards), rules.num_actions}, and no empty row"
             )
         logits, values = self._forward(cards, rules)
-        return _softmax(np.where(masks, logits, -np.inf)), values
+        return _softmax(np.where(masks, logits, -np.inf)), np.where(games["moves"] != 0, values, 0)
 
     @torch.inference_mode()
     def _forward(
