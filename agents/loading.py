@@ -51,7 +51,7 @@ def _maker_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
         return pkgutil.resolve_name(f"{__package__}.{_CLASSES[str(name)]}")
     if str(name).endswith(".py") and not os.path.isdir(name):
         raise InputError(f"name the agent's class too, as in {name}:Class")
-    if name in SHIPPED_NETWORKS or os.path.exists(name):
+    if is_stored(name):
         return partial(_network_agent, name)
     if name in ("unguided", "guided"):  # these names are newer than some users' runs
         return _unguided if name == "unguided" else _guided
@@ -61,6 +61,11 @@ def _maker_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
     if not callable(make := import_plugin(str(name))):
         raise InputError(f"{name} is not a class or function that makes an agent")
     return make
+
+
+def is_stored(name: str | os.PathLike[str]) -> bool:
+    """Whether a name stands for a network's weights."""
+    return name in SHIPPED_NETWORKS or os.path.exists(name)
 
 
 def takes_option(name: str, option: str) -> bool:

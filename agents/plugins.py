@@ -1,5 +1,6 @@
 """Users' own agents and networks, named as `module:Name` or `file.py:Name`."""
 
+import ast
 import hashlib
 import importlib.abc
 import importlib.util
@@ -117,23 +118,46 @@ def line_in_plugin(error: BaseException) -> str | None:
     return None
 
 
-def users_sources(plugin: str | None = None) -> Sources:
-    """The plugins and what they imported from their folders, or all that may be one `plugin`'s."""
-    own, sources = plugin and module_name(plugin), {}
+def users_sources() -> Sources:
+    """The plugins, and what they imported from their folders."""
+    sources = {}
     for name, module in list(sys.modules.items()):
         file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
         if not isinstance(file, str) or not file.endswith(".py"):
             continue
-        if name.startswith(_FILE_PREFIX):
-            is_users = own in (None, name)
-        else:
-            depth = name.count(".") + file.endswith("__init__.py")
-            is_users = top not in ("gaps_env", "gaps_agents", "__main__", "__mp_main__") and (
-                name == own or not _folders.isdisjoint(Path(file).parents[depth : depth + 1])
-            )
+        depth = name.count(".") + file.endswith("__init__.py")
+        is_users = top not in ("gaps_env", "gaps_agents", "__main__", "__mp_main__") and (
+            name.startswith(_FILE_PREFIX)
+            or not _folders.isdisjoint(Path(file).parents[depth : depth + 1])
+        )
         if is_users and os.path.isfile(file):
             sources[name] = file, Path(file).read_bytes()
     return sources
+
+
+def sources_of(plugin: str) -> list[bytes]:
+    """A plugin's source, and that of the user's modules which it imports, however indirectly.
+
+    Names in import statements and in strings count, so the other plugins in use make no difference.
+    """
+    own, sources = module_name(plugin), users_sources()
+    if (
+        (file := getattr(sys.modules.get(own), "__file__", None))
+        and file.endswith(".py")
+        and os.path.isfile(file)
+    ):
+        sources[own] = file, Path(file).read_bytes()
+    reached = [own] if own in sources else []
+    for name in reached:
+        words = set(name.split("."))
+        for node in ast.walk(ast.parse(sources[name][1])):
+            if isinstance(node, ast.alias | ast.ImportFrom | ast.Constant):
+                texts = (str(getattr(node, part, "")) for part in ("name", "module", "value"))
+                words.update(word for text in texts for word in re.split(r"[.:]", text))
+        reached += [
+            one for one in sorted(sources) if one not in reached and set(one.split(".")) <= words
+        ]
+    return [sources[name][1] for name in reached]
 
 
 def provide_sources(sources: Sources) -> None:

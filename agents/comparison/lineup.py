@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..interface import offers_of
-from ..loading import BUILT_IN, split_options, takes_option
-from ..plugins import is_plugin_name, users_sources
+from ..loading import BUILT_IN, is_stored, split_options, takes_option
+from ..plugins import is_plugin_name, sources_of
 from ..run_folder import describe_settings, group_by_seed, runs_in
 from ..settings import Settings
 
@@ -38,8 +38,13 @@ def seed_groups(agents: Mapping[str, Any]) -> dict[str, list[str]]:
     """The names that differ in a training seed alone, under a name for what they share.
 
     These are runs with the same settings and options, and agents with an option called `seed`.
+    What a user's code returns says nothing of the method, even if it holds a run's network.
     """
-    trained = {name: own for name in agents if (own := offers_of(agents[name]).settings)}
+    trained = {
+        text: own
+        for text, agent in agents.items()
+        if (own := offers_of(agent).settings) and is_stored(split_options(text)[0])
+    }
     methods = group_by_seed(trained.items())
     others = list(methods) if len(methods) > 1 else [Settings()]
     labels = {
@@ -54,7 +59,11 @@ def seed_groups(agents: Mapping[str, Any]) -> dict[str, list[str]]:
         if seed is not None:
             shared = [labels.get(text, name), *(f"{key}={options[key]}" for key in sorted(options))]
             groups.setdefault(",".join(shared), {}).setdefault(seed, text)
-    return {label: list(group.values()) for label, group in groups.items() if len(group) > 1}
+    return {
+        f"{label} (seeds)" if label in agents else label: list(group.values())
+        for label, group in groups.items()
+        if len(group) > 1
+    }
 
 
 def fingerprint(text: str) -> str:
@@ -69,6 +78,6 @@ def fingerprint(text: str) -> str:
             for status in map(Path.stat, filter(Path.is_file, inside)):
                 digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
         elif is_plugin_name(part):
-            for _, source in sorted(users_sources(part).values()):
+            for source in sources_of(part):
                 digest.update(source)
     return digest.hexdigest()

@@ -10,6 +10,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,23 +28,25 @@ from .results import OUTCOME, Results, joined
 
 FORMAT, VERSION = "gaps-journal", 1
 SECONDS_BETWEEN_SAVES = 5  # so a short evaluation that ends well never touches the disk
-_LONGEST_HEADER = 1000
+_HEADER, _LONGEST_HEADER = json.dumps({"format": FORMAT, "version": VERSION}), 1000
 _FIELDS = OUTCOME.names or ()
 
 Row = dict[str, Any]
 
 
 class Journal:
-    """A context manager. Unless it is to be kept, its file, if any, goes once all ends well."""
+    """A context manager. Unless it is to be kept, its file loses the games that were used."""
 
     def __init__(self, path: Path | None, *, keep: bool = True) -> None:
         self.path, self._keep = path, keep
         self._rows: dict[str, list[Row]] = defaultdict(list)
         self._unsaved: list[Row] = []
-        self._saved_at, self._has_warned = time.monotonic(), False
+        self._saved_at, self._has_warned, self._has_resumed = time.monotonic(), False, False
+        self._unused: dict[tuple[str, str], set[int]] = defaultdict(set)  # by agent and env
         if path is not None and path.is_file() and path.stat().st_size:
             for row in read_journal(path):
                 self._rows[row["terms"]].append(row)
+                self._unused[row["agent"], row["env"]].update(row["games"]["deal"])
 
     @classmethod
     def for_command(cls, out: Path | None, *terms: object) -> Self:
@@ -52,16 +55,19 @@ class Journal:
         return cls(out or passing, keep=out is not None)
 
     def __enter__(self) -> Self:
-        if self._rows and not self._keep:
-            warnings.warn(f"resuming from {self.path}; delete it to start afresh", stacklevel=2)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         if self.path is None:
             return
         if kind is None and not self._keep:
+            rows = chain(*self._rows.values())
+            unused = [row for row in rows if self._unused[row["agent"], row["env"]]]
             with suppress(OSError):
-                self.path.unlink()
+                if unused:
+                    write_atomically(self.path, _HEADER + _lines(unused))
+                else:
+                    self.path.unlink()
             return
         self.save()
         if kind is not None and self.path.exists() and not self._unsaved:
@@ -81,7 +87,10 @@ class Journal:
             self._add(row | {"games": games, "actions": part.actions})
 
         earlier = [_results(row, terms["rules"]) for row in self._rows.get(key, [])]
-        return Entry(terms, earlier, add)
+        if earlier and not self._keep and not self._has_resumed:
+            warnings.warn(f"resuming from {self.path}; delete it to start afresh", stacklevel=2)
+            self._has_resumed = True
+        return Entry(terms, earlier, add, self._unused[name, terms["env"]])
 
     def _add(self, row: Row) -> None:
         self._unsaved.append(row)
@@ -93,13 +102,12 @@ class Journal:
         self._saved_at = time.monotonic()
         if self.path is None or not self._unsaved:
             return
-        lines = "".join(f"\n{json.dumps(row, separators=(',', ':'))}" for row in self._unsaved)
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if not self.path.exists() or not self.path.stat().st_size:
-                write_atomically(self.path, json.dumps({"format": FORMAT, "version": VERSION}))
+                write_atomically(self.path, _HEADER)
             with open(self.path, "ab") as file:
-                file.write(lines.encode())
+                file.write(_lines(self._unsaved).encode())
             self._unsaved.clear()
         except OSError as error:
             if not self._has_warned:
@@ -111,9 +119,13 @@ class Entry:
     """One agent's games under one set of terms."""
 
     def __init__(
-        self, terms: dict[str, Any], earlier: list[Results], on_batch: Callable[[Results], None]
+        self,
+        terms: dict[str, Any],
+        earlier: list[Results],
+        on_batch: Callable[[Results], None],
+        unused: set[int],
     ) -> None:
-        self._terms, self._parts, self._on_batch = terms, earlier, on_batch
+        self._terms, self._parts, self._on_batch, self._unused = terms, earlier, on_batch, unused
 
     def unplayed(self, deals: Sequence[int]) -> Sequence[int]:
         if not self._parts:
@@ -129,9 +141,14 @@ class Entry:
         if unplayed:
             how |= {"on_progress": on_progress, "on_batch": self._on_batch}
             self._parts.append(evaluate(agent, deals=unplayed, **self._terms, **how))
+        self._unused.difference_update(deals)
         known = joined(self._parts)
         numbers, firsts = np.unique(known.games["deal"], return_index=True)
         return known.take(firsts[np.searchsorted(numbers, deals)].tolist())
+
+
+def _lines(rows: Sequence[Row]) -> str:
+    return "".join(f"\n{json.dumps(row, separators=(',', ':'))}" for row in rows)
 
 
 def read_journal(path: Path) -> list[Row]:
@@ -147,7 +164,7 @@ def read_journal(path: Path) -> list[Row]:
                 row = json.loads(line)
                 part = _results(row, Rules())
                 if part.actions is None or len(part.actions) == len(part.games):
-                    rows.append(row | {"terms": str(row["terms"])})
+                    rows.append(row | {key: str(row[key]) for key in ("agent", "env", "terms")})
     return rows
 
 

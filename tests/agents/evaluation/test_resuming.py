@@ -118,6 +118,34 @@ def test_kept_games_count_only_under_the_same_terms(gaps, change, played):
     assert Path("kept.csv").read_text() == Path("fresh.csv").read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("other", ["--envs GapsPuzzle-7-v0 --games 2", "--games 2"])
+def test_saved_games_go_only_once_all_of_them_were_used(gaps, other):
+    line = "benchmark fragile.py:Agent --workers 1 --envs GapsPuzzle-5-v0 --games 40"
+    Path("trouble").write_text("raise KeyboardInterrupt")
+    gaps(line)
+    Path("trouble").unlink()
+    assert ("resuming" in gaps(f"{line} {other}").err) == (other == "--games 2")
+    before = games_played()
+    assert (gaps(line).status, games_played() - before, os.listdir("runs")) == (0, 20, [])
+
+
+@pytest.mark.slow
+def test_an_agent_starts_afresh_for_its_own_helpers_but_not_for_its_neighbours(gaps, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr("gaps_agents.plugins._folders", set())
+    Path("kept_a.py").write_text(f"import kept_helper\n{FRAGILE}")
+    Path("kept_b.py").write_text(f"import kept_extra\n{FRAGILE}")
+    Path("kept_helper.py").write_text("from kept_deep import *")
+    Path("kept_deep.py").touch(), Path("kept_extra.py").touch()
+    flags = "--games 3 --max-steps 2 --workers 1 --out k.jsonl"
+    gaps(f"evaluate kept_a:Agent {flags}"), gaps(f"evaluate kept_a:Agent kept_b:Agent {flags}")
+    assert games_played() == 6
+    Path("kept_deep.py").write_text("# changed")
+    gaps(f"evaluate kept_a:Agent kept_b:Agent {flags}")
+    assert games_played() == 9
+
+
 def test_a_full_disk_still_shows_the_results(gaps, monkeypatch):
     def no_room(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
