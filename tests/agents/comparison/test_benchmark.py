@@ -93,10 +93,10 @@ def wins_of_seeds(rates, luck):
 def test_an_interval_covers_the_seeds_as_well_as_the_deals():
     luck = np.random.default_rng(0).random(400)
     rates = np.linspace(0.3, 0.7, 10)
-    of_deals, of_seeds = np.sqrt(0.18 / 400), rates.std() / np.sqrt(10)
+    of_deals, of_seeds = 1.96 * np.sqrt(0.25 / 400), 2.262 * rates.std(ddof=1) / np.sqrt(10)
     low, high = method_interval(wins_of_seeds(rates, luck))
-    assert high - low == pytest.approx(2 * 1.96 * np.hypot(of_deals, of_seeds), rel=0.08)
-    low, high = method_interval(wins_of_seeds([0.5, 0.51], luck))
+    assert high - low == pytest.approx(2 * np.hypot(of_deals, of_seeds), rel=0.08)
+    low, high = method_interval(wins_of_seeds([0.5, 0.505, 0.51], luck))
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(0.25 / 400), rel=0.08)
     assert method_interval(np.ones((3, 400), bool)) == wilson_interval(400, 400)
 
@@ -110,6 +110,42 @@ def test_a_comparison_shares_the_deals_but_not_the_seeds():
     erratic = wins_of_seeds([0.3, 0.55, 0.8], luck)
     low, high = compare_methods(erratic, erratic)["interval"]
     assert low < -0.2 < 0.2 < high
+
+
+@pytest.mark.parametrize("wins", [1, 97, 100])
+def test_one_more_loss_moves_an_interval_a_little_and_downwards(wins):
+    won = np.tile(np.arange(100) < wins, (5, 1))
+    fewer, rival = won.copy(), ~won
+    fewer[0, 0] = False
+    assert method_interval(won) == wilson_interval(wins, 100)
+    for interval_of in (method_interval, lambda one: compare_methods(one, rival)["interval"]):
+        before, after = np.array(interval_of(won)), np.array(interval_of(fewer))
+        assert -1 <= after[0] <= before[0] < after[1] <= 1
+        assert abs(after - before).max() < 0.006
+
+
+def test_intervals_over_wild_seeds_stay_within_bounds():
+    wild = wins_of_seeds([0, 1], np.linspace(0, 0.99, 50))
+    assert method_interval(wild) == (0, 1)
+    assert compare_methods(wild, ~wild)["interval"] == [-1, 1]
+
+
+@pytest.mark.slow
+def test_what_a_users_code_returns_does_not_make_it_a_seed_of_a_run(gaps):
+    from gaps_agents.networks import storage
+
+    stored = storage.load_policy(SAMPLES / "run-v1")
+    for seed in (0, 1):
+        settings = stored.settings.changed({"seed": seed})
+        storage.save(Path(f"s{seed}"), settings, {}, network=stored.part("network"))
+    Path("mine.py").write_text(
+        "from gaps_agents import load\n"
+        "def planner(): return load('s1', beam=2)\n"
+        "def make(seed=0): return load('s0')\n"
+    )
+    names = "s0 mine.py:planner mine.py:make,seed=0 mine.py:make,seed=1 mine.py:make"
+    report = json.loads(gaps(f"benchmark {names} --envs {ENVS[0]} --games 2 --json").out)
+    assert [len(method["agents"]) for method in report["methods"]] == [1, 1, 2, 1]
 
 
 def test_the_first_report_still_makes_its_tables():
