@@ -20,10 +20,15 @@ FORMAT, VERSION = "gaps-puzzles", 1
 Lists = Mapping[tuple[int, str], Sequence[int]]  # rising deal numbers, by ranks and set
 
 
+def one_round(ranks: int) -> Rules:
+    """The puzzles' rules, at any size."""
+    return Rules(ranks=ranks, redeals=0, twos_move=False)
+
+
 def puzzle_rules(ranks: int) -> Rules:
     if check_int("ranks", ranks, 0) not in PUZZLE_RANKS:
         raise InputError(f"puzzles have ranks of {PUZZLE_RANKS}, not {ranks}")
-    return Rules(ranks=ranks, redeals=0, twos_move=False)
+    return one_round(ranks)
 
 
 def puzzle_deals(ranks: int, name: str) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ from gaps_env import Game, Rules
 from gaps_env.checks import InputError, check_choice, check_int
 from gaps_env.deals import FIRST_TRAINING_DEAL, ORDERED_SETS, hash_words
 from gaps_env.lines import play_legal_part
+from gaps_env.puzzles import one_round
 
 from ..jobs.running import run_jobs
 from .solving import solve
@@ -46,7 +47,7 @@ def make_puzzles(
     line is shorter. `seed` picks the training deals; `"validation"` and `"test"` go in order.
     """
     count, seed = check_int("count", count, 1, MAX_PUZZLES), check_int("seed", seed, 0)
-    rules = Rules(ranks=ranks, redeals=0, twos_move=False)
+    rules = one_round(ranks)
     work = partial(_solve_deals, rules, None if moves is None else check_int("moves", moves, 1))
     first = FIRST_TRAINING_DEAL + hash_words("puzzles", seed) % 2**62
     sets = {"train": range(first, first + 2**32)} | ORDERED_SETS
