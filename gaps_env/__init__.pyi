@@ -1,3 +1,4 @@
+from . import text as text
 from .checks import InputError as InputError
 from .env import GapsEnv as GapsEnv
 from .game import Game as Game
@@ -8,6 +9,7 @@ from .records import load_record as load_record
 from .records import save_record as save_record
 from .rules import Rules as Rules
 from .simulator import Simulator as Simulator
+from .text.wrapper import TextWrapper as TextWrapper
 from .vector import GapsVectorEnv as GapsVectorEnv
 from .wrappers import MaskInObservation as MaskInObservation
 

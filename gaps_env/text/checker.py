@@ -1,0 +1,82 @@
+"""Judging a reply by playing its answer."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..checks import InputError, check_bool
+from ..formats.boards import read_board
+from ..game import Game, check_game
+from ..lines import play_text
+from ..puzzles import one_round
+from ..rules import Rules
+from .replies import CUT_OFF, NO_ANSWER, answer_in
+
+_MOST_WITHOUT_A_WIN = 0.5
+
+
+class Score(NamedTuple):
+    """What came of a reply."""
+
+    won: bool
+    reward: float
+    moves: list[int]
+    """The actions of the answer's legal part."""
+    error: str | None
+    """Why the answer stopped early, or why there is none."""
+
+
+def score(game: Game, reply: Any, *, partial: bool = False) -> Score:
+    """Play a reply's answer, up to its first redeal, on a copy of the game. No reply raises.
+
+    `reply` is text, a chat message, or a list of them. The reward is 1 for a win. With `partial`,
+    any other reply gets up to 0.5, for the share of the unlocked cards that it has locked.
+    """
+    partial = check_bool("partial", partial)
+    after, moves, error = check_game("score", game).copy(), [], None
+    try:
+        for action in play_text(after, answer_in(reply)):
+            moves.append(action)
+            if action == game.rules.redeal_action:
+                break
+        if not moves:
+            error = "the answer holds no move"
+    except InputError as refusal:
+        error = str(refusal)
+    if after.won and error is None:  # with more after the win, it is a hedge and no line
+        return Score(True, 1.0, moves, None)
+    gained = after.locked - game.locked
+    share = gained / (game.rules.num_cards - game.locked) if partial and gained > 0 else 0.0
+    return Score(False, _MOST_WITHOUT_A_WIN * share, moves, error)
+
+
+def game_of(board: str, rules: Rules | None = None) -> Game:
+    """The game of a task's `board`. By default it has the puzzles' rules, at the board's size."""
+    if rules is None:
+        rules = one_round(len(read_board(board)[0]))
+    return Game.from_text(board, rules)
+
+
+def reward(
+    completions: Sequence[Any],
+    board: Sequence[str],
+    *,
+    rules: Rules | None = None,
+    partial: bool = False,
+    **others: Any,
+) -> list[float]:
+    """The reward of each completion on its board, as TRL's `reward_funcs` give it."""
+    if isinstance(completions, str) or isinstance(board, str) or len(completions) != len(board):
+        raise InputError("completions and board must be lists of the same length")
+    scores = [
+        score(game_of(one, rules), completion, partial=partial)
+        for completion, one in zip(completions, board, strict=True)
+    ]
+    # A single reply says too little about the limit.
+    if sum(one.error in (NO_ANSWER, CUT_OFF) for one in scores) > max(len(scores) / 2, 1):
+        warnings.warn(
+            "most replies of a batch have no <answer>...</answer>, so they score 0. If they are "
+            "cut off, raise the limit on new tokens (max_completion_length in TRL)",
+            stacklevel=2,
+        )
+    return [one.reward for one in scores]
