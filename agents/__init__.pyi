@@ -11,6 +11,8 @@ from .interface import RESIGN as RESIGN
 from .interface import Agent as Agent
 from .interface import BatchedAgent as BatchedAgent
 from .interface import Turns as Turns
+from .language.agent import as_text_agent as as_text_agent
+from .language.tasks import make_tasks as make_tasks
 from .loading import NamedAgent as NamedAgent
 from .loading import load as load
 from .loading import load_model as load_model

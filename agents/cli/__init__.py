@@ -19,6 +19,7 @@ COMMANDS = {
     "plot": "draw learning curves from run folders",
     "sweep": "train every combination of some settings and seeds",
     "dataset": "write an agent's games as a Minari dataset",
+    "tasks": "write puzzles for language models, as JSON Lines",
     "export": "write a network as an ONNX file",
     "tune": "rebuild the search's learned tables",
     "warmup": "compile everything now, so that no later start has to",

@@ -1,0 +1,1 @@
+"""Language models: tasks for them, and any of them as an agent."""

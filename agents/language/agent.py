@@ -1,0 +1,129 @@
+"""A language model as an agent."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gaps_env import Game, Rules, text
+from gaps_env.checks import InputError, check_int
+from gaps_env.options import STEP_LIMIT
+
+from ..interface import RESIGN, BatchedAgent, Tally, Turns, offers_of, require_unfinished
+
+Replier = Callable[[list[str]], Sequence[Any]]
+
+
+def as_text_agent(function: Replier, *, patience: int = 3) -> "TextAgent":
+    """An agent that gives `function` a list of prompts, and plays the replies that it returns.
+
+    It resigns after `patience` useless replies in a row: those that lead to no new board.
+    It counts `replies`, and also reports the `counters` of `function`, if that has any.
+    """
+    if not callable(function):
+        kind = type(function).__name__
+        raise InputError(f"as_text_agent takes a function from prompts to replies, not a {kind}")
+    return TextAgent(function, check_int("patience", patience, 1))
+
+
+class _Round:
+    """One game as far as the model has played it, which may be ahead of the real one."""
+
+    def __init__(self, game: Game, patience: int, steps_left: int) -> None:
+        self.game, self.steps_left = game, steps_left  # its shuffles are not the real ones
+        self.line: deque[tuple[bytes, int]] = deque()  # positions, and their actions
+        self.error: str | None = None
+        self._patience = self._tries_left = patience
+        self._seen, self._is_redealt = {game.cards.tobytes()}, False
+
+    def expects(self, cards: np.ndarray) -> bool:
+        if self.line:
+            return self.line[0][0] == cards.tobytes()
+        return not self._is_redealt and np.array_equal(self.game.cards, cards)
+
+    @property
+    def wants_reply(self) -> bool:
+        is_open = not (self.game.over or self._is_redealt) and self._tries_left > 0
+        return is_open and (not self.line or self.steps_left > 0)
+
+    def take(self, reply: Any) -> None:
+        _, _, moves, self.error = text.score(self.game, reply)
+        for action in moves:
+            self.line.append((self.game.cards.tobytes(), action))
+            self.game.play(action)
+        self.steps_left -= len(moves)
+        self._is_redealt = self.game.rules.redeal_action in moves
+        position = self.game.cards.tobytes()
+        if position in self._seen:
+            self._tries_left -= 1
+            self.error = self.error or "it led back to an earlier board"
+        else:
+            self._tries_left = self._patience
+        self._seen.add(position)
+
+
+class TextAgent(BatchedAgent):
+    """Once any game needs a reply, all are asked for their next, so that batches stay full."""
+
+    plans_rounds = True
+
+    def __init__(self, function: Replier, patience: int) -> None:
+        self._function, self._patience = function, patience
+        self.counters = Tally("replies")
+        self._copy_counters()
+        self.know_limits(False, STEP_LIMIT)
+        self.reset()
+
+    def know_limits(self, stop_loops: bool, max_steps: int) -> None:
+        self._stop_loops, self._max_steps = stop_loops, max_steps
+
+    def reset_batch(self, seeds: Sequence[int]) -> None:
+        self.counters.start_batch(len(seeds))
+        self._rounds: dict[int, _Round] = {}
+
+    def act(self, game: Game) -> int:
+        require_unfinished(game)
+        if not self._expects(0, game.rules, game.cards):
+            self._begin_round(0, game.copy(seed=0))
+        return int(self._next_actions([0])[0])
+
+    def act_batch(self, turns: Turns) -> np.ndarray:
+        turns = turns.checked()
+        for index, cards in zip(turns.games.tolist(), turns.cards, strict=True):
+            if not self._expects(index, turns.rules, cards):
+                game = Game.from_cards(cards, turns.rules, stop_loops=self._stop_loops)
+                self._begin_round(index, game)
+        return self._next_actions(turns.games.tolist())
+
+    def _expects(self, index: int, rules: Rules, cards: np.ndarray) -> bool:
+        known = self._rounds.get(index)
+        return known is not None and known.game.rules == rules and known.expects(cards)
+
+    def _begin_round(self, index: int, game: Game) -> None:
+        steps_left = self._rounds[index].steps_left if index in self._rounds else self._max_steps
+        self._rounds[index] = _Round(game, self._patience, steps_left)
+
+    def _next_actions(self, games: list[int]) -> np.ndarray:
+        rounds = [self._rounds[index] for index in games]
+        while any(one.wants_reply and not one.line for one in rounds):
+            self._ask([index for index in games if self._rounds[index].wants_reply])
+        return np.array([one.line.popleft()[1] if one.line else RESIGN for one in rounds], np.int64)
+
+    def _ask(self, games: list[int]) -> None:
+        rounds = [self._rounds[index] for index in games]
+        replies = self._function([text.prompt(one.game, one.error) for one in rounds])
+        is_list = isinstance(replies, list | tuple | np.ndarray)
+        if not is_list or len(replies) != len(rounds):
+            given = f"{len(replies)}" if is_list else f"a {type(replies).__name__}"
+            raise InputError(
+                f"the function must return a list of {len(rounds)} replies, not {given}"
+            )
+        self.counters.add("replies", np.array(games))
+        self._copy_counters()
+        for one, reply in zip(rounds, replies, strict=True):
+            one.take(reply)
+
+    def _copy_counters(self) -> None:
+        theirs: Any = offers_of(self._function).counters or {}
+        self.counters.update({name: theirs[name] for name in theirs if name != "replies"})
