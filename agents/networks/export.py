@@ -45,4 +45,6 @@ def export_onnx(agent: NetworkAgent, path: Path, rules: Rules) -> None:
     finally:
         logger.setLevel(level)
     assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, which name this machine's files
     write_atomically(path, program.model_proto.SerializeToString())

@@ -18,6 +18,8 @@ def test_onnx_runtime_plays_the_same_moves(gaps, name):
     torch.manual_seed(0)
     gaps_agents.save_model(MlpNetwork(Rules(), width=16), "mlp.safetensors")
     assert gaps("export --onnx out.onnx", name) == (0, "out.onnx\n", "")
+    for package in (torch, gaps_agents):
+        assert str(Path(package.__file__).parent).encode() not in Path("out.onnx").read_bytes()
     session, agent = onnxruntime.InferenceSession("out.onnx"), gaps_agents.load(name)
     sim = Simulator()
     cards, moves = sim.deal(range(12)), 0
