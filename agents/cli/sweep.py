@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import tyro
 
@@ -13,7 +11,7 @@ from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
 from ..settings import Settings, read_layer
-from .arguments import RayAddress, Workers, parse
+from .arguments import RayAddress, Workers, parse, read_varied
 from .endings import show_error
 from .flags import SettingFlags, given
 from .streams import show
@@ -50,16 +48,10 @@ def run(args: Sequence[str]) -> None:
     settings = Settings.new(*layers)
     require_extra("train")
     from ..deal_sets import spell_out_deals
-    from ..loading import read_value
     from ..training.sweep import plan_sweep, run_sweep
     from .progress import ProgressBar
 
-    varied: dict[str, list[Any]] = {}
-    for text in chain(*command.vary):
-        name, _, values = text.partition("=")
-        if not values:
-            raise InputError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
-        varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
+    varied = read_varied(command.vary)
     # Spelled out, so that workers need no survey's file.
     layers.append({"deals": spell_out_deals(settings.deals, settings.rules)})
     plan = plan_sweep(layers, varied, command.seeds, command.out)
