@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from .fusion import rectified
+
 
 class Exchange(nn.Module):
     """The position reads the sum of its moves, and then each move reads the position."""
@@ -15,8 +17,8 @@ class Exchange(nn.Module):
 
     def forward(self, positions: Tensor, moves: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
         pooled = (
-            torch.zeros_like(positions).scatter_add(0, owners[:, None].expand_as(moves), moves) / 3
+            torch.zeros_like(positions).scatter_add_(0, owners[:, None].expand_as(moves), moves) / 3
         )
-        positions = positions + self.to_position(torch.cat([positions, pooled], 1)).relu_()
-        context = self.to_moves(positions).index_select(0, owners)
-        return positions, moves + (self.within_move(moves) + context).relu_()
+        positions = positions + rectified(self.to_position, torch.cat([positions, pooled], 1))
+        context = self.to_moves(positions), owners
+        return positions, rectified(self.within_move, moves, context=context, residual=True)

@@ -2,6 +2,7 @@
 
 import functools
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -12,13 +13,11 @@ from gaps_env.rules import Rules
 
 from .convolution import WiredConvolution, inverses_of
 from .exchange import Exchange
-from .wiring import WIRES, follow, is_static, read_wiring
+from .fusion import is_fused, rectified, rectified_sums
+from .layout import DESTINATION, KINDS, PATH, TAPS, WANTED, Layout, compiled_layout
+from .wiring import follow, is_static, read_wiring
 
-_KINDS = 13  # of cards with the gap, and of columns
-_TAPS = 10  # cells that the first layer reads along a wire
-_PATH = 8  # cells that a move reads: its gap, its card, the card which that cell wants, and so on
 _INPUTS = 64
-_WANTED, _DESTINATION = WIRES.index("wanted"), WIRES.index("destination")
 
 
 class GridNetwork(nn.Module):
@@ -37,7 +36,7 @@ class GridNetwork(nn.Module):
         wide = 3 * width
         self.embed_cells = nn.Linear(_INPUTS, width, bias=False)
         self.convolutions = nn.ModuleList(WiredConvolution(width) for _ in range(layers))
-        self.embed_moves = nn.Linear(_PATH * width, wide)
+        self.embed_moves = nn.Linear(PATH * width, wide)
         self.embed_rows = nn.Linear(2 * width, 2 * width)
         self.embed_position = nn.Linear(wide + 8, wide)
         self.exchanges = nn.ModuleList(Exchange(wide) for _ in range(2))
@@ -46,9 +45,9 @@ class GridNetwork(nn.Module):
         with torch.no_grad():
             self.embed_cells.weight.normal_(0, 0.25)
             self.move_head.weight *= 0.1
-        bits = torch.arange(2**_TAPS)[:, None] >> torch.arange(_TAPS) & 1
+        bits = torch.arange(2**TAPS)[:, None] >> torch.arange(TAPS) & 1
         self.bits = nn.Buffer(bits.float(), persistent=False)
-        self.one_hot = nn.Buffer(torch.eye(_KINDS), persistent=False)
+        self.one_hot = nn.Buffer(torch.eye(KINDS), persistent=False)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         if planes.ndim != 4 or planes.shape[1:3] != (PLANES, 4):
@@ -56,6 +55,36 @@ class GridNetwork(nn.Module):
                 f"planes have the shape (batch, 19, 4, ranks), not {tuple(planes.shape)}"
             )
         planes = planes.to(torch.uint8)
+        layout, cells = self._compiled_start(planes) or self._start(planes)
+        if is_fused(self.embed_cells):
+            for convolution in self.convolutions:
+                cells = rectified(convolution, cells, layout.wires, residual=True)
+        else:
+            inverses = inverses_of(layout.wires)
+            for convolution in self.convolutions:
+                cells = cells + convolution(cells, layout.wires, inverses).relu_()
+        of_moves, of_positions = self._read_moves(cells, layout, planes[:, REDEALS_PLANE, 0, 0])
+
+        weight = self.move_head.weight
+        with torch.autocast(planes.device.type, enabled=False):
+            values, redeal_logits = self.position_head(of_positions.to(weight.dtype)).unbind(1)
+            move_logits = self.move_head(of_moves.to(weight.dtype)).flatten()
+        count = Rules(ranks=planes.shape[3]).redeal_action
+        logits = weight.new_zeros((planes.shape[0] + 1) * count)
+        logits = logits.scatter(0, layout.owners * count + layout.actions, move_logits)
+        return torch.cat([logits.view(-1, count)[:-1], redeal_logits[:, None]], 1), values
+
+    def _compiled_start(self, planes: Tensor) -> tuple[Layout, Tensor] | None:
+        """As `_start`. The first layer's inputs are bits, so each byte of them has a table."""
+        if not is_fused(self.embed_cells):
+            return None
+        if (found := compiled_layout(planes, _fill_actions(planes.shape[3]))) is None:
+            return None
+        tables = self.bits[:256, :8] @ self.embed_cells.weight.T.unflatten(0, (8, 8))
+        return found[0], rectified_sums(tables.flatten(0, 1), found[1])
+
+    def _start(self, planes: Tensor) -> tuple[Layout, Tensor]:
+        """The layout, and the cells after the first layer."""
         batch, ranks = planes.shape[0], planes.shape[3]
         wiring = read_wiring(planes)
         # Locked cards are done with, and leaving them out saves a quarter of the work.
@@ -66,9 +95,6 @@ class GridNetwork(nn.Module):
         wires = follow(new_number, follow(wiring.wires, _padded(kept, 512)))
         runs = planes[:, LOCKED_PLANE].long().sum(2, keepdim=True)
         cells = self._read_cells(planes, wiring.heights, runs, _padded(kept, 512), wires)
-        inverses = inverses_of(wires)
-        for convolution in self.convolutions:
-            cells = cells + convolution(cells, wires, inverses).relu_()
 
         grid, gaps = new_number[1:].view(batch, 4, ranks), follow(new_number, wiring.gaps)
         row_ends = torch.cat([grid.gather(2, runs), grid[:, :, -1:]], 2)
@@ -76,7 +102,7 @@ class GridNetwork(nn.Module):
         places = (wiring.gaps[:, :, None].long() - 1) % (4 * ranks)
         rows, columns = places // ranks, places % ranks
         suits = torch.arange(4, device=planes.device)
-        wanted = wires[:, _WANTED].contiguous()
+        wanted = wires[:, WANTED].contiguous()
         cards = torch.where(
             columns == 0,
             follow(new_number, wiring.twos)[:, None],
@@ -86,24 +112,14 @@ class GridNetwork(nn.Module):
         chosen = _chosen(is_move)
         moves = _padded(chosen, 128)
         path = [follow(gaps.flatten(), moves // 4), follow(cards.flatten(), moves)]
-        while len(path) < _PATH:
+        while len(path) < PATH:
             path.append(follow(wanted, path[-1]))
         # What is no move belongs to a spare position, which nothing reads.
         owners = torch.where(follow(is_move, moves), moves // 16, batch)
         owners[chosen.shape[0] :] = batch
-        of_moves, of_positions = self._read_moves(
-            cells, torch.stack(path, 1), owners, row_ends, gaps, planes[:, REDEALS_PLANE, 0, 0]
-        )
-
-        weight = self.move_head.weight
-        with torch.autocast(planes.device.type, enabled=False):
-            values, redeal_logits = self.position_head(of_positions.to(weight.dtype)).unbind(1)
-            move_logits = self.move_head(of_moves.to(weight.dtype)).flatten()
-        actions = torch.tensor(_fill_actions(ranks), device=planes.device)[rows, columns, suits]
-        count = Rules(ranks=ranks).redeal_action
-        logits = weight.new_zeros((batch + 1) * count)
-        logits = logits.scatter(0, owners * count + follow(actions.flatten(), moves), move_logits)
-        return torch.cat([logits.view(-1, count)[:-1], redeal_logits[:, None]], 1), values
+        fills = torch.tensor(_fill_actions(ranks).tolist(), device=planes.device)
+        actions = follow(fills[rows, columns, suits].flatten(), moves)
+        return Layout(wires, torch.stack(path, 1), owners, actions, row_ends, gaps), cells
 
     def _read_cells(
         self, planes: Tensor, heights: Tensor, runs: Tensor, kept: Tensor, wires: Tensor
@@ -122,10 +138,10 @@ class GridNetwork(nn.Module):
         def along(wire: int, marks: Tensor) -> Tensor:
             """The marks of a cell and of the next ones on a wire, gathered as bits by doubling."""
             ends, reach = wires[:, wire].contiguous(), 1
-            while reach < _TAPS:
+            while reach < TAPS:
                 marks = marks + follow(marks, ends) * 2**reach
                 ends, reach = follow(ends, ends), 2 * reach
-            return follow(self.bits.to(dtype), marks % 2**_TAPS)
+            return follow(self.bits.to(dtype), marks % 2**TAPS)
 
         columns, redeals = torch.arange(ranks, device=planes.device), planes[:, REDEALS_PLANE].int()
         is_gap, heights = planes[:, GAP_PLANE] != 0, heights.view(-1, 4, ranks)
@@ -135,33 +151,27 @@ class GridNetwork(nn.Module):
         inputs = [
             follow(
                 self.one_hot.to(dtype),
-                of_kept(torch.where(is_gap, _KINDS - 1, ranks - 2 - heights)),
+                of_kept(torch.where(is_gap, KINDS - 1, ranks - 2 - heights)),
             ),
             follow(self.one_hot.to(dtype), of_kept(ranks - 1 - columns)),
             follow(self.bits[:, :8].to(dtype).contiguous(), of_kept(flags)),
-            along(_DESTINATION, of_kept(is_gap)),
-            along(_WANTED, of_kept(columns == runs)),
-            along(_WANTED, (wires[:, _WANTED] > 0).int()),
+            along(DESTINATION, of_kept(is_gap)),
+            along(WANTED, of_kept(columns == runs)),
+            along(WANTED, (wires[:, WANTED] > 0).int()),
         ]
         return self.embed_cells(torch.cat(inputs, 1)).relu() * (kept > 0)[:, None]
 
-    def _read_moves(
-        self,
-        cells: Tensor,
-        paths: Tensor,
-        owners: Tensor,
-        row_ends: Tensor,
-        gaps: Tensor,
-        redeals: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        moves = self.embed_moves(follow(cells, paths).flatten(1)).relu_()
-        rows = self.embed_rows(follow(cells, row_ends).flatten(2)).relu_()
+    def _read_moves(self, cells: Tensor, layout: Layout, redeals: Tensor) -> tuple[Tensor, Tensor]:
+        moves = rectified(self.embed_moves, cells, layout.paths)
+        rows = rectified(self.embed_rows, cells, layout.row_ends.flatten(0, 1)).unflatten(
+            0, (-1, 4)
+        )
         rounds = follow(self.one_hot[:, :8], redeals.int().clamp(max=3)).to(rows.dtype)
-        parts = [rows.sum(1) / 2, follow(cells, gaps).sum(1) / 2, rounds]
-        positions = pad(self.embed_position(torch.cat(parts, 1)).relu_(), (0, 0, 0, 1))
+        parts = [rows.sum(1) / 2, follow(cells, layout.gaps.long()).sum(1) / 2, rounds]
+        positions = pad(rectified(self.embed_position, torch.cat(parts, 1)), (0, 0, 0, 1))
         for exchange in self.exchanges:
-            positions, moves = exchange(positions, moves, owners)
-        return moves, self.position_layer(positions[:-1]).relu_()
+            positions, moves = exchange(positions, moves, layout.owners)
+        return moves, rectified(self.position_layer, positions[:-1])
 
 
 def _chosen(marks: Tensor, first: int = 0) -> Tensor:
@@ -178,9 +188,7 @@ def _padded(indices: Tensor, multiple: int) -> Tensor:
 
 
 @functools.cache
-def _fill_actions(ranks: int) -> list[list[list[int]]]:
+def _fill_actions(ranks: int) -> np.ndarray:
+    """By row, column and suit."""
     fill = Rules(ranks=ranks).fill_action
-    return [
-        [[fill(row, column, suit) for suit in range(4)] for column in range(ranks)]
-        for row in range(4)
-    ]
+    return np.reshape([fill(*one) for one in np.ndindex(4, ranks, 4)], (4, ranks, 4))

@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE
 
 # Each card and gap has a place in a table. The places before a 2 and after a King stay empty.
-_SUIT_PLACES, _FIRST_GAP, _PLACES = 14, 57, 66
+SUIT_PLACES, _FIRST_GAP, _PLACES = 14, 57, 66
 # Wires come in pairs that undo each other, after the one from a cell to itself.
 WIRES = (
     "own",
@@ -62,7 +62,7 @@ def read_wiring(planes: Tensor) -> Wiring:
     places = torch.where(
         is_gap > 0,
         _FIRST_GAP + 2 * (is_gap.cumsum(1) - 1),
-        marked(flat[:, FIRST_SUIT_PLANE:GAP_PLANE]) * _SUIT_PLACES + heights + 1,
+        marked(flat[:, FIRST_SUIT_PLANE:GAP_PLANE]) * SUIT_PLACES + heights + 1,
     )
     own = numbers(batch * 4 * ranks + 1)
     grid = own[1:].view(batch, 4, ranks)
@@ -86,5 +86,5 @@ def read_wiring(planes: Tensor) -> Wiring:
         torch.stack(wires, 1),
         heights,
         cell_at[:, _FIRST_GAP : _PLACES - 1 : 2],
-        cell_at[:, 1 : 4 * _SUIT_PLACES : _SUIT_PLACES],
+        cell_at[:, 1 : 4 * SUIT_PLACES : SUIT_PLACES],
     )

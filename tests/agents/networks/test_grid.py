@@ -10,12 +10,15 @@ from support import BOARD, SAMPLES, WON, legal_choices
 
 from gaps_agents import evaluate, load
 from gaps_agents.networks import convolution, grid
+from gaps_agents.networks.chains import ChainNetwork
+from gaps_agents.networks.fusion import fused_layers
 from gaps_agents.networks.grid import GridNetwork
-from gaps_agents.networks.sharding import in_shards
+from gaps_agents.networks.layout import compiled_layout
 from gaps_agents.networks.storage import POLICY_FILE, SHIPPED
 from gaps_agents.networks.wiring import INVERSES, WIRES, follow, read_wiring
 from gaps_agents.ppo.policy import GapsPolicy
 from gaps_env import Game, Rules, Simulator
+from gaps_env.compiled import GAP_PLANE
 
 
 def positions(rules, count=150):
@@ -83,6 +86,45 @@ def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeyp
     torch.testing.assert_close(quick, outputs_and_gradients())
 
 
+@pytest.mark.parametrize(
+    ("kind", "ranks", "width"),
+    [(GridNetwork, 13, 16), (GridNetwork, 4, 32), (GridNetwork, 9, 48), (ChainNetwork, 13, 48)],
+)
+def test_fused_layers_give_the_same_outputs_and_gradients(kind, ranks, width):
+    rules = Rules(ranks=ranks)
+    torch.manual_seed(0)
+    network, cards = kind(rules, width, 3), positions(rules, 151)
+    inputs = planes_of(cards, rules) if kind is GridNetwork else torch.from_numpy(cards)
+
+    def outputs_and_gradients(network):
+        logits, values = network(inputs)
+        loss = (logits.sin().sum(1) * values).mean()
+        return logits, values, torch.autograd.grad(loss, list(network.parameters()))
+
+    hooked = []
+    network.embed_moves.register_forward_hook(lambda *_: hooked.append(True))
+    with fused_layers():
+        fused = outputs_and_gradients(network)
+        with torch.no_grad():
+            torch.testing.assert_close(network(inputs), fused[:2])
+    assert not hooked
+    exact = outputs_and_gradients(network.double())
+    assert hooked
+    torch.testing.assert_close(fused, exact, check_dtype=False, atol=2e-5, rtol=1e-4)
+
+
+def test_fused_layers_take_a_won_board_and_leave_other_planes_to_torch():
+    network, won = GridNetwork(), planes_of(Game.from_text(WON).cards[None], Rules(ranks=4))
+    gapless = won.clone()
+    gapless[:, GAP_PLANE] = 0
+    for planes in (won, gapless):
+        with fused_layers():
+            fused = network(planes)
+        torch.testing.assert_close(fused, network(planes))
+    for wrong in (gapless, won * 9, torch.ones_like(won)):
+        assert compiled_layout(wrong, np.zeros((4, 4, 4), np.int64)) is None
+
+
 def test_bfloat16_only_rounds(network):
     planes, network = planes_of(positions(Rules()), Rules()), network.float()
     with torch.autocast("cpu", torch.bfloat16):
@@ -95,19 +137,6 @@ def test_it_takes_a_won_board_and_refuses_cards(network):
     assert network(planes_of(cards, Rules(ranks=4)))[1].isfinite().all()
     with pytest.raises(ValueError, match="planes have the shape"):
         network(torch.from_numpy(cards))
-
-
-def test_shards_give_the_same_outputs_and_gradients(network):
-    planes = planes_of(positions(Rules(), 200), Rules())
-
-    def run(threads):
-        logits, values = in_shards(network, network, threads, planes)
-        return logits, torch.autograd.grad(
-            logits.sin().sum() + values.sum(), list(network.parameters())
-        )
-
-    torch.testing.assert_close(run(3), run(1))
-    torch.testing.assert_close(run(3), run(3), atol=0, rtol=0)
 
 
 @pytest.mark.slow
