@@ -131,7 +131,7 @@ def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[s
     incidental = {name: getattr(Settings, name) for name in names}
     groups: dict[Settings, list[str]] = {}
     for name, settings in runs:
-        groups.setdefault(replace(settings, **incidental), []).append(name)
+        groups.setdefault(replace(settings.sized(), **incidental), []).append(name)
     return groups
 
 

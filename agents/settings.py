@@ -1,5 +1,6 @@
 """The settings of a training run, and their file."""
 
+import os
 import reprlib
 import tomllib
 from collections import ChainMap
@@ -30,6 +31,8 @@ _NETWORK_DEFAULTS: dict[str, dict[str, Any]] = {
     # It makes few steps in minutes, so it needs more updates from each.
     "grid": {"rollout_steps": 16, "batch_size": 1024, "learning_rate": 0.007, "gae_lambda": 0.7},
 }
+# What no width and no layers mean in stored settings. This can never change.
+_SIZES_OF_NULL = {"chains": (64, 2), "one-chain": (64, 2), "mlp": (256, 2), "grid": (16, 2)}
 _OF_THE_ID = Rules()  # stands for rules that were not given
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
 
@@ -102,7 +105,7 @@ class Settings:
     device: str = "auto"
     """auto, cpu, cuda or cuda:N, as in Stable-Baselines3."""
     threads: Annotated[int, Meta(ge=1, le=256)] = 1
-    """CPU threads. A new run of one of our networks takes 2, if there are 2 cores."""
+    """Cores to train on, with a process on each. A new run takes all, up to 8."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
@@ -136,6 +139,11 @@ class Settings:
         sizes = {"width": self.width, "layers": self.layers}
         return {name: size for name, size in sizes.items() if size is not None}
 
+    def sized(self) -> "Settings":
+        """With the width and the layers spelled out, if the network is one of ours."""
+        width, layers = _SIZES_OF_NULL.get(self.network, (None, None))
+        return replace(self, width=self.width or width, layers=self.layers or layers)
+
     def share_done(self, steps: int, seconds: float) -> float:
         """How much of the budget is spent, from 0 to 1."""
         if self.steps is not None:
@@ -147,7 +155,7 @@ class Settings:
         """The defaults of the network that the layers name, changed by each layer in turn."""
         network = ChainMap(*map(dict, reversed(layers))).get("network")
         defaults = Settings(**_NETWORK_DEFAULTS.get(str(network), {}))
-        return reduce(Settings.changed, layers, defaults)
+        return reduce(Settings.changed, (_fitted(one, network) for one in layers), defaults)
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with other values. Rules may be given by their own names or under `rules`."""
@@ -175,6 +183,16 @@ class Settings:
         return Settings.new(_layer_of(data))
 
 
+def _fitted(layer: Mapping[str, Any], network: Any) -> Mapping[str, Any]:
+    """Stored settings spell out their network's usual sizes, which mean nothing for another."""
+    if layer.get("network", network) == network:
+        return layer
+    usual = list(
+        zip(("width", "layers"), _SIZES_OF_NULL.get(str(layer["network"]), ()), strict=False)
+    )
+    return {name: value for name, value in layer.items() if (name, value) not in usual}
+
+
 def _layer_of(data: Any) -> dict[str, Any]:
     """Hand-written settings may leave out the format and the version."""
     if not isinstance(data, dict):
@@ -189,6 +207,7 @@ def _layer_of(data: Any) -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any, kind: Any) -> Any:
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     try:
         return msgspec.convert(value.item() if isinstance(value, np.generic) else value, kind)
     except msgspec.ValidationError as error:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
+STOP_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 _ECHO_SECONDS = 1  # `make`, `timeout` and a closing terminal each send their signal twice
 
 
@@ -34,7 +35,7 @@ def stop_signals(deferred: int = 0) -> Iterator[list[int]]:
 
     previous = {}
     if threading.current_thread() is threading.main_thread():
-        for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
+        for number in STOP_SIGNALS:
             # `nohup` has its way, but a shell's background job still saves at a Ctrl-C.
             is_wanted = deferred and number == signal.SIGINT
             if is_wanted or signal.getsignal(number) not in (signal.SIG_IGN, None):

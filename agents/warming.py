@@ -1,6 +1,8 @@
 """Every kernel of both packages, with a small call that compiles it as the product calls it."""
 
+import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import get_args
 
 import gymnasium
@@ -8,6 +10,7 @@ import numpy as np
 
 from gaps_env import Game, Rules, Simulator
 from gaps_env.compiled import Observer, describe, require_cached
+from gaps_env.extras import missing_modules
 from gaps_env.options import EnvOptions, ObservationName
 
 from .evaluation.playing import evaluate
@@ -18,6 +21,7 @@ from .search.beam import Beam
 from .search.fitting import fit, random_weights
 from .search.tables import shipped_tables
 from .search.value import ACTIVE_FEATURES, list_features
+from .settings import Settings
 from .solver.solving import load_kernels
 
 
@@ -53,6 +57,14 @@ def _observe() -> None:
     observer.look(np.arange(1), _cards(), _game().mask[None], Rules())
 
 
+def _train() -> None:
+    from .training.trainer import Run
+
+    sizes = {"network": "grid", "ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4}
+    with tempfile.TemporaryDirectory() as folder:
+        Run.start(Settings.new(sizes, {"steps": 1, "validation_games": 1}), Path(folder)).train()
+
+
 def _tune() -> None:
     rng, lists = np.random.default_rng(0), np.zeros((1, 1, ACTIVE_FEATURES), np.int16)
     list_features(_game().engine_board(), lists[0])
@@ -63,6 +75,8 @@ def _tune() -> None:
 WARM_UPS: dict[str, Callable[[], object]] = {
     "rounds.start_deal rounds.forget_past": lambda: _game().engine_board(),
     "episodes.reset_many episodes.report_many": lambda: Simulator().deal([0]),
+    "objective.sample objective.differentiate products.forward products.backward "
+    "layout.lay_out": _train,
     "beam._plant beam._advance": lambda: Beam(
         _game().engine_board(), 1, shipped_tables().weights
     ).advance(1),
@@ -92,7 +106,8 @@ def warm_up(workers: int | None = None) -> Iterator[list[str]]:
 
     Numba compiles one function at a time, so the workers are processes.
     """
-    jobs = list(WARM_UPS)
+    can_train = not missing_modules("train")
+    jobs = [names for names, call in WARM_UPS.items() if can_train or call is not _train]
     for index, _ in run_jobs(_compile, jobs, workers=workers):
         yield jobs[index].split()
 

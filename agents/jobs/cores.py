@@ -20,7 +20,7 @@ from .packing import PackedWork, pack
 
 ATTEMPTS = 4  # a job whose worker dies this often is probably what kills it
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
-_ENVIRONMENT = {
+ONE_THREAD = {
     **{f"{library}_NUM_THREADS": "1" for library in _THREADED_LIBRARIES},
     "VECLIB_MAXIMUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # an agent's growing table is no reason for a restart
@@ -75,7 +75,7 @@ class _Worker:
             with suppress(BrokenProcessPool):
                 return self._pool.submit(_do, job)
         self._pool = loky.ProcessPoolExecutor(
-            1, initializer=_start, initargs=(self._lifeline,), env=_ENVIRONMENT
+            1, initializer=follow_parent, initargs=(self._lifeline,), env=ONE_THREAD
         )
         return self._pool.submit(_do, job, self._packed)
 
@@ -94,7 +94,7 @@ def _allow_many_pipes() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
 
-def _start(lifeline: Any) -> None:
+def follow_parent(lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
     def quit_with_parent() -> None:  # loky's workers would outlive one that is killed

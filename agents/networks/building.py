@@ -89,6 +89,8 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         recipe = {"network": stored.settings.network} | stored.settings.network_options
         flags = " ".join(f"--{name} {value}" for name, value in recipe.items())
         raise InputError(f"the weights do not fit this network; they are for {flags}") from None
+    if not all(weights.isfinite().all() for weights in network.parameters()):
+        raise InputError("these weights are not finite: some are NaN or infinite")
     if rules != trained:
         warnings.warn(
             f"these weights were trained with {trained.differences(rules)}, "

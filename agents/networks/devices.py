@@ -1,7 +1,7 @@
 """Where torch computes, and on how many CPU threads.
 
 Its own threads spin while they wait for each other, so one busy core can all but stop them.
-Our networks are too small to gain from them, and use `sharding` in their place.
+Our networks are too small to gain from them, and a run has a process on each core instead.
 """
 
 import functools

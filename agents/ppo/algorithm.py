@@ -1,6 +1,6 @@
 """`MaskablePPO`, with a rollout loop that stays in arrays."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -20,8 +20,24 @@ class GapsPPO(MaskablePPO):
 
     settings: Settings
 
+    @classmethod
+    def load(cls, path: Any, env: Any = None, *arguments: Any, **keywords: Any) -> Self:
+        model = super().load(path, env, *arguments, **keywords)
+        if env is not None and hasattr(model, "settings"):
+            require_same_rules(model.settings, env)
+        return model
+
     def set_env(self, env: Any, force_reset: bool = True) -> None:
-        require_same_rules(self.settings, env)
+        if hasattr(self, "settings"):
+            require_same_rules(self.settings, env)
+            if (getattr(env, "num_envs", 1), env.observation_space) != (
+                self.n_envs,
+                self.observation_space,
+            ):
+                raise InputError(
+                    f"the model was built for {self.n_envs} envs with observations of the shape "
+                    f"{self.observation_space.shape}; load_model(source, env) builds one that fits"
+                )
         super().set_env(env, force_reset)
 
     def collect_rollouts(

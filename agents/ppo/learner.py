@@ -1,32 +1,34 @@
-"""PPO as the learner of a run."""
+"""PPO as the learner of a run. An SB3 model holds its state, and `update` does the work."""
 
+from collections import deque
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import FloatSchedule, set_random_seed
 
-from gaps_env.deals import hash_words
-
-from ..networks.devices import torch_threads
 from ..networks.storage import Stored
 from ..settings import Settings
-from .model import make_model, network_of
-from .policy import GapsPolicy
+from .model import RECENT_GAMES, make_model, network_of
+from .update import Games, Recipe, update
 from .vec_env import GapsVecEnv
+
+if TYPE_CHECKING:
+    from ..training.team import Team
 
 
 class PpoLearner:
     def __init__(self, settings: Settings, network: type[torch.nn.Module]) -> None:
         self.settings, self.model = settings, make_model(settings, network)
         self.network, self.env = network_of(self.model), cast(GapsVecEnv, self.model.env)
-        self._policy = cast(GapsPolicy, self.model.policy)
-        self._policy.lowers_precision = True
+        self.optimizer = self.model.policy.optimizer
         self.model.set_logger(Logger(None, []))
         self.model._last_obs = self.env.reset()
         self.model._last_episode_starts = np.ones(settings.envs, np.bool_)
+        self.model.ep_info_buffer = deque(maxlen=RECENT_GAMES)
+        self.model.ep_success_buffer = deque(maxlen=RECENT_GAMES)
+        self._recent = np.empty((0, 3))  # the same games, as a rollout's endings
 
     @property
     def steps(self) -> int:
@@ -34,41 +36,60 @@ class PpoLearner:
 
     @property
     def recent_win_rate(self) -> float:
-        return float(np.mean(self.model.ep_success_buffer or [0]))
+        return float(self._recent[:, 2].mean()) if len(self._recent) else 0.0
 
-    def update(self, share_done: float) -> dict[str, float]:
-        settings, model = self.settings, self.model
-        # With a seed for each update, a checkpoint needs no generator's state.
-        set_random_seed(hash_words("update", settings.seed, self.steps) >> 32)
-        model.lr_schedule = FloatSchedule(settings.learning_rate * (1 - share_done))
-        with torch_threads(settings.threads // self._policy.threads):
-            model.learn(settings.rollout_size, log_interval=10**9, reset_num_timesteps=False)
-        scalars = dict(model.logger.name_to_value)
-        if model.ep_info_buffer:
-            scalars["rollout/success_rate"] = self.recent_win_rate
-            scalars["rollout/ep_rew_mean"] = np.mean([game["r"] for game in model.ep_info_buffer])
-            scalars["rollout/ep_len_mean"] = np.mean([game["l"] for game in model.ep_info_buffer])
-        return scalars
+    def update(self, team: "Team", share_done: float) -> dict[str, float]:
+        model, games = self.model, self._games()
+        rate = self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * (1 - share_done)
+        numbers = {name: getattr(model, name) for name in Recipe._fields}
+        recipe = Recipe(**numbers | {"clip_range": numbers["clip_range"](1 - share_done)})
+        shares = team.shares(self.settings.envs)
+        outcomes = team.run(
+            update, [(recipe, {name: games[name][own] for name in games}) for own in shares]
+        )
+        self._take_games({k: np.concatenate([one.games[k] for one in outcomes]) for k in games})
+        model.num_timesteps += recipe.n_steps * self.settings.envs
+        model._n_updates += recipe.n_epochs
+        losses = outcomes[0].losses
+        losses["loss"] = (
+            losses["policy_gradient_loss"]
+            + recipe.ent_coef * losses["entropy_loss"]
+            + recipe.vf_coef * losses["value_loss"]
+        )
+        losses |= {"learning_rate": rate, "clip_range": recipe.clip_range}
+        metrics = {f"train/{name}": value for name, value in losses.items()}
+        metrics["train/n_updates"] = model._n_updates
+        model.logger.name_to_value.update(metrics)
+        return metrics | self._note_endings(np.concatenate([one.endings for one in outcomes]))
+
+    def _note_endings(self, endings: np.ndarray) -> dict[str, float]:
+        self._recent = np.concatenate([self._recent, endings])[-RECENT_GAMES:]
+        self.model._update_info_buffer(
+            [
+                {"episode": {"r": total, "l": int(length)}, "is_success": bool(won)}
+                for total, length, won in endings[-RECENT_GAMES:].tolist()
+            ],
+            np.ones(len(endings), np.bool_),
+        )
+        metrics = {"rollout/games": float(len(endings))}
+        if len(self._recent):
+            names = "rollout/ep_rew_mean", "rollout/ep_len_mean", "rollout/success_rate"
+            metrics |= zip(names, self._recent.mean(0), strict=True)
+        return metrics
+
+    def _games(self) -> Games:
+        return self.env.batch.snapshot() | {"returns": self.env.returns}
+
+    def _take_games(self, games: Games) -> None:
+        self.env.returns[:] = games["returns"]
+        self.env.batch.restore(games)
+        self.model._last_obs = self.env.batch.report().observations
 
     def state(self) -> tuple[dict[str, Any], dict[str, Mapping[str, torch.Tensor]]]:
-        optimizer = self._policy.optimizer.state_dict()["state"]
-        games = self.env.batch.snapshot() | {"returns": self.env.returns}
-        return {"updates": self.model._n_updates}, {
-            "optimizer": {f"{i}.{k}": v for i, own in optimizer.items() for k, v in own.items()},
-            "games": {name: torch.from_numpy(array) for name, array in games.items()},
-        }
+        games = {name: torch.from_numpy(array) for name, array in self._games().items()}
+        return {"updates": self.model._n_updates}, {"games": games}
 
     def restore(self, checkpoint: Stored) -> None:
-        model, optimizer = self.model, self._policy.optimizer.state_dict()
-        for key, tensor in checkpoint.part("optimizer").items():
-            index, name = key.split(".")
-            optimizer["state"].setdefault(int(index), {})[name] = tensor
-        self._policy.optimizer.load_state_dict(optimizer)
-        games = {name: tensor.numpy() for name, tensor in checkpoint.part("games").items()}
-        self.env.returns[:] = games.pop("returns")
-        self.env.batch.restore(games)
-        model.num_timesteps, model._n_updates = (
-            checkpoint.facts["steps"],
-            checkpoint.facts["updates"],
-        )
-        model._last_obs = self.env.batch.report().observations
+        self._take_games({name: one.numpy() for name, one in checkpoint.part("games").items()})
+        self.model.num_timesteps = checkpoint.facts["steps"]
+        self.model._n_updates = checkpoint.facts["updates"]

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import gymnasium
 import torch
@@ -16,7 +16,6 @@ from gaps_env.ids import id_of
 from gaps_env.rules import RULE_NAMES
 
 from ..networks.building import (
-    NETWORKS,
     NetworkChoice,
     check_options,
     copy_weights,
@@ -28,9 +27,10 @@ from ..settings import Settings
 from .algorithm import GapsPPO, options_of_env, require_same_rules
 from .optimizer import Soap
 from .policy import GapsPolicy
+from .update import env_keywords
 from .vec_env import GapsVecEnv
 
-_RECENT_GAMES = 2000  # in the live win rate
+RECENT_GAMES = 2000  # in the live win rate
 _FOR_RUNS_ONLY = (
     "minutes",
     "steps",
@@ -39,21 +39,12 @@ _FOR_RUNS_ONLY = (
     "validation_games",
     "test_games",
     "checkpoint_seconds",
+    "threads",
 )
 
 
 def make_env(settings: Settings) -> GapsVecEnv:
-    return GapsVecEnv(
-        settings.envs,
-        settings.env,
-        deals=settings.deals,
-        shuffle_deals=True,
-        rules=settings.rules,
-        observation="cards",
-        reward=settings.reward,
-        gamma=settings.gamma,
-        skip_forced=settings.skip_forced,
-    )
+    return GapsVecEnv(settings.envs, settings.env, **env_keywords(settings))
 
 
 def make_model(
@@ -74,7 +65,7 @@ def make_model(
         clip_range=settings.clip_range,
         ent_coef=settings.entropy_weight,
         vf_coef=settings.value_weight,
-        stats_window_size=_RECENT_GAMES,
+        stats_window_size=RECENT_GAMES,
         seed=hash_words("model", settings.seed) >> 32 if seeds_all else None,
         device=choose_device(settings.device),
         policy_kwargs={
@@ -85,8 +76,6 @@ def make_model(
         },
     )
     model.settings = settings
-    if network in NETWORKS.values() and model.device.type == "cpu":  # others may not be safe
-        cast(GapsPolicy, model.policy).threads = settings.threads
     if native_env is not None:
         native_env.seed(settings.seed)  # SB3's seed has only 32 bits
     return model

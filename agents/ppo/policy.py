@@ -1,6 +1,5 @@
 """An SB3 policy around any of our networks."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,17 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from gaps_env import Game
 from gaps_env.checks import InputError
+from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.rules import Rules
 
 from ..networks.building import network_class
-from ..networks.devices import learning_precision
 from ..networks.inputs import as_cards, as_planes, input_for
-from ..networks.sharding import in_shards
 
 
 class GapsPolicy(MaskableActorCriticPolicy):
     """Takes either observation. It needs neither SB3's float copies nor its distributions."""
-
-    threads = 1  # that share each batch
-    lowers_precision = False  # whether the network may compute with less precision
 
     def __init__(
         self,
@@ -50,6 +46,11 @@ class GapsPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         recipe = self.recipe
         self.network = recipe["network"](recipe["rules"], **(recipe["network_options"] or {}))
+        if any(map(nn.parameter.is_lazy, self.network.parameters())):  # a first batch shapes them
+            cards = Game.deal(FIRST_TRAINING_DEAL, recipe["rules"]).cards
+            self.network.eval()
+            self._outputs(torch.from_numpy(np.stack([cards, cards])))
+            self.network.train()
         options: dict[str, Any] = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
@@ -58,10 +59,7 @@ class GapsPolicy(MaskableActorCriticPolicy):
 
     def _outputs(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         inputs = input_for(self.network, obs, self.recipe["rules"])
-        with (
-            learning_precision(self.network, obs.device) if self.lowers_precision else nullcontext()
-        ):
-            logits, values = self.network(inputs)
+        logits, values = self.network(inputs)
         return logits, values.reshape(-1, 1)
 
     def _log_probabilities(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
@@ -75,23 +73,16 @@ class GapsPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        def act(obs: Tensor, masks: Any, fractions: Any) -> tuple[Tensor, Tensor, Tensor]:
-            log_probs, values = self._log_probabilities(obs, masks)
-            actions = log_probs.argmax(1) if deterministic else _sample(log_probs, fractions)
-            return actions, values, log_probs.gather(1, actions[:, None]).squeeze(1)
-
-        fractions = None if deterministic else torch.rand(len(obs), 1, device=obs.device)
-        return in_shards(act, self.network, self.threads, obs, action_masks, fractions)
+        log_probs, values = self._log_probabilities(obs, action_masks)
+        actions = log_probs.argmax(1) if deterministic else _sample(log_probs)
+        return actions, values, log_probs.gather(1, actions[:, None]).squeeze(1)
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        def score(obs: Tensor, actions: Tensor, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
-            log_probs, values = self._log_probabilities(obs, masks)
-            entropy = -(log_probs.softmax(1) * log_probs).sum(1)
-            return values, log_probs.gather(1, actions[:, None]).squeeze(1), entropy
-
-        return in_shards(score, self.network, self.threads, obs, actions, action_masks)
+        log_probs, values = self._log_probabilities(obs, action_masks)
+        entropy = -(log_probs.softmax(1) * log_probs).sum(1)
+        return values, log_probs.gather(1, actions[:, None]).squeeze(1), entropy
 
     def get_distribution(
         self, obs: Any, action_masks: np.ndarray | None = None
@@ -112,7 +103,8 @@ class GapsPolicy(MaskableActorCriticPolicy):
         return obs, is_batch
 
 
-def _sample(log_probs: Tensor, fractions: Tensor) -> Tensor:
+def _sample(log_probs: Tensor) -> Tensor:
     """One random number a row, where `multinomial` draws one for every action."""
+    fractions = torch.rand(len(log_probs), 1, device=log_probs.device)
     cumulative = log_probs.softmax(1).cumsum(1)
     return (cumulative < (1 - fractions) * cumulative[:, -1:]).sum(1)

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import loky
-
 from gaps_env.checks import InputError
 from gaps_env.deals import deals_as_text, ordered_deals
 from gaps_env.ids import options_of
@@ -16,11 +14,11 @@ from .. import run_folder
 from ..comparison.report import make_report
 from ..evaluation.playing import evaluate
 from ..loading import load
-from ..networks.building import NETWORKS, network_name
+from ..networks.building import network_name
 from ..settings import Settings, read_layer
+from .team import default_cores
 from .trainer import Run
 
-_MOST_DEFAULT_THREADS = 2  # more have not been measured
 Place = str | os.PathLike[str]
 
 
@@ -29,12 +27,13 @@ def train(
     *,
     resume: Place | None = None,
     config: Place | None = None,
-    on_update: Callable[[Run], None] = lambda run: None,
+    on_update: Callable[[Run], None] | None = lambda run: None,
     **settings: Any,
 ) -> Run:
     """What `gaps train` does. `settings` are its flags, and `network` may also be a class.
 
-    `on_update(run)` is called after each update. If it raises, the run saves and stops.
+    `on_update(run)` is called after each update, with its figures in `run.metrics`. If it raises,
+    the run saves and stops.
     """
     run = open_run(out, resume, config, settings)
     run.train(on_update)
@@ -46,10 +45,10 @@ def open_run(
     out: Place | None, resume: Place | None, config: Place | None, changes: dict[str, Any]
 ) -> Run:
     network = changes.get("network")
-    changes = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in changes.items()}
+    changes = dict(changes)
     if isinstance(network, type):
         changes["network"] = network_name(network)
-    if not isinstance(changes.get("deals", ""), str):
+    if not isinstance(changes.get("deals", ""), str | os.PathLike):
         changes["deals"] = deals_as_text(ordered_deals(changes["deals"]) or [])
     if resume is not None:
         if out is not None or config is not None:
@@ -59,8 +58,8 @@ def open_run(
         changes.pop("network", None)
         return Run.resume(Path(resume), network, **changes)
     settings = Settings.new({} if config is None else read_layer(Path(config)), changes)
-    if config is None and "threads" not in changes and settings.network in NETWORKS:
-        settings = settings.changed({"threads": min(loky.cpu_count(), _MOST_DEFAULT_THREADS)})
+    if config is None and "threads" not in changes:
+        settings = settings.changed({"threads": default_cores()})
     return Run.start(settings, None if out is None else Path(out), network)
 
 

@@ -55,7 +55,7 @@ def run_sweep(
     folders = [folder for folder in plan if not folder.exists()]
     done = [folder for folder in plan if folder.exists()]
     for folder in done:
-        if run_folder.settings_of(folder) != plan[folder]:
+        if _as_run(run_folder.settings_of(folder)) != _as_run(plan[folder]):
             raise InputError(f"{folder} holds a run with other settings; choose another --out")
     jobs = [_job(plan[folder]) for folder in folders]
     for folder in folders:
@@ -74,6 +74,11 @@ def run_sweep(
                 errors.append(outcome.error)
     if errors:
         raise errors[0]
+
+
+def _as_run(settings: Settings) -> Settings:
+    """Earlier releases wrote no sizes. With `init_from`, the weights decide those not given."""
+    return settings if settings.init_from else settings.sized()
 
 
 def _store(files: Mapping[str, bytes], folder: Path) -> None:
@@ -99,6 +104,6 @@ def _train(job: tuple[Settings, Any, storage.Stored | None]) -> dict[str, bytes]
         except FloatingPointError as error:  # its advice names this folder, which is about to go
             clauses = re.split(r"[;.] ", str(error))
             raise FloatingPointError("; ".join(c for c in clauses if folder not in c)) from None
-        run_folder.save_settings(Path(folder), settings)  # as planned, for a second sweep
+        run_folder.save_settings(Path(folder), _as_run(settings))  # as a second sweep plans it
         files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -1,10 +1,9 @@
 """A training run, from its first step or from its last checkpoint."""
 
 import copy
-import math
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -17,22 +16,20 @@ from gaps_env.ids import options_of
 
 from .. import run_folder
 from ..deal_sets import spell_out_deals
-from ..evaluation.playing import evaluate
-from ..evaluation.statistics import wilson_interval
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
 from ..networks.devices import keep_freed_memory
 from ..ppo.learner import PpoLearner
 from ..run_folder import Measurement
-from ..settings import DEFAULT_MINUTES, Settings
+from ..settings import Settings
 from ..signals import Interrupted, stop_signals
 from .events import EventLog
 from .learner import Learner
+from .team import Team, assembled
+from .validation import agent_of, best_of, validate
 
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "device", "threads", "test_games", "checkpoint_seconds")
-_VALIDATION_SHARE = 0.08  # of a budget in minutes
-_FEWEST_GAMES = 50  # in a measurement that is short of time
 
 
 class Run:
@@ -47,6 +44,8 @@ class Run:
         self.curve: list[Measurement] = []
         self.report: dict[str, Any] | None = None
         """The closing comparison, as in `results.json`, once `gaps_agents.train` has made it."""
+        self.metrics: dict[str, float] = {}
+        """The latest update's losses and counters, under the names that training.md lists."""
         numbers = options_of(settings.env, rules=settings.rules, deals="validation").numbers or []
         self._validation_deals = numbers[: settings.validation_games]
         self._saved_best: Measurement | None = None
@@ -71,12 +70,14 @@ class Run:
             start = storage.load_policy(settings.init_from)
         if start is not None:
             settings = settings.changed(start.settings.network_options | settings.network_options)
-        settings = settings.changed({"deals": spell_out_deals(settings.deals, settings.rules)})
+        settings = settings.sized().changed(
+            {"deals": spell_out_deals(settings.deals, settings.rules)}
+        )
         _warn_of_held_out_deals(settings)
         run = cls(settings, network_class(network or settings.network))
         if start is not None:
             copy_weights(start, run.learner.network, settings.rules)
-        run._latest_agent()  # refuses a network that could not be validated
+        agent_of(run.learner.network, settings)  # refuses a network that could not be validated
         run.folder = run_folder.create_run(None if folder is None else Path(folder), settings)
         return run
 
@@ -143,38 +144,55 @@ class Run:
         """Of the latest training games, in which actions are sampled."""
         return self.learner.recent_win_rate
 
-    def train(self, on_update: Callable[["Run"], None] = lambda run: None) -> None:
-        settings = self.settings
+    def train(self, on_update: Callable[["Run"], None] | None = lambda run: None) -> None:
+        if on_update is not None and not callable(on_update):
+            raise InputError(f"on_update must be a function of the run, not {on_update!r}")
+        learner = self.learner
         with run_folder.held(self.folder), stop_signals(deferred=1) as signals:
             keep_freed_memory()
             self._require_latest_checkpoint()
-            run_folder.save_settings(self.folder, settings)
+            run_folder.save_settings(self.folder, self.settings)
             self._log = EventLog(self.folder / "tensorboard", self.steps)
-            if not self.curve:
-                self._validate()
-            self._save_checkpoint()
+            if self.curve:
+                self._save_checkpoint()
             if self.share_done < 1:
                 (self.folder / run_folder.RESULTS_FILE).unlink(missing_ok=True)
-            started, saved_at = time.monotonic() - self.seconds, self.seconds
-            while self.share_done < 1 and not signals:
-                self._update()
-                self.seconds = time.monotonic() - started
-                last = self.curve[-1]
-                measured = settings.share_done(last.steps, last.seconds) * settings.validations
-                is_due = int(self.share_done * settings.validations) > int(measured)
-                if is_due:
-                    self._validate()
-                if is_due or signals or self.seconds - saved_at >= settings.checkpoint_seconds:
-                    self._save_checkpoint()
-                    saved_at = self.seconds
                 try:
-                    on_update(self)
-                except BaseException:
-                    self._save_checkpoint()
-                    raise
+                    with assembled(self.settings, learner.network, learner.optimizer) as team:
+                        self._train(team, on_update or (lambda run: None), signals)
+                except ChildProcessError as error:
+                    if not signals:  # which can kill a worker that is only just starting
+                        error.args = (f"{error}; {self.folder} keeps its last checkpoint",)
+                        raise
             if signals:
-                self._save_checkpoint()
                 raise Interrupted(signals[0])
+
+    def _train(self, team: Team, on_update: Callable[["Run"], None], signals: list[int]) -> None:
+        settings = self.settings
+        if not self.curve:
+            self._log.write(self.steps, self._validate(team))
+            self._save_checkpoint()
+        started, saved_at = time.monotonic() - self.seconds, self.seconds
+        while self.share_done < 1 and not signals:
+            metrics = self._update(team)
+            self.seconds, last = time.monotonic() - started, self.curve[-1]
+            metrics |= {"run/steps": self.steps, "run/seconds": self.seconds}
+            measured = settings.share_done(last.steps, last.seconds) * settings.validations
+            is_due = int(self.share_done * settings.validations) > int(measured)
+            if is_due:
+                metrics |= self._validate(team)
+            self.metrics = {name: float(value) for name, value in metrics.items()}
+            self._log.write(self.steps, self.metrics)
+            if is_due or signals or self.seconds - saved_at >= settings.checkpoint_seconds:
+                self._save_checkpoint()
+                saved_at = self.seconds
+            try:
+                on_update(self)
+            except BaseException:
+                self._save_checkpoint()
+                raise
+        if signals:
+            self._save_checkpoint()
 
     def _require_latest_checkpoint(self) -> None:
         """Between `resume` and `train` the folder is not locked, so another run may go on."""
@@ -182,45 +200,35 @@ class Run:
         if path.exists() and storage.load(path).facts["steps"] != self._saved_steps:
             raise InputError(f"{self.folder} has been trained further meanwhile; resume it again")
 
-    def _update(self) -> None:
-        scalars = self.learner.update(self.share_done)
+    def _update(self, team: Team) -> dict[str, float]:
+        steps, started = self.steps, time.perf_counter()
+        metrics = self.learner.update(team, self.share_done)
         if not all(weights.isfinite().all() for weights in self.learner.network.parameters()):
             raise FloatingPointError(
                 f"the weights became NaN at step {self.steps:,}; {self.folder} keeps the last good "
                 "checkpoint. Try a lower --learning-rate"
             )
-        self._log.write(self.steps, scalars)
+        speed = (self.steps - steps) / (time.perf_counter() - started)
+        return metrics | {"run/steps_per_second": speed}
 
     def agent(self) -> NetworkAgent:
         """The run's policy, which is its best weights so far."""
         return NetworkAgent(self.folder / storage.POLICY_FILE, network=self._network_class)
 
-    def _latest_agent(self) -> NetworkAgent:
-        weights = self.learner.network.state_dict(prefix="network.")
-        return NetworkAgent(storage.Stored(self.settings, {}, weights), network=self._network_class)
-
-    def _validate(self) -> None:
+    def _validate(self, team: Team) -> dict[str, float]:
         """Measure the weights on validation deals, and keep them if they are now the best."""
-        settings, agent, deals = self.settings, self._latest_agent(), self._validation_deals
-        started, allowance, size = time.monotonic(), math.inf, len(deals)
-        if settings.steps is None:
-            seconds, size = 60 * (settings.minutes or DEFAULT_MINUTES), _FEWEST_GAMES
-            allowance = _VALIDATION_SHARE * seconds / (settings.validations + 1)
-        wins = games = 0
-        while size >= (_FEWEST_GAMES if games else 1) and games < len(deals):
-            batch = deals[games : games + size]
-            wins += evaluate(agent, env=settings.env, deals=batch, rules=settings.rules).wins
-            games, spent = games + len(batch), time.monotonic() - started
-            size = int(min(games * (allowance / spent - 1), len(deals)))
+        wins, games = validate(team, self.settings, self._validation_deals)
         self.curve.append(Measurement(self.steps, self.seconds, wins, games))
-        self._log.write(self.steps, {"validation/win_rate": wins / games})
         if self.best is self.curve[-1]:
             self._best_weights = copy.deepcopy(self.learner.network.state_dict())
+        return {"validation/win_rate": wins / games, "validation/games": games}
 
     def _save_checkpoint(self) -> None:
         facts, parts = self.learner.state()
         facts |= {"steps": self.steps, "seconds": self.seconds, "curve": [*map(asdict, self.curve)]}
         parts |= {"network": self.learner.network.state_dict(), "best": self._best_weights}
+        states = self.learner.optimizer.state_dict()["state"]
+        parts["optimizer"] = {f"{i}.{k}": v for i, own in states.items() for k, v in own.items()}
         storage.save(self.folder / run_folder.CHECKPOINT_FILE, self.settings, facts, **parts)
         self._saved_steps = self.steps
         if self._saved_best != self.best:  # after the checkpoint, from which a resume mends it
@@ -232,6 +240,11 @@ class Run:
     def _restore(self, checkpoint: storage.Stored) -> None:
         facts = checkpoint.facts
         copy_weights(checkpoint, self.learner.network, self.settings.rules)
+        optimizer = self.learner.optimizer.state_dict()
+        for key, tensor in checkpoint.part("optimizer").items():
+            index, name = key.split(".")
+            optimizer["state"].setdefault(int(index), {})[name] = tensor
+        self.learner.optimizer.load_state_dict(optimizer)
         try:
             self.learner.restore(checkpoint)
             self.seconds, self._saved_steps = facts["seconds"], facts["steps"]
@@ -252,23 +265,6 @@ class Run:
                 f"{self.folder / run_folder.CHECKPOINT_FILE}"
             )
         return policy.part("network")
-
-
-def best_of(curve: Sequence[Measurement], full_games: int) -> Measurement:
-    """The highest, and the latest of equals.
-
-    The highest of measurements that were cut short is mostly luck. Among those, a later one wins
-    unless it is clearly lower.
-    """
-    best = curve[0]
-    for point in curve[1:]:
-        ours, theirs = point.win_rate, best.win_rate
-        if min(point.games, best.games) < full_games:
-            ours = wilson_interval(point.wins, point.games)[1]
-            theirs = wilson_interval(best.wins, best.games)[0]
-        if ours >= theirs:
-            best = point
-    return best
 
 
 def _warn_of_held_out_deals(settings: Settings) -> None:

@@ -1,20 +1,22 @@
 """Training steps a second: on two cores against one, and against stock `MaskablePPO`."""
 
-import resource
+import multiprocessing
+import re
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium as gym
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 from timers import Report, Timer, take_turns
+from training_vs_release import CHAINS, GRID, run_timer
 
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.devices import keep_freed_memory
 from gaps_agents.ppo.model import make_model
 from gaps_agents.settings import Settings
-from gaps_agents.training.trainer import Run
 
 
 def timer(model: MaskablePPO) -> Timer:
@@ -27,21 +29,21 @@ def timer(model: MaskablePPO) -> Timer:
     return run
 
 
-def compare_threads(report: Report, network: str) -> None:
-    base = Settings.new({"network": network, "device": "cpu"})
-    models = {n: Run(replace(base, threads=n), NETWORKS[network]).model for n in (1, 2)}
-    speed = take_turns({count: timer(model) for count, model in models.items()}, rounds=5)
-    report.ratio(f"`{network}`: 2 threads / 1", speed[2], speed[1], 1.6)
+def peak_gigabytes(process: int | str | None) -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    assert found is not None
+    return int(found[1]) * 1024 / 1e9
 
 
 def main() -> None:
     torch.set_num_threads(1)
     report, ours = Report(), Settings(device="cpu")
     keep_freed_memory()
-    for network in ("chains", "grid"):
-        compare_threads(report, network)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    report.row("peak memory of those, in GB", peak, "", most=2)
+    for settings in (CHAINS, GRID):
+        speed = take_turns({n: run_timer(threads=n, **settings) for n in (1, 2)}, rounds=25)
+        report.ratio(f"`{settings['network']}`: 2 cores / 1", speed[2], speed[1], 1.7)
+    worker = max(peak_gigabytes(one.pid) for one in multiprocessing.active_children())
+    report.row("peak memory on two cores, in GB", peak_gigabytes("self") + worker, "", most=2)
     like_for_like = replace(ours, optimizer="adam", skip_forced=False)
     stock_tuned = MaskablePPO(
         "MlpPolicy",

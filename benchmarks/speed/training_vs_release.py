@@ -1,14 +1,56 @@
 """Training steps a second, beside the last release. A result of 2 is twice as fast."""
 
+import tempfile
+import threading
 import time
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 from side_by_side import Row, main
 from timers import Timer
 
 import gaps_agents
 
+# The release's defaults, so that both sides do the same work.
+CHAINS = {"network": "chains", "width": 64, "layers": 2, "rollout_steps": 32, "batch_size": 2048}
+GRID = {"network": "grid", "width": 16, "layers": 2, "rollout_steps": 16, "batch_size": 1024}
+COMMON: dict[str, Any] = {"envs": 512, "epochs": 1, "optimizer": "soap", "device": "cpu"}
+ENDLESS: dict[str, Any] = {"steps": 10**12, "validation_games": 1, "checkpoint_seconds": 1e9}
 
-def update_timer() -> Timer:
+
+def run_timer(**settings: Any) -> Timer:
+    """Times each update of a real run, which waits in `on_update` for its next turn."""
+    turns: SimpleQueue[None] = SimpleQueue()
+    ends: SimpleQueue[Any] = SimpleQueue()
+    scratch = tempfile.TemporaryDirectory()
+
+    def wait_for_a_turn(run: Any) -> None:
+        ends.put(run.settings.rollout_size)
+        turns.get()
+
+    def train() -> None:
+        try:
+            out = Path(scratch.name, "run")
+            gaps_agents.train(out, on_update=wait_for_a_turn, **COMMON | ENDLESS | settings)
+        except Exception as error:
+            ends.put(error)
+
+    def update() -> float:
+        started = time.perf_counter()
+        turns.put(None)
+        if isinstance(steps := ends.get(), Exception):
+            raise steps
+        return float(steps / (time.perf_counter() - started))
+
+    threading.Thread(target=train, daemon=True).start()
+    if isinstance(first := ends.get(), Exception):
+        raise first
+    return update
+
+
+def model_timer() -> Timer:
     import torch
 
     torch.set_num_threads(1)
@@ -22,7 +64,11 @@ def update_timer() -> Timer:
     return run
 
 
-ROWS = [Row("training `ppo`, on one core", update_timer, seconds=20)]
+ROWS = [
+    Row("the default run, on two cores", partial(run_timer, threads=2, **CHAINS), 2, seconds=30),
+    Row("a `grid` run, on two cores", partial(run_timer, threads=2, **GRID), 2, seconds=30),
+    Row("`learn` of the model `ppo`, on one core", model_timer, seconds=20),
+]
 
 if __name__ == "__main__":
     main(ROWS)

@@ -19,7 +19,7 @@ from gaps_agents.ppo.algorithm import GapsPPO
 from gaps_agents.ppo.model import make_model
 from gaps_agents.ppo.vec_env import GapsVecEnv
 from gaps_agents.settings import Settings
-from gaps_env import ENV_IDS, Game, MaskInObservation, Rules
+from gaps_env import ENV_IDS, Game, InputError, MaskInObservation, Rules
 from gaps_env.batching.positions import describe
 
 make_strict = partial(gym.make, "gaps_env:Gaps-v0", ranks=5, illegal="raise")
@@ -213,12 +213,29 @@ def test_no_setting_is_dropped_in_silence(tmp_path):
         gaps_agents.save_model(
             MaskablePPO.load(tmp_path / "zip", GapsVecEnv(4, fixed_suits=True)), tmp_path / "a"
         )
+    with pytest.raises(ValueError, match="fixed_suits=True"):
+        type(model).load(tmp_path / "zip", env=GapsVecEnv(4, fixed_suits=True))
+    assert type(model).load(tmp_path / "zip", env=GapsVecEnv(2)).n_envs == 2
+    for other in (GapsVecEnv(5, "Gaps-v1"), GapsVecEnv(4, observation="cards")):
+        with pytest.raises(InputError, match=r"^[^\n]*load_model\(source, env\)[^\n]*$"):
+            model.set_env(other)
     with pytest.raises(ValueError, match=r"it is a zip.*as_agent"):
         gaps_agents.load(tmp_path / "zip.zip")
     with pytest.raises(ValueError, match="ranks=7 contradicts"):
         gaps_agents.load_model("ppo", GapsVecEnv(4), ranks=7)
     with pytest.warns(UserWarning, match="ignores steps"):
         gaps_agents.load_model("ppo", steps=5)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_weights_that_are_not_finite_are_refused(gaps, value):
+    model = gaps_agents.load_model("ppo", envs=2)
+    model.policy.network.move_head.bias.data.fill_(value)
+    gaps_agents.save_model(model, "bad.safetensors")
+    assert gaps("evaluate bad.safetensors").fails_with("not finite")
+    assert gaps("train --init-from bad.safetensors").fails_with("not finite")
+    with pytest.raises(InputError, match="not finite"):
+        gaps_agents.load_model("bad.safetensors")
 
 
 def test_observations_of_the_wrong_form_are_refused():

@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -19,12 +20,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from gaps_agents import evaluate, load, run_folder, train
 from gaps_agents.networks import storage
+from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
 from gaps_agents.settings import Settings, read_settings
 from gaps_agents.signals import Interrupted
 from gaps_agents.training.experiment import open_run
-from gaps_agents.training.trainer import Run, best_of
+from gaps_agents.training.trainer import Run
+from gaps_agents.training.validation import best_of
 from gaps_env import Rules
 
 pytestmark = pytest.mark.slow
@@ -32,6 +35,7 @@ TINY = Settings(
     steps=2560,
     rules=Rules(ranks=5),
     width=8,
+    layers=2,
     envs=16,
     rollout_steps=8,
     batch_size=64,
@@ -121,7 +125,14 @@ def test_the_best_weights_are_picked_by_validation_wins(finished):
     [
         {},
         {"optimizer": "adam", "env": "Gaps-v0"},
-        {"network": "grid", "threads": 2, "envs": 128, "rollout_steps": 4, "batch_size": 256},
+        {
+            "network": "grid",
+            "width": 16,
+            "threads": 2,
+            "envs": 128,
+            "rollout_steps": 4,
+            "batch_size": 256,
+        },
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
@@ -418,6 +429,37 @@ def test_train_is_the_command_in_python(gaps, tiny):
     )
     train(resume="a", steps=2688, test_games=0)
     assert not Path("a/results.json").exists()
+
+
+def test_the_metrics_are_floats_under_the_names_that_the_docs_list(tmp_path, tiny):
+    seen = []
+    run = train(tmp_path / "a", config=tiny, on_update=lambda run: seen.append(run.metrics))
+    listed = re.findall(
+        r"`((?:run|train|rollout|validation)/\w+)`", (ROOT / "docs/training.md").read_text()
+    )
+    assert seen[-1].keys() == set(listed)
+    assert {type(value) for metrics in seen for value in metrics.values()} == {float}
+    assert [metrics["run/steps"] for metrics in seen] == list(range(128, 2561, 128))
+    rates = [metrics["validation/win_rate"] for metrics in seen if "validation/win_rate" in metrics]
+    assert rates == [point.win_rate for point in run.curve[1:]]
+    assert set(EventAccumulator(str(tmp_path / "a/tensorboard")).Reload().Tags()["scalars"]) == set(
+        listed
+    )
+    with pytest.raises(ValueError, match="on_update must be a function"):
+        run.train(5)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_no_sizes_mean_what_they_meant_and_a_new_run_writes_its_own(tmp_path, network):
+    old = Settings.from_data(TINY.to_data() | {"network": network, "width": None, "layers": None})
+    assert old.sized().network_options == NETWORKS[network](old.rules).sizes
+    Run.start(old, tmp_path)
+    assert json.loads((tmp_path / "settings.json").read_text()) == old.sized().to_data()
+    assert list(run_folder.group_by_seed([("a", old), ("b", old.sized())]).values()) == [["a", "b"]]
+
+
+def test_a_path_is_a_setting():
+    assert Settings(init_from=Path("a")) == Settings(init_from="a")
 
 
 def test_a_failing_callback_costs_no_work(tmp_path, tiny):

@@ -1,0 +1,63 @@
+"""Measuring a run's latest weights on validation deals."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from torch import nn
+
+from ..evaluation.playing import evaluate
+from ..evaluation.statistics import wilson_interval
+from ..networks.agent import NetworkAgent
+from ..networks.storage import Stored
+from ..run_folder import Measurement
+from ..settings import DEFAULT_MINUTES, Settings
+from .team import Member, Team
+
+_VALIDATION_SHARE = 0.08  # of a budget in minutes
+_FEWEST_GAMES = 50  # in a measurement that is short of time
+
+
+def agent_of(network: nn.Module, settings: Settings) -> NetworkAgent:
+    weights = network.state_dict(prefix="network.")
+    return NetworkAgent(Stored(settings, {}, weights), network=type(network))
+
+
+def validate(team: Team, settings: Settings, deals: Sequence[int]) -> tuple[int, int]:
+    """The wins and the games: of all the deals, or of the first ones if time is short."""
+    started, allowance, size = time.monotonic(), math.inf, len(deals)
+    if settings.steps is None:
+        seconds, size = 60 * (settings.minutes or DEFAULT_MINUTES), _FEWEST_GAMES
+        allowance = _VALIDATION_SHARE * seconds / (settings.validations + 1)
+    wins = games = 0
+    while size >= (_FEWEST_GAMES if games else 1) and games < len(deals):
+        batch = deals[games : games + size]
+        wins += sum(team.run(_wins, [batch[share] for share in team.shares(len(batch))]))
+        games, spent = games + len(batch), time.monotonic() - started
+        size = int(min(games * (allowance / spent - 1), len(deals)))
+    return wins, games
+
+
+def _wins(member: Member, deals: Sequence[int]) -> int:
+    settings = member.settings
+    if not len(deals):
+        return 0
+    agent = agent_of(member.network, settings)
+    return evaluate(agent, env=settings.env, deals=deals, rules=settings.rules).wins
+
+
+def best_of(curve: Sequence[Measurement], full_games: int) -> Measurement:
+    """The highest, and the latest of equals.
+
+    The highest of measurements that were cut short is mostly luck. Among those, a later one wins
+    unless it is clearly lower.
+    """
+    best = curve[0]
+    for point in curve[1:]:
+        ours, theirs = point.win_rate, best.win_rate
+        if min(point.games, best.games) < full_games:
+            ours = wilson_interval(point.wins, point.games)[1]
+            theirs = wilson_interval(best.wins, best.games)[0]
+        if ours >= theirs:
+            best = point
+    return best
