@@ -2,6 +2,7 @@ from .adapter import as_agent as as_agent
 from .analysis.fatal_moves import Analysis as Analysis
 from .analysis.fatal_moves import analyse as analyse
 from .analysis.verdicts import solve_moves as solve_moves
+from .cancelling import stop_if_unwanted as stop_if_unwanted
 from .comparison.benchmark import benchmark as benchmark
 from .comparison.scaling import plot_benchmark as plot_benchmark
 from .evaluation.playing import evaluate as evaluate

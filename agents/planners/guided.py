@@ -11,6 +11,7 @@ from gaps_env.checks import InputError, check_choice, check_int
 from gaps_env.options import RewardName
 
 from ..baselines import GreedyAgent
+from ..cancelling import stop_if_unwanted
 from ..interface import BatchedAgent, Guide, Tally, Turns, offers_of
 from .guided_beam import Plan, plan_rounds
 
@@ -81,6 +82,7 @@ class GuidedAgent(BatchedAgent):
     def _ask(
         self, guide: Guide, games: np.ndarray, cards: np.ndarray, masks: np.ndarray
     ) -> tuple[np.ndarray | None, np.ndarray]:
+        stop_if_unwanted()
         if not len(cards):
             return None, np.zeros(0)
         self.counters.add("evaluations", games)

@@ -30,6 +30,7 @@ from gaps_env.compiled import (
     uint32,
 )
 
+from ..cancelling import stop_if_unwanted
 from .value import SCALE, SUMS, score, sum_layout, swap_card
 
 MAX_DEPTH = 400
@@ -109,6 +110,7 @@ class Beam:
 
     def advance(self, node_limit: int = 2**62) -> bool:
         """Go one move deeper, scoring at most `node_limit` boards in all. False once finished."""
+        stop_if_unwanted()
         old, new = self._layers[self.depth % 2], self._layers[1 - self.depth % 2]
         self.size = _advance(
             old, new, self._children, self._hashes, self._seen, self._links, self.depth,

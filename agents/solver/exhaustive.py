@@ -17,6 +17,7 @@ from gaps_env.compiled import (
     pop_move,
 )
 
+from ..cancelling import stop_if_unwanted
 from .floating import POSITION, float_twos, is_win, moves_of, moving_card, play, real_line
 from .reduction import is_doomed, still_asleep
 from .visited import NEW, WORDS, cell_codes, copy_visits, prepare_visit, update_key, visit
@@ -57,6 +58,7 @@ class ExhaustiveSearch:
     def run(self, node_limit: int, in_time: Callable[[], bool]) -> None:
         """Search until `node_limit` boards have been visited in all, or time is up."""
         while self.status == SEARCHING and self.nodes < node_limit and in_time():
+            stop_if_unwanted()
             self.status = _search(
                 self._codes, self._table, self._stack, self._progress,
                 min(node_limit, self.nodes + _SLICE),
@@ -69,6 +71,7 @@ class ExhaustiveSearch:
     def _grow(self, in_time: Callable[[], bool]) -> None:
         table = np.zeros((_GROWTH * len(self._table), WORDS), np.int64)
         for start in range(0, len(self._table), _SLICE):
+            stop_if_unwanted()
             if not in_time():
                 return
             copy_visits(self._table[start : start + _SLICE], table)

@@ -1,0 +1,17 @@
+"""Ending a search on another thread, as Ctrl-C ends one on the main thread."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+
+# Each thread has its own. Our searches ask it between their slices.
+IS_WANTED: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
+
+
+class Cancelled(BaseException):
+    """No `Exception`, so that an agent's own handlers let it through."""
+
+
+def stop_if_unwanted() -> None:
+    """For an agent to call as it searches. It raises if nobody waits for its hint any more."""
+    if not IS_WANTED.get()():
+        raise Cancelled
