@@ -1,6 +1,7 @@
 """A played game, round by round: whether each could be won, and which move threw it away."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 
 from gaps_env import Game
 from gaps_env.game import check_game
@@ -57,6 +58,13 @@ class Analysis:
     rounds: tuple[RoundAnalysis, ...]
     nodes: int
     """Boards that the solver looked at."""
+    fingerprint: str | None = field(default=None, repr=False, compare=False)
+    """Of the game that `analyse` was given."""
+
+    def is_of(self, game: Game) -> bool:
+        if self.fingerprint is None:  # it was made by hand, or stored by an earlier release
+            return self.rounds[-1].end == len(game.history)
+        return self.fingerprint == _fingerprint(game)
 
 
 def analyse(game: Game, seconds: float | None = None, *, nodes: int | None = None) -> Analysis:
@@ -74,7 +82,12 @@ def analyse(game: Game, seconds: float | None = None, *, nodes: int | None = Non
     brackets = [Bracket(positions, *span) for span in zip(starts, ends, strict=True)]
     prover.narrow(brackets[::-1])  # later rounds are smaller, and their mistakes are final
     rounds = (_summarise(number, bracket) for number, bracket in enumerate(brackets, 1))
-    return Analysis(tuple(rounds), prover.nodes)
+    return Analysis(tuple(rounds), prover.nodes, _fingerprint(game))
+
+
+def _fingerprint(game: Game) -> str:
+    boards = b"".join(position.cards.tobytes() for position in game.positions())
+    return hashlib.sha256(repr((game.rules, game.stop_loops)).encode() + boards).hexdigest()
 
 
 def _summarise(number: int, bracket: Bracket) -> RoundAnalysis:

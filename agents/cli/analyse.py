@@ -61,7 +61,8 @@ def _analyse_record(command: Analyse) -> None:
     game = load_record(command.subject)
     analysis = analyse(game, command.seconds, nodes=command.nodes)
     if command.json:
-        print(json.dumps({"format": "gaps-analysis", "version": 1} | asdict(analysis)))
+        found = {"rounds": list(map(asdict, analysis.rounds)), "nodes": analysis.nodes}
+        print(json.dumps({"format": "gaps-analysis", "version": 1} | found))
     else:
         print(describe_analysis(game, analysis))
 
