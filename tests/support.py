@@ -22,6 +22,7 @@ TS QH 4H -- 4D 7S 3S TD 4S TH 8H 2C JH
 WON = "2C 3C 4C --\n2D 3D 4D --\n2H 3H 4H --\n2S 3S 4S --"
 ONE_FROM_WON = "2C 3C -- 4C\n2D 3D 4D --\n2H 3H 4H --\n2S 3S 4S --"  # action 5 wins
 STUCK = "3C 2C 4C --\n2D 3D 4D --\n2H 3H 4H --\n2S 3S 4S --"
+HOPELESS = "3C -- 4C 2C\n2D 3D 4D --\n2H 3H 4H --\n2S 3S 4S --"  # though 4C can move
 OPEN_STARTS = "-- 3C 2C 4C\n-- 3D 2D 4D\n2H 3H 4H --\n2S 3S 4S --"
 
 any_rules = st.builds(

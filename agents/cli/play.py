@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from gaps_env.checks import InputError
+from gaps_env.deals import ORDERED_SETS, is_deals_text
 from gaps_env.extras import require_extra
 from gaps_env.ids import options_of
+from gaps_env.options import EnvOptions
+from gaps_env.puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules
 
 from .arguments import EnvId, Switch, parse
 from .flags import RuleFlags
@@ -115,5 +118,16 @@ def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "
     for agent in agents.values():
         offers_of(agent).prepare(rules)
     options = options_of(env, rules=rules, deals=spell_out_deals(command.deals, rules))
-    dealer = Dealer(rules, options.numbers, options.stop_loops)
+    numbers = options.numbers
+    winnable = _puzzles(options) if is_deals_text(command.deals) else numbers  # a survey's
+    dealer = Dealer(rules, numbers, options.stop_loops, winnable)
     return board or dealer.deal(command.deal), dealer
+
+
+def _puzzles(options: EnvOptions) -> set[int] | None:
+    """For a puzzle's id, the deals that its lists prove winnable under these rules."""
+    if options.puzzle is None:
+        return None
+    if options.rules not in map(puzzle_rules, PUZZLE_RANKS):
+        return set()
+    return {deal for name in ORDERED_SETS for deal in puzzle_deals(options.rules.ranks, name)}

@@ -127,6 +127,11 @@ class NetworkAgent(SeededAgent):
         chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
         return {action: float(chances[0, action]) for action in game.legal_actions()}, values.item()
 
+    def avoided_actions(self, game: Game) -> list[int]:
+        """What the guard against loops would rule out, if `act` were given this position now."""
+        tried, legal = self._twos_tried.get((0, game.cards.tobytes()), []), game.legal_actions()
+        return [action for action in legal if action in tried] if len(tried) < len(legal) else []
+
     def policy_and_value(
         self, cards: np.ndarray, rules: Rules | None = None, masks: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -6,18 +6,16 @@ from typing import NamedTuple
 
 from gaps_env import Game
 from gaps_env.deals import hash_words
+from gaps_env.options import STEP_LIMIT
 
 from ..interface import RESIGN, Agent, offers_of
 
 
 class Advice(NamedTuple):
-    action: int
+    action: int  # or RESIGN
     probabilities: dict[int, float]  # empty unless the agent can explain itself
     value: float | None
-
-
-class Resigned(Exception):
-    """The agent would give this position up."""
+    remark: str = ""  # what the probabilities do not tell
 
 
 class Adviser:
@@ -28,18 +26,29 @@ class Adviser:
         self._expected: object = None
 
     def advise(self, game: Game) -> Advice:
-        """The agent keeps its plan for as long as its advice is followed."""
+        """The agent keeps its plan and its memory for as long as its advice is followed."""
         agent, seed = self._agent(), len(game.history)
-        start = game.rules, game.shuffle_key, game.restarted().cards.tobytes()
+        start = game.rules, game.stop_loops, game.shuffle_key, game.restarted().cards.tobytes()
         expected, self._expected = self._expected, None
+        offers = offers_of(agent)
         if (start, game.history) != expected:
+            offers.know_limits(game.stop_loops, STEP_LIMIT)
             agent.reset(seed=seed)
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
+        avoided = offers.avoided_actions(position)
         action = agent.act(position.copy())
-        if action == RESIGN:
-            raise Resigned
-        game.move(action)  # raises if it is illegal
-        explain = offers_of(agent).explain
-        chances, value = explain(position) if explain else ({}, None)
+        if action != RESIGN:
+            game.move(action)  # raises if it is illegal
         self._expected = start, (*game.history, action)
-        return Advice(int(action), chances, value)
+        if offers.explain is None:
+            return Advice(int(action), {}, None)
+        chances, value = offers.explain(position)
+        remark = ""
+        if avoided and action not in avoided:
+            kept = {one: 0.0 if one in avoided else chance for one, chance in chances.items()}
+            total = sum(kept.values()) or 1.0
+            chances = {one: chance / total for one, chance in kept.items()}
+            remark = "It rules out the moves that it has tried here before."
+        elif offers.plans_rounds and chances.get(action, 0) < max(chances.values(), default=0):
+            remark = "Its search overrules the probabilities, which are its network's."
+        return Advice(int(action), chances, value, remark)

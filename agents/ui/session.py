@@ -1,30 +1,37 @@
 """One player's game, with no drawing: what the window and the web page both sit on."""
 
 import math
+import secrets
 import threading
 import time
 from collections.abc import Callable
 
 from gaps_env import Game
-from gaps_env.cards import GAP, Cell, Move
+from gaps_env.cards import GAP, Cell
 from gaps_env.formats.moves import describe_move
 from gaps_env.records import MAX_ACTIONS
 
-from ..interface import Agent
-from ..solver.solving import DEFAULT_SECONDS, Verdict, solve
-from .adviser import Advice, Adviser, Resigned
+from ..interface import RESIGN, Agent
+from .adviser import Advice, Adviser
 from .dealer import Dealer
+from .judging import judge_round
+from .moves import idle_moves, legal_moves
+from .shelf import Shelf
 from .thinking import Thinker
-from .words import count_moves
+from .words import (
+    BARRED,
+    UNPROVEN,
+    count_moves,
+    describe_rules,
+    why_lost,
+    why_no_move,
+    why_no_redeal,
+)
 
 AUTOPLAY_PAUSE = 0.45  # seconds between an agent's moves
 
-_ONE_SOLVER = threading.Lock()  # a search may take gigabytes, so sessions take turns
-
-
-def legal_moves(game: Game) -> dict[int, Move]:
-    """What each legal action would move. The redeal is left out."""
-    return {action: move for action in game.legal_actions() if (move := game.move(action))}
+# A search may take gigabytes, so sessions take turns.
+_AGENT_TURNS, _SOLVER_TURNS = threading.Semaphore(2), threading.Semaphore(1)
 
 
 class Session:
@@ -40,14 +47,19 @@ class Session:
         dealer: Dealer | None = None,
     ) -> None:
         self.dealer = dealer or Dealer(game.rules)
-        self._adviser = None if make_agent is None else Thinker(Adviser(make_agent).advise)
-        self._solver = Thinker(_decide)
+        self._adviser = (
+            None if make_agent is None else Thinker(Adviser(make_agent).advise, _AGENT_TURNS)
+        )
+        self._solver = Thinker(judge_round, _SOLVER_TURNS)
         self.game = game
+        self.shelf = Shelf()
+        self.revision = _new_revision()  # changes with every move made or asked for
         self.selected: Cell | None = None  # a 2 or a gap that waits for a choice
         self.choices: dict[Cell, int] = {}  # the cells on offer, and the action that a click plays
         self.advice: Advice | None = None
         self.autoplays = False
         self.message = ""  # takes the place of the usual status, until the next command
+        self._verdict = ""
         self._wants_advice = self._wants_verdict = False
         self._steps_owed = 0
         self._moved_at = -math.inf
@@ -57,6 +69,10 @@ class Session:
     @property
     def has_agent(self) -> bool:
         return self._adviser is not None
+
+    @property
+    def may_undo(self) -> bool:
+        return bool(self.game.history or self.shelf.records)
 
     @property
     def may_redeal(self) -> bool:
@@ -73,44 +89,49 @@ class Session:
 
     @property
     def status(self) -> str:
-        game = self.game
-        if self.message:
-            return self.message
-        if game.won:
-            return f"You won in {count_moves(game)}."
-        if game.over:
-            return "The game is lost: no more cards can be locked."
-        if self._wants_verdict:
-            return "The solver is searching..."
+        """What was said of this position stays for as long as the position does."""
+        news = [
+            self.message,
+            "The solver is searching..." if self._wants_verdict else self._verdict,
+        ]
         if self.advice is not None:
-            return self._describe(self.advice)
-        if self.is_busy:
-            return "Thinking..."
-        return "Click a card, or a green gap." if legal_moves(game) else "No card can move: redeal."
+            news.append(self._describe(self.advice))
+        elif self._awaits_advice:
+            news.append("Thinking...")
+        return " ".join(filter(None, news)) or self._prompt()
 
     # The player's commands.
 
     def click(self, cell: Cell | None) -> None:
-        """Play the one move of a card or a gap, or offer its several. None drops the offer."""
-        choices, selected = self.choices, self.selected
+        """Play the one move of a card or a gap, or offer its several.
+
+        While an offer stands, a click on anything but one of its choices only drops it.
+        """
+        choices = self.choices
         self._drop_choice()
-        if cell is None or cell == selected or self.game.over:
-            return
-        self._stop_agent()
         if cell in choices:
             self.play(choices[cell])
+        if cell is None or choices or self.game.over:
             return
+        self._stop_agent()
         moves = legal_moves(self.game)
         options = {move.target: action for action, move in moves.items() if move.source == cell}
         options |= {move.source: action for action, move in moves.items() if move.target == cell}
-        is_gap = self.game.grid[cell] == GAP
         if len(options) == 1:
             self.play(*options.values())
         elif options:
             self.selected, self.choices = cell, options
-            self.message = "Which 2? Click one." if is_gap else "Which row? Click its first gap."
+            is_gap = self.game.grid[cell] == GAP
+            question = "Which 2? Click one" if is_gap else "Which row? Click its first gap"
+            self.message = f"{question}, or elsewhere to cancel."
         else:
-            self.message = "Nothing fits that gap." if is_gap else "No gap takes that card."
+            self.message = why_no_move(self.game, cell)
+
+    def move(self, source: Cell, target: Cell) -> None:
+        for action, move in legal_moves(self.game).items():
+            if (move.source, move.target) == (source, target):
+                self._stop_agent()
+                self.play(action)
 
     def play(self, action: int) -> None:
         if len(self.game.history) >= MAX_ACTIONS:
@@ -127,36 +148,60 @@ class Session:
         if self.may_redeal:
             self._stop_agent()
             self.play(self.game.rules.redeal_action)
+        elif not self.game.over:
+            self._drop_choice()
+            self.message = why_no_redeal(self.game)
 
     def undo(self) -> None:
+        """With no move to take back, take back leaving the last game."""
         if self.game.history:
             self.game.undo()
             self.open(self.game)
+        else:
+            self.resume()
 
     def restart(self) -> None:
-        self.open(self.game.restarted())
+        self.switch_to(self.game.restarted())
 
     def new_deal(self, number: int | None = None) -> None:
-        self.open(self.dealer.deal(number))
+        self.switch_to(self.dealer.deal(number))
+
+    def switch_to(self, game: Game) -> None:
+        """Set this game aside, and open another."""
+        self.shelf.put(self.game, game)
+        self.open(game)
+
+    def resume(self) -> None:
+        """Open the last game that was set aside."""
+        if self.shelf.records:
+            self.open(self.shelf.swap(self.game))
 
     def open(self, game: Game) -> None:
+        rules, rules_before = describe_rules(game), describe_rules(self.game)
         self.game, self._moved_at = game, -math.inf
         self._stop_agent()
         self._position_changed()
+        if rules != rules_before and not game.over:
+            self.message = rules
 
     def hint(self) -> None:
         self._drop_choice()
         self._wants_advice = self._agent_may_move
 
-    def toggle_autoplay(self) -> None:
+    def autoplay(self) -> None:
         self._drop_choice()
-        self.autoplays = self._agent_may_move and not self.autoplays
+        self.autoplays = self._agent_may_move
+
+    def pause(self) -> None:
+        self._drop_choice()
+        self._stop_agent()
 
     def step(self) -> None:
         """Let the agent make one move, and then show what it thinks of the next."""
         self._drop_choice()
         self.autoplays = False
         self._steps_owed += self._agent_may_move
+        self.revision = _new_revision()
 
     def ask_solver(self) -> None:
         """Can this round still be won?"""
@@ -170,6 +215,8 @@ class Session:
             self._collect_verdict()
         if self._awaits_advice:
             self._collect_advice()
+        elif self._adviser is not None:
+            self._adviser.cancel()
         if self.advice is None:
             return
         if self._steps_owed:
@@ -194,36 +241,48 @@ class Session:
     def _collect_advice(self) -> None:
         assert self._adviser is not None
         try:
-            self.advice = self._adviser.answer(self.game)
+            advice = self._adviser.answer(self.game)
         except Exception as error:
-            self._stop_agent()
-            news = "resigns." if isinstance(error, Resigned) else f"failed: {error}"
-            self._wants_advice, self.message = False, f"The agent {news}"
+            self._give_up_advice(f"The agent failed: {error}")
+            return
+        if advice is not None and advice.action == RESIGN:
+            self._give_up_advice("The agent resigns.")
+        else:
+            self.advice = advice
+
+    def _give_up_advice(self, message: str) -> None:
+        self._stop_agent()
+        self._wants_advice, self.message = False, message
 
     def _collect_verdict(self) -> None:
         try:
-            verdict = self._solver.answer(self.game)
+            self._verdict = self._solver.answer(self.game) or ""
         except Exception as error:  # such as running out of memory
-            self._wants_verdict, self.message = False, f"The solver failed: {error!r}"
-            return
-        if verdict is not None:
-            self._wants_verdict, self.message = False, self._announce(verdict)
+            self._verdict = f"The solver failed: {error!r}"
+        self._wants_verdict = not self._verdict
 
-    def _announce(self, verdict: Verdict) -> str:
-        if verdict == "winnable":
-            return "Yes: this round can still be won."
-        if verdict == "unknown":
-            return f"The solver could not tell in {DEFAULT_SECONDS:g} seconds."
-        way_out = "Lock what you can, then redeal." if self.game.redeals_left else "Try Undo."
-        return f"No: this round cannot be won. {way_out}"
+    def _prompt(self) -> str:
+        game = self.game
+        if game.won:
+            return f"You won in {count_moves(game)}."
+        if game.over:
+            return f"The game is lost. {why_lost(game)}"
+        news = {
+            UNPROVEN: not game.history and self.dealer.is_unproven(game),
+            "Undo brings back the game that you left.": not game.history and self.may_undo,
+            BARRED: idle_moves(game),
+            "No card can move: redeal.": not legal_moves(game),
+        }
+        told = " ".join(words for words, holds in news.items() if holds)
+        return told or "Click a card, or a green gap."
 
     def _describe(self, advice: Advice) -> str:
         words = f"Hint: {describe_move(self.game.move(advice.action))}."
         if advice.value is not None:
-            words += f"  Value {advice.value:.2f}."
+            words += f" Value {advice.value:.2f}, the reward that it expects."
         if (redeal := advice.probabilities.get(self.game.rules.redeal_action)) is not None:
-            words += f"  Redeal {redeal:.0%}."
-        return words
+            words += f" Redeal {redeal:.0%}."
+        return f"{words} {advice.remark}".rstrip()
 
     def _stop_agent(self) -> None:
         self.autoplays, self._steps_owed = False, 0
@@ -233,13 +292,13 @@ class Session:
 
     def _position_changed(self) -> None:
         self._drop_choice()
-        self.advice = None
+        self.advice, self._verdict, self.revision = None, "", _new_revision()
         self._wants_advice = self._wants_verdict = False
-        self._solver.position_changed()
+        self._solver.cancel()
         if self._adviser is not None:
-            self._adviser.position_changed()
+            self._adviser.cancel()
 
 
-def _decide(game: Game) -> Verdict:
-    with _ONE_SOLVER:
-        return solve(game).verdict
+def _new_revision() -> str:
+    """No count, which a restarted server would repeat."""
+    return secrets.token_hex(6)

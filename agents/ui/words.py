@@ -1,6 +1,12 @@
 """Games in a player's words."""
 
-from gaps_env import Game
+from gaps_env import Game, Rules
+from gaps_env.cards import GAP, Cell, rank_and_suit
+
+from .moves import idle_moves
+
+BARRED = "Locked 2s have changed rows in a loop, or too often, so they stay for this round."
+UNPROVEN = "This deal is not on the list of winnable ones, so it may have no win."
 
 
 def count_moves(game: Game) -> str:
@@ -14,3 +20,57 @@ def name_game(game: Game) -> str:
 def printable(name: object) -> str:
     """A file's name may hold bytes that are not text."""
     return str(name).encode(errors="replace").decode()
+
+
+def describe_rules(game: Game) -> str:
+    """The size, the redeals, and wherever else the rules leave the standard game."""
+    rules = game.rules
+    redeals = f"{rules.redeals or 'no'} redeal{'s' * (rules.redeals != 1)}"
+    points = {
+        f"2 to {_top_rank(rules)}": True,
+        redeals: True,
+        "you may redeal at any time": rules.redeals and rules.redeal_anytime,
+        "redeals put the gaps anywhere": rules.redeals and rules.redeal_gaps == "random",
+        "redeals put the gaps last": rules.redeals and rules.redeal_gaps == "last_column",
+        "rows are clubs, diamonds, hearts and spades": rules.fixed_suits,
+        "locked 2s stay": not rules.twos_move,
+        f"{_top_rank(rules)}s never move": not rules.kings_move,
+        "2s may not loop between rows": game.stop_loops,
+        "hopeless games go on": not rules.end_when_hopeless,
+    }
+    return f"Rules: {'; '.join(point for point, holds in points.items() if holds)}."
+
+
+def why_lost(game: Game) -> str:
+    if not Game.from_cards(game.cards, game.rules).over:
+        return f"{BARRED} No other move can help, and no redeal is left."
+    if idle_moves(game):
+        return "Cards could still move, but none can ever be locked, and no redeal is left."
+    return "No card can move, and no redeal is left."
+
+
+def why_no_move(game: Game, cell: Cell) -> str:
+    """For a cell that no legal move starts from or leads to."""
+    rules, card = game.rules, int(game.grid[cell])
+    if any(cell in (move.source, move.target) for move in idle_moves(game)):
+        return BARRED
+    if card == GAP:
+        return "Nothing fits that gap."
+    rank = rank_and_suit(card)[0]
+    if rank == 2 and rules.fixed_suits:
+        return "Under these rules, a 2 goes only to the first gap of its suit's row."
+    if rank == 2 and cell[1] == 0 and not rules.twos_move:
+        return "Under these rules, a locked 2 stays."
+    if rank == rules.ranks and not rules.kings_move:
+        return f"Under these rules, {_top_rank(rules)}s never move."
+    return "No gap takes that card."
+
+
+def why_no_redeal(game: Game) -> str:
+    return (
+        "You may redeal only once no card can move." if game.redeals_left else "No redeal is left."
+    )
+
+
+def _top_rank(rules: Rules) -> str:
+    return {11: "Jack", 12: "Queen", 13: "King"}.get(rules.ranks, str(rules.ranks))

@@ -13,12 +13,13 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
+from gaps_env import Game
 from gaps_env.checks import InputError
 from gaps_env.records import MAX_RECORD_BYTES, read_game
 
+from ..dealer import Dealer
 from ..session import Session
 from ..words import printable
 from .commands import obey
@@ -29,6 +30,14 @@ MAX_GAMES = 64
 MAX_COMMAND_BYTES = 1024
 
 _STATIC = Path(__file__).with_name("static")
+# The system's own table may call a script plain text, which browsers will not run.
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_FILES = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
 
 
 def make_app(
@@ -38,11 +47,11 @@ def make_app(
     games = _Games(new_session, printable(agent_name))
     return Starlette(
         routes=[
-            Route("/", lambda request: FileResponse(_STATIC / "play.html")),
+            Route("/", _send_file),
             Route("/games", games.start, methods=["POST"]),
             Route("/games/{id}", games.command, methods=["POST"], max_body_size=MAX_COMMAND_BYTES),
             Route("/games/{id}/open", games.open, methods=["POST"]),
-            Mount("/static", StaticFiles(directory=_STATIC)),
+            Route("/static/{name}", _send_file),
         ],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False),
@@ -64,7 +73,7 @@ class _Games:
         """A tab whose game was dropped sends its record, and so loses nothing."""
         session, key = self._new_session(), secrets.token_urlsafe(16)
         if await request.body():
-            await _open_upload(session, request)
+            session.open(await _read_upload(request, session.dealer))
         self._sessions[key] = session
         if len(self._sessions) > MAX_GAMES:
             self._sessions.popitem(last=False)
@@ -77,7 +86,7 @@ class _Games:
 
     async def open(self, request: Request) -> Response:
         key, session = self._find(request)
-        await _open_upload(session, request)
+        session.switch_to(await _read_upload(request, session.dealer))
         return self._show(key, session)
 
     def _find(self, request: Request) -> tuple[str, Session]:
@@ -93,11 +102,17 @@ class _Games:
         return Response(msgspec.json.encode(view), media_type="application/json")
 
 
-async def _open_upload(session: Session, request: Request) -> None:
-    raw, dealer = await request.body(), session.dealer
-    game = await run_in_threadpool(read_game, raw, dealer.rules, stop_loops=dealer.stop_loops)
-    session.open(game)
+async def _send_file(request: Request) -> Response:
+    path = _FILES.get(request.path_params.get("name", "play.html"))
+    if path is None:
+        raise HTTPException(404)
+    return FileResponse(path, media_type=_TYPES[path.suffix])
+
+
+async def _read_upload(request: Request, dealer: Dealer) -> Game:
+    raw = await request.body()
+    return await run_in_threadpool(read_game, raw, dealer.rules, stop_loops=dealer.stop_loops)
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    return PlainTextResponse(str(error), 400)
+    return PlainTextResponse(printable(error), 400)

@@ -2,43 +2,67 @@
 
 import re
 import reprlib
+from contextlib import suppress
 from typing import Any
 
+from gaps_env.cards import Cell
 from gaps_env.checks import InputError, check_choice, check_int, check_keys
 from gaps_env.formats.files import parse_json
 
 from ..session import Session
 
-_PLAIN_COMMANDS = {
+# Each of these says what is wanted, so it does no harm if it comes late or twice.
+_WISHES = {
+    "look": lambda session: None,
+    "hint": Session.hint,
+    "autoplay": Session.autoplay,
+    "pause": Session.pause,
+    "solve": Session.ask_solver,
+    "cancel": lambda session: session.click(None),
+}
+_CHANGES = {
     "undo": Session.undo,
     "redeal": Session.redeal,
     "restart": Session.restart,
     "new": Session.new_deal,
-    "hint": Session.hint,
-    "autoplay": Session.toggle_autoplay,
+    "resume": Session.resume,
     "step": Session.step,
-    "solve": Session.ask_solver,
-    "cancel": lambda session: session.click(None),
 }
 
 
 def obey(session: Session, body: bytes) -> None:
-    """Carry out `{"do": name}`. A click has a `cell` too, and a deal a `number`."""
+    """Carry out `{"do": name}`. A click has a `cell` too, a move also `to`, and a deal a `number`.
+
+    `at` is the revision that the player saw. A change that was meant for another one is not made.
+    """
     command = parse_json(body.decode(errors="replace"))
     if not isinstance(command, dict):
         raise InputError('a command must be a JSON object, such as {"do": "undo"}')
-    check_keys("key", command, ("do", "cell", "number"))
-    name = check_choice("do", command.get("do"), ("look", "click", "deal", *_PLAIN_COMMANDS))
-    if name == "click":
-        ranks = session.game.rules.ranks
-        session.click(divmod(check_int("cell", command.get("cell"), 0, 4 * ranks - 1), ranks))
+    check_keys("key", command, ("do", "at", "cell", "to", "number"))
+    name = check_choice("do", command.get("do"), (*_WISHES, *_CHANGES, "click", "move", "deal"))
+    if name in _WISHES:
+        _WISHES[name](session)
+    elif command.get("at", session.revision) != session.revision:
+        if session.autoplays:  # the agent got in first, but the player has reached for the game
+            session.pause()
+    elif name == "click":
+        if (cell := _read_cell(session, command, "cell")) != session.selected:
+            session.click(cell)
+    elif name == "move":
+        session.move(_read_cell(session, command, "cell"), _read_cell(session, command, "to"))
     elif name == "deal":
         session.new_deal(_read_deal(command.get("number")))
-    elif name != "look":
-        _PLAIN_COMMANDS[name](session)
+    else:
+        _CHANGES[name](session)
+
+
+def _read_cell(session: Session, command: dict[str, Any], key: str) -> Cell:
+    ranks = session.game.rules.ranks
+    return divmod(check_int(key, command.get(key), 0, 4 * ranks - 1), ranks)
 
 
 def _read_deal(typed: Any) -> int:
-    if not isinstance(typed, str) or not re.fullmatch(r"\s*\d{1,20}\s*", typed):
-        raise InputError(f"a deal's number is up to 19 digits, not {reprlib.repr(typed)}")
-    return int(typed)
+    if isinstance(typed, str) and re.fullmatch(r"\s*\d{1,20}\s*", typed):
+        with suppress(ValueError):  # `int` knows fewer spaces than `re`
+            return int(typed)
+    raise InputError(f"a deal's number is up to 19 digits, not {reprlib.repr(typed)}")

@@ -5,26 +5,26 @@ import os
 import re
 from pathlib import Path
 from string import Template
-from typing import Any
 
 import msgspec
 
 from gaps_env import Game
 from gaps_env.checks import InputError
-from gaps_env.deals import hash_words
 from gaps_env.formats.files import write_atomically
 from gaps_env.formats.moves import describe_move
 from gaps_env.game import check_game
+from gaps_env.lines import play_legal_part
 
 from ...analysis.fatal_moves import Analysis, RoundAnalysis
-from ...interface import Agent, offers_of, require_agent
-from ..adviser import Adviser, Resigned
-from ..words import count_moves, name_game, printable
+from ...interface import RESIGN, Agent, offers_of, require_agent
+from ..adviser import Adviser
+from ..words import count_moves, describe_rules, name_game, printable, why_lost
 from .views import View, ends_of, position_view
 
-MAX_MOVES = 1000  # an episode's limit, and few enough to keep any page under 1 MB
+MAX_MOVES = 1000  # an episode's limit, and few enough to keep their frames under 1 MB
 
 _STATIC = Path(__file__).with_name("static")
+_MODULES = ("cards.js", "board.js", "chart.js", "replay.js")
 _VERDICTS = {"winnable": "could be won", "unwinnable": "could not be won", "unknown": "undecided"}
 
 
@@ -32,7 +32,7 @@ class Replay:
     """A page that steps through `game.history`. As the value of a notebook's cell, it shows inline.
 
     A network as `agent` adds its probabilities and values, and any other agent the moves that it
-    would have made. `analysis`, from `analyse(game)`, marks the fatal moves.
+    would have made. `analysis`, from `analyse(game)`, adds the fatal moves and winning lines.
     """
 
     def __init__(
@@ -47,12 +47,13 @@ class Replay:
         check_length(game)
         if agent is not None:
             require_agent(agent)
-        if analysis is not None and not _is_analysis_of(game, analysis):
+        if analysis is not None and not (isinstance(analysis, Analysis) and analysis.is_of(game)):
             raise InputError("analysis must be what analyse(game) returns for this game")
         positions, rounds = game.positions(), analysis.rounds if analysis else ()
         self._data = {
             "title": name_game(game).capitalize() if title is None else printable(title),
             "agent": printable(agent_name),
+            "rules": describe_rules(game),
             "frames": _frames(game, agent),
             "rounds": [_round_view(one, positions) for one in rounds],
         }
@@ -64,7 +65,7 @@ class Replay:
         return Template(_read("replay.html")).substitute(
             styles=_read("board.css", "page.css", "replay.css"),
             # The modules become one, in which each finds what it would have imported.
-            script=re.sub(r"(?m)^import .*\n", "", _read("cards.js", "board.js", "replay.js")),
+            script=re.sub(r"(?m)^import .*\n", "", _read(*_MODULES)),
             data=data,
         )
 
@@ -85,51 +86,55 @@ def check_length(game: Game) -> None:
         raise InputError(f"a replay holds up to {MAX_MOVES:,} moves, not {len(game.history):,}")
 
 
-def _is_analysis_of(game: Game, analysis: Analysis) -> bool:
-    return isinstance(analysis, Analysis) and analysis.rounds[-1].end == len(game.history)
-
-
-def _frames(last: Game, agent: Any) -> list[View]:
+def _frames(last: Game, agent: Agent | None) -> list[View]:
     """Each position, with the move that was then played and what the agent thought there."""
-    explain, game = offers_of(agent).explain, last.restarted()
-    adviser = None if agent is None or explain else Adviser(lambda: agent)
+    game, offers = last.restarted(), offers_of(agent)
+    adviser = None if agent is None else Adviser(lambda: agent)
+    shows_choice = offers.plans_rounds or not offers.explain  # or else its probabilities do
     frames = []
     for action in [*last.history, None]:
-        chances, value = (
-            explain(game.copy(seed=hash_words("hint"))) if explain and not game.over else ({}, None)
-        )
+        advice = adviser.advise(game) if adviser and not game.over else None
+        chances, value = (advice.probabilities, advice.value) if advice else ({}, None)
         frame: View = {"position": position_view(game, chances, value)}
+        if advice and advice.remark:
+            frame["remark"] = advice.remark
         if action is not None:
             frame["played"] = _action_view(game, action)
-            try:
-                if adviser and (preferred := adviser.advise(game).action) != action:
-                    frame["preferred"] = _action_view(game, preferred)
-            except Resigned:
-                frame["preferred"] = {"words": "resign", "ends": None}
+            if advice and advice.action != action and shows_choice:
+                frame["preferred"] = _action_view(game, advice.action)
             game.play(action)
         frames.append(frame)
     ending = "Won in" if last.won else "Lost after" if last.over else "Unfinished after"
-    frames[-1]["outcome"] = f"{ending} {count_moves(last)}."
+    reason = f" {why_lost(last)}" if last.over and not last.won else ""
+    frames[-1]["outcome"] = f"{ending} {count_moves(last)}.{reason}"
     return frames
 
 
-def _round_view(analysed: RoundAnalysis, positions: list[Game]) -> View:
-    verdict = "won" if analysed.won else _VERDICTS[analysed.verdict]
-    view: View = {"text": f"Round {analysed.number}: {verdict}", "start": analysed.start}
-    if analysed.fatal_move is not None:
-        view["text"] += f"; fatal move {analysed.fatal_move + 1}"
-        view["fatal"] = analysed.fatal_move
-        game, better = positions[analysed.fatal_move], analysed.better_action
-        if better is not None and better in game.legal_actions():  # `stop_loops` may bar it
-            view["better"] = _action_view(game, better)
-    elif analysed.last_winnable is not None and analysed.first_unwinnable is not None:
-        view["text"] += (
-            f"; lost in moves {analysed.last_winnable + 1} to {analysed.first_unwinnable}"
-        )
-    return view
+def _round_view(one: RoundAnalysis, positions: list[Game]) -> View:
+    """`focus` is the position worth a look, and `blamed` spans the moves that may be fatal."""
+    text = f"Round {one.number}: {'won' if one.won else _VERDICTS[one.verdict]}"
+    view: View = {"start": one.start, "end": one.end, "focus": one.start}
+    alive, dead = one.last_winnable, one.first_unwinnable
+    if dead is None and (one.end + 1 < len(positions) or positions[one.end].over):
+        dead = min(one.end + 1, len(positions) - 1)  # the round ended without a win
+    if alive is None and one.verdict == "unknown" and one.first_unwinnable is not None:
+        text += f"; no win after move {dead}"
+        view["focus"] = dead
+    elif alive is not None and not one.won:
+        view["focus"] = alive
+        line = positions[alive].copy(seed=0)
+        if one.winning_line and play_legal_part(line, one.winning_line):
+            view["line"] = _frames(line, None)
+        if dead is not None:
+            view["blamed"] = alive, dead - 1
+            is_found = dead == alive + 1
+            text += f"; fatal move {dead}" if is_found else f"; lost in moves {alive + 1} to {dead}"
+    return view | {"text": text}
 
 
 def _action_view(game: Game, action: int) -> View:
+    if action == RESIGN:
+        return {"words": "resign", "ends": None}
     move = game.move(action)
     return {"words": describe_move(move), "ends": ends_of(game, move)}
 

@@ -29,6 +29,8 @@ class Server:
         if any("*" in name for name in other_names):
             raise InputError("give each allowed host's name in full, with no *")
         self._socket = _listen(host, port)
+        # Connections inherit this. Without it, each reply's body waits 40 ms for an ACK.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         name = socket.gethostname() if host in _EVERY_INTERFACE else host
         name = f"[{name}]" if ":" in name else name
         self.address = f"http://{name}:{self._socket.getsockname()[1]}/"

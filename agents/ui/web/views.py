@@ -10,7 +10,9 @@ from gaps_env import Game
 from gaps_env.cards import Cell, Move
 from gaps_env.records import record_text
 
-from ..session import Session, legal_moves
+from ..moves import idle_moves, legal_moves
+from ..session import Session
+from ..words import UNPROVEN, describe_rules, printable
 
 View = dict[str, Any]
 
@@ -28,6 +30,7 @@ def position_view(game: Game, chances: Mapping[int, float], value: float | None)
             (_number(game, move.source), _number(game, move.target), _rounded(chances.get(action)))
             for action, move in legal_moves(game).items()
         ],
+        "idle": [ends_of(game, move) for move in idle_moves(game)],
         "redealChance": _rounded(chances.get(game.rules.redeal_action)),
         "value": _rounded(value),
     }
@@ -39,15 +42,19 @@ def session_view(session: Session) -> View:
     return {
         "position": position_view(game, chances, value),
         "deal": None if game.deal_number is None else str(game.deal_number),
+        "rules": describe_rules(game) + f" {UNPROVEN}" * session.dealer.is_unproven(game),
+        "revision": session.revision,
         "movesPlayed": len(game.history),
+        "mayUndo": session.may_undo,
         "mayRedeal": session.may_redeal,
-        "status": session.status,
+        "status": printable(session.status),
         "selected": None if session.selected is None else _number(game, session.selected),
         "choices": [_number(game, cell) for cell in session.choices],
         "hint": ends_of(game, game.move(advice.action)) if advice else None,
         "autoplays": session.autoplays,
         "busy": session.is_busy,
         "record": record_text(game),
+        "setAside": session.shelf.records,
     }
 
 

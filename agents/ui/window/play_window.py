@@ -9,7 +9,8 @@ from gaps_env import Game, save_record
 from gaps_env.cards import CARD_NAMES, Cell, Move
 from gaps_env.rendering import art
 
-from ..session import Session, legal_moves
+from ..moves import legal_moves
+from ..session import Session
 from ..words import name_game
 from .frame import Button, Window
 
@@ -22,16 +23,18 @@ class PlayWindow(Window):
     def buttons(self) -> list[Button]:
         session, game = self.session, self.game
         buttons = [
-            Button("Undo", pygame.K_u, session.undo, bool(game.history)),
+            Button("Undo", pygame.K_u, session.undo, session.may_undo),
             Button(f"Redeal ({game.redeals_left})", pygame.K_r, session.redeal, session.may_redeal),
             Button("Restart", pygame.K_HOME, session.restart, bool(game.history)),
-            Button("New deal", pygame.K_n, self._new_deal),
+            Button("New deal", pygame.K_n, session.new_deal),
             Button("Save", pygame.K_s, self._save),
         ]
         if session.has_agent:
-            autoplay = "Pause" if session.autoplays else "Play on"
+            label, press = (
+                ("Pause", session.pause) if session.autoplays else ("Play on", session.autoplay)
+            )
             buttons.append(Button("Hint", pygame.K_h, session.hint, not game.over))
-            buttons.append(Button(autoplay, pygame.K_SPACE, session.toggle_autoplay, not game.over))
+            buttons.append(Button(label, pygame.K_SPACE, press, not game.over))
         return buttons
 
     def click(self, cell: Cell | None) -> None:
@@ -39,13 +42,11 @@ class PlayWindow(Window):
 
     def update(self) -> None:
         self.session.update()
+        if pygame.display.get_caption()[0] != _title(self.game):
+            pygame.display.set_caption(_title(self.game))
 
     def status(self) -> str:
         return self.session.status
-
-    def _new_deal(self) -> None:
-        self.session.new_deal()
-        pygame.display.set_caption(_title(self.game))
 
     def _save(self) -> None:
         stem = name_game(self.game).replace(" ", "-")

@@ -3,12 +3,14 @@
 import time
 
 import pytest
-from support import BOARD, ONE_FROM_WON, STUCK
+from support import BOARD, HOPELESS, ONE_FROM_WON, OPEN_STARTS, STUCK
 
-from gaps_agents import load
+from gaps_agents import load, play_deal, solve
 from gaps_agents.ui import session as session_module
 from gaps_agents.ui.dealer import Dealer
+from gaps_agents.ui.judging import judge_round
 from gaps_agents.ui.session import Session
+from gaps_agents.ui.shelf import MAX_GAMES
 from gaps_env import Game, Rules
 
 
@@ -73,7 +75,7 @@ def test_an_agent_keeps_its_plan_until_the_player_departs_from_it():
 
 def test_a_click_takes_the_game_back_from_the_agent():
     session = Session(Game.from_text(BOARD), lambda: load("greedy"))
-    session.toggle_autoplay()
+    session.autoplay()
     session.click((3, 9))
     assert (session.game.history, session.is_busy) == ((15,), False)
 
@@ -82,7 +84,7 @@ def test_commands_that_do_not_apply_do_nothing():
     session = Session(Game.from_text(BOARD))
     for command in (session.undo, session.redeal, session.hint, session.step):
         command()
-    session.toggle_autoplay()
+    session.autoplay()
     assert (session.game.to_text(), session.is_busy) == (BOARD, False)
 
 
@@ -102,3 +104,68 @@ def test_new_deals_come_from_the_dealer():
         session.new_deal()
         drawn.add((session.game.deal_number, session.game.rules.ranks))
     assert drawn == {(3, 5), (8, 5)}
+
+
+def test_the_solver_advises_undo_only_where_it_can_help():
+    games = (play_deal(deal, load("greedy"), rules=Rules(ranks=5, redeals=0)) for deal in range(40))
+    advice = {}
+    for game in (game for game in games if game.history and not game.won):
+        advice[solve(game.restarted()).verdict] = judge_round(game)
+        assert "Undo" not in judge_round(game.restarted())
+    assert "try Undo" in advice["winnable"]
+    assert advice["unwinnable"].endswith("It was lost as dealt. Take a new deal.")
+    assert judge_round(Game.from_text(STUCK)).endswith(" Redeal.")
+
+
+def test_the_last_round_is_judged_from_its_own_start():
+    games = (play_deal(deal, load("greedy"), rules=Rules(ranks=5, redeals=1)) for deal in range(99))
+    for game in games:
+        last_round = [one for one in game.positions() if not one.redeals_left]
+        if last_round and solve(last_round[0]).verdict == "unwinnable":
+            break
+    assert judge_round(game).endswith("Restart, or take a new deal.")
+
+
+@pytest.mark.parametrize("leave", [Session.restart, Session.new_deal, lambda one: one.new_deal(5)])
+def test_undo_brings_back_a_game_however_often_it_was_left(leave):
+    session = Session(Game.from_text(BOARD))
+    session.play(15)
+    for _ in range(3 * MAX_GAMES):
+        leave(session)
+    assert len(session.shelf.records) <= MAX_GAMES
+    for _ in session.shelf.records:
+        session.undo()
+    assert (session.game.restarted().to_text(), session.game.history) == (BOARD, (15,))
+
+
+def test_games_that_were_left_come_round_in_turn():
+    session, visited = Session(Game.deal(1)), []
+    session.new_deal(2)
+    session.new_deal(3)
+    for _ in range(3):
+        session.resume()
+        visited.append(session.game.deal_number)
+    assert visited == [2, 1, 3]
+
+
+def test_a_click_beside_a_choice_only_drops_it():
+    session = Session(Game.from_text("-- 3C 2C 4C\n-- 3D 2D 4D\n2H -- 4H 3H\n2S 3S 4S --"))
+    session.click((0, 2))
+    session.click((2, 3))  # a card with one move
+    assert (session.selected, session.game.history) == (None, ())
+
+
+def test_a_barred_two_is_explained():
+    session = Session(Game.from_text(OPEN_STARTS, stop_loops=True))
+    session.move((2, 0), (0, 0))
+    session.move((0, 0), (2, 0))
+    assert "in a loop" in session.status
+    session.click((2, 0))
+    assert ("in a loop" in session.status, len(session.game.history)) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("board", "reason"), [(STUCK, "No card can move"), (HOPELESS, "could still move")]
+)
+def test_a_loss_has_its_reason(board, reason):
+    assert reason in Session(Game.from_text(board, redeals_left=0)).status

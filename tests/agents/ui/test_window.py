@@ -5,7 +5,7 @@ import time
 
 import pygame
 import pytest
-from support import BOARD, ONE_FROM_WON, OPEN_STARTS, SAMPLES, STUCK
+from support import BOARD, HOPELESS, ONE_FROM_WON, OPEN_STARTS, SAMPLES, STUCK
 
 from gaps_agents import load
 from gaps_agents.ui.session import Session
@@ -97,14 +97,15 @@ def test_redeal_undo_and_restart():
         assert window.game.to_text() == redealt
     click(window, "New deal")
     assert window.game.deal_number >= 2**32
+    click(window, "Undo")
+    assert (window.game.to_text(), pygame.display.get_caption()[0]) == (redealt, "Gaps")
 
 
 def test_endings_are_announced_at_once():
     window = window_on(ONE_FROM_WON)
     click(window, (0, 3))
     assert ("won" in window.status(), window.surface.get_at((2, 2))[:3]) == (True, art.GOLD)
-    hopeless = "3C -- 4C 2C\n2D 3D 4D --\n2H 3H 4H --\n2S 3S 4S --"
-    window = PlayWindow(Session(Game.from_text(hopeless, Rules(ranks=4, redeals=0))))
+    window = PlayWindow(Session(Game.from_text(HOPELESS, Rules(ranks=4, redeals=0))))
     window.frame()
     assert ("lost" in window.status(), window.surface.get_at((2, 2))[:3]) == (True, art.RED)
 

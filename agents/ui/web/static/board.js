@@ -13,7 +13,8 @@ export function add(parent, tag, className, markup = "") {
 }
 
 const cardsOf = (position) => position.board.split(/\s/);
-const percent = (chance) => `${Math.round(100 * chance)}%`;
+const hundredths = (chance) => Math.round(100 * chance);
+const percent = (chance) => `${hundredths(chance)}%`;
 
 /** An SVG path from the edge of one cell to the edge of another. It sags, to miss the ranks. */
 function trail(...places) {
@@ -27,10 +28,9 @@ function trail(...places) {
 }
 
 export class Board {
-  /** With `onClick`, each cell is a button, and the arrow keys move between them. */
+  /** With `onClick`, each cell is a button. */
   constructor(root, onClick = null) {
     Object.assign(this, { root, onClick, columns: 0 });
-    if (onClick) root.addEventListener("keydown", (event) => this.#moveFocus(event));
   }
 
   /**
@@ -40,16 +40,39 @@ export class Board {
   draw(position, marks = []) {
     const names = cardsOf(position);
     if (names.length !== 4 * this.columns) this.#layOut(names);
-    this.moves = position.moves;
+    this.position = position;
     this.root.dataset.ending = position.ending ?? "";
     names.forEach((name, cell) => {
-      const state = name === GAP ? this.#drawGap(cell, names) : this.#drawCard(cell, name, position);
+      const state = name === GAP ? this.#drawGap(cell, names) : this.#drawCard(cell, name);
       const [row, column] = this.#place(cell);
       this.cells[cell].ariaLabel = `Row ${row + 1}, column ${column + 1}: ${state}`;
       delete this.cells[cell].dataset.mark;
     });
     this.trails.innerHTML = "";
     for (const [kind, cells] of marks.filter(([, cells]) => cells)) this.#mark(kind, cells);
+  }
+
+  cardAt(cell) {
+    return this.cards.get(cardsOf(this.position)[cell]);
+  }
+
+  /** Pointing at a card shows its gaps, and pointing at a gap its cards. */
+  showPartners(cell) {
+    const ends = this.position.moves.map((move) => move.slice(0, 2)).filter((ends) => ends.includes(cell));
+    this.cells.forEach((element, other) => {
+      element.classList.toggle("partner", ends.flat().includes(other));
+    });
+  }
+
+  /** Whether `key` is an arrow. The first one only brings the focus to the board. */
+  moveFocus(key) {
+    const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[key];
+    if (!step) return false;
+    const [row, column] = this.#place(this.cells.findIndex((element) => element.tabIndex === 0));
+    const [down, right] = this.root.contains(document.activeElement) ? step : [0, 0];
+    const wrap = (at, size) => (at + size) % size;
+    this.#focus(wrap(row + down, 4) * this.columns + wrap(column + right, this.columns));
+    return true;
   }
 
   #layOut(names) {
@@ -67,13 +90,13 @@ export class Board {
 
   #makeCell(cell) {
     const element = add(this.root, this.onClick ? "button" : "div", "cell");
-    element.onpointerenter = element.onfocus = () => this.#showPartners(cell);
-    element.onpointerleave = element.onblur = () => this.#showPartners(null);
+    element.onpointerenter = element.onfocus = () => this.showPartners(cell);
+    element.onpointerleave = element.onblur = () => this.showPartners(null);
     if (this.onClick) {
       element.tabIndex = cell ? -1 : 0;
       element.onclick = (event) => {
         this.#focus(cell);
-        this.#showPartners(null);
+        this.showPartners(null);
         // A double click would also fill the gap that its first click opened.
         if (event.detail < 2) this.onClick(cell);
       };
@@ -83,12 +106,13 @@ export class Board {
     return element;
   }
 
-  #drawCard(cell, name, { runs, last }) {
+  #drawCard(cell, name) {
+    const { runs, last, moves } = this.position;
     const [row, column] = this.#place(cell);
     const card = this.cards.get(name);
     const states = {
       locked: column < runs[row],
-      movable: this.moves.some(([source]) => source === cell),
+      movable: moves.some(([source]) => source === cell),
     };
     const held = Object.keys(states).filter((state) => states[state]);
     card.className = ["card", ...held].join(" ");
@@ -100,49 +124,37 @@ export class Board {
     return [cardInWords(name), ...held].join(", ");
   }
 
-  /** An open gap shows the cards that fit it, each with the agent's probability if there is one. */
+  /**
+   * An open gap shows the cards that fit it, each with the agent's probability if there is one.
+   * An idle gap has cards that fit, but none may be played.
+   */
   #drawGap(cell, names) {
     const element = this.cells[cell];
-    const fits = this.moves.filter(([, target]) => target === cell);
-    element.className = `cell gap ${fits.length ? "open" : "dead"}`;
+    const { moves, idle } = this.position;
+    const [open, barred] = [moves, idle].map((some) => some.filter(([, target]) => target === cell));
+    const [kind, fits] = open.length ? ["open", open] : [barred.length ? "idle" : "dead", barred];
+    element.className = `cell gap ${kind}`;
     element.replaceChildren();
-    const slot = add(element, "span", fits.length > 1 ? "slot several" : "slot");
-    slot.style.setProperty("--chance", fits.reduce((sum, [, , chance]) => sum + chance, 0));
-    const wanted = fits.map(([source, , chance]) => {
-      const line = add(slot, "span", "fit", cardIndex(names[source]));
+    const list = add(add(element, "span", "slot"), "span", fits.length > 1 ? "fits several" : "fits");
+    const wanted = fits.map(([source, , chance = null]) => {
+      const line = add(list, "span", "fit", cardIndex(names[source]));
       if (chance === null) return cardInWords(names[source]);
-      add(line, "span", "chance", percent(chance));
+      add(line, "span", "chance", `${hundredths(chance)}<span>%</span>`);
+      line.style.setProperty("--chance", chance);
       return `${cardInWords(names[source])} (${percent(chance)})`;
     });
-    return fits.length ? `gap for the ${wanted.join(" or ")}` : "dead gap";
+    if (kind === "dead") return "dead gap";
+    return `gap for the ${wanted.join(" or ")}${kind === "idle" ? ", which may not be played" : ""}`;
   }
 
   #mark(kind, cells) {
-    for (const cell of cells) {
-      this.cells[cell].dataset.mark = kind;
-      this.cells[cell].ariaLabel += `, ${kind}`;
+    for (const element of cells.map((cell) => this.cells[cell])) {
+      element.dataset.mark = `${element.dataset.mark ?? ""} ${kind}`.trim();
+      element.ariaLabel += `, ${kind}`;
     }
     if (kind === "choice" || cells.length !== 2) return;
-    const curve = `d="${trail(...cells.map((cell) => this.#place(cell)))}"`;
-    this.trails.innerHTML += `<path ${curve}/><path data-mark="${kind}" ${curve}/>`;
-  }
-
-  /** Pointing at a card shows its gaps, and pointing at a gap its cards. */
-  #showPartners(cell) {
-    const ends = this.moves.map((move) => move.slice(0, 2)).filter((ends) => ends.includes(cell));
-    this.cells.forEach((element, other) => {
-      element.classList.toggle("partner", ends.flat().includes(other));
-    });
-  }
-
-  #moveFocus(event) {
-    const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-    if (!(event.key in step) || event.altKey || event.metaKey) return;
-    event.preventDefault();
-    const [row, column] = this.#place(this.cells.indexOf(event.target));
-    const [down, right] = step[event.key];
-    const wrap = (at, size) => (at + size) % size;
-    this.#focus(wrap(row + down, 4) * this.columns + wrap(column + right, this.columns));
+    const curve = trail(...cells.map((cell) => this.#place(cell)));
+    this.trails.innerHTML += `<path data-mark="${kind}" d="${curve}"/>`;
   }
 
   /** The board is one stop for the Tab key. */

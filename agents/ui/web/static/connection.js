@@ -1,10 +1,17 @@
-// This tab's game on the server. The tab keeps the game's record, and can always bring it back.
+// This tab's game on the server. The tab keeps its games' records, and can always bring them back.
 
 const MAX_FILE_BYTES = 2 ** 20; // the server's limit
+const GIVE_UP_MS = 10_000;
+
+/** No answer came, so the command may or may not have been carried out. */
+export class Silence extends Error {}
 
 export class Connection {
   #queue = Promise.resolve();
   #id = null;
+  #records = storedRecords(); // the game in play is last
+  #revision = null;
+  #renamed = new Map(); // a position that was brought back has a new revision
 
   constructor() {
     // The id is stored only while the page is away, so a duplicated tab gets a game of its own.
@@ -17,48 +24,80 @@ export class Connection {
     addEventListener("pagehide", () => this.#id && sessionStorage.setItem("gaps-id", this.#id));
   }
 
-  /** Resolves to the view after the command. Requests go one at a time, in order. */
+  /**
+   * Resolves to the view after the command. Requests go one at a time, in order.
+   * Each names the position that the player saw, so the server can tell one that is sent again.
+   */
   command(command) {
-    return this.#enqueue("", JSON.stringify(command));
+    const seen = this.#revision;
+    return this.#enqueue("", () => JSON.stringify({ ...command, at: this.#renamed.get(seen) ?? seen }));
   }
 
   async open(file) {
     if (file.size > MAX_FILE_BYTES) throw new Error("it is larger than the limit of 1 MiB");
-    return this.#enqueue("/open", file);
+    const bytes = await file.arrayBuffer();
+    return this.#enqueue("/open", () => bytes);
   }
 
-  #enqueue(path, body) {
-    const answer = this.#queue.then(() => this.#send(path, body));
+  #enqueue(path, makeBody) {
+    const answer = this.#queue.then(() => this.#send(path, makeBody));
     this.#queue = answer.catch(() => {});
     return answer;
   }
 
-  async #send(path, body) {
-    let response = this.#id && (await post(`games/${this.#id}${path}`, body));
-    if (!response || response.status === 404) {
+  async #send(path, makeBody) {
+    const ask = () => post(`games/${this.#id}${path}`, makeBody());
+    let reply = this.#id && (await ask());
+    if (!reply || reply.status === 404) {
       await this.#start();
-      response = await post(`games/${this.#id}${path}`, body);
+      reply = await ask();
     }
-    const view = await read(response);
-    sessionStorage.setItem("gaps-record", view.record);
+    const view = read(reply);
+    this.#revision = view.revision;
+    this.#records = [...view.setAside, view.record];
+    storeRecords(view);
     return view;
   }
 
+  /** Opens each record in turn. One that is refused is left out, as it would be refused for ever. */
   async #start() {
-    const response = await post("games", sessionStorage.getItem("gaps-record"));
-    // A record that is refused once would be refused at every reload.
-    if (response.status === 400) sessionStorage.removeItem("gaps-record");
-    this.#id = (await read(response)).id;
+    let view = null;
+    for (const record of this.#records) {
+      const reply = await post(view ? `games/${view.id}/open` : "games", record);
+      if (reply.status !== 400) view = read(reply);
+    }
+    view ??= read(await post("games"));
+    if (view.record === this.#records.at(-1)) this.#renamed.set(this.#revision, view.revision);
+    this.#id = view.id;
   }
 }
 
-function post(url, body) {
-  return fetch(url, { method: "POST", body }).catch(() => {
-    throw new Error("the server does not answer. Start it again, and this game goes on");
-  });
+function storedRecords() {
+  const setAside = JSON.parse(sessionStorage.getItem("gaps-set-aside")) ?? [];
+  return [...setAside, sessionStorage.getItem("gaps-record")].filter(Boolean);
 }
 
-async function read(response) {
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+function storeRecords({ record, setAside }) {
+  sessionStorage.removeItem("gaps-set-aside");
+  sessionStorage.setItem("gaps-record", record);
+  try {
+    sessionStorage.setItem("gaps-set-aside", JSON.stringify(setAside));
+  } catch {
+    // They are too long for the storage. The page and the server still have them.
+  }
+}
+
+async function post(url, body) {
+  try {
+    const response = await fetch(url, { method: "POST", body, signal: AbortSignal.timeout(GIVE_UP_MS) });
+    return { status: response.status, text: await response.text() };
+  } catch {
+    throw new Silence();
+  }
+}
+
+function read({ status, text }) {
+  if (status > 500) throw new Silence(); // from a proxy, whose server is away
+  if (status !== 200) throw new Error(text);
+  return JSON.parse(text);
 }

@@ -1,68 +1,108 @@
 // The page of `gaps play --web`: it sends clicks and keys to the server, and shows what comes back.
 
 import { Board, byId, drawFigures } from "./board.js";
-import { Connection } from "./connection.js";
+import { Connection, Silence } from "./connection.js";
+import { allowDragging } from "./dragging.js";
 
 const LOOK_AGAIN_MS = 100;
+const TRY_AGAIN_MS = 1000;
 
 const connection = new Connection();
-const board = new Board(byId("board"), (cell) => send({ do: "click", cell }));
+const board = new Board(byId("board"), click);
 let view = null;
-let shown = "";
 let nextLook = null;
+let unanswered = 0;
 
+/** A command of the player's. What went wrong with the last one stays in view until then. */
 function send(command) {
+  byId("problem").textContent = "";
   return follow(connection.command(command), "Not done");
 }
 
+function look() {
+  follow(connection.command({ do: "look" }), "Cannot show the game");
+}
+
 async function follow(answer, failure) {
+  let pause = null;
+  countUnanswered(+1);
   try {
-    view = await answer;
+    const latest = await answer;
+    // Most looks at a busy game find nothing new, and drawing again would restart its animations.
+    const isNew = JSON.stringify(latest) !== JSON.stringify(view);
+    const isAnotherGame = view && latest.setAside.at(-1) !== view.setAside.at(-1);
+    view = latest;
+    if (isNew) draw();
+    if (isAnotherGame) scrollTo(0, 0); // on a phone, its button is far below the board
+    if (view.busy) pause = LOOK_AGAIN_MS;
+    byId("silence").hidden = true;
   } catch (error) {
-    shown = "";
-    setStatus(`${failure}: ${error.message}.`, "error");
-    return;
+    if (error instanceof Silence) byId("silence").hidden = false;
+    else byId("problem").textContent = `${failure}: ${error.message}.`;
+    if (view?.busy || !byId("silence").hidden) pause = TRY_AGAIN_MS;
   }
-  // Most looks at a busy game find nothing new, and drawing again would restart its animations.
-  const latest = JSON.stringify(view);
-  if (latest !== shown) draw();
-  shown = latest;
+  countUnanswered(-1);
   clearTimeout(nextLook);
-  if (view.busy) nextLook = setTimeout(() => send({ do: "look" }), LOOK_AGAIN_MS);
+  if (pause) nextLook = setTimeout(look, pause);
+}
+
+function countUnanswered(change) {
+  unanswered += change;
+  byId("waiting").hidden = !unanswered;
+}
+
+/** While a choice is open, a click makes it or drops it, and never plays anything else. */
+function click(cell) {
+  const { selected, choices, position } = view;
+  if (selected === null) return send({ do: "click", cell });
+  if (!choices.includes(cell)) return dropChoice();
+  const [source, to] = position.moves.find(([from, to]) => [selected, cell].every((end) => end === from || end === to));
+  move(source, to);
+}
+
+function move(cell, to) {
+  return send({ do: "move", cell, to });
+}
+
+function dropChoice() {
+  if (view?.choices.length) send({ do: "cancel" });
 }
 
 function draw() {
   const { position, selected, choices } = view;
-  const choosing = [["selected", [selected]], ["choice", choices]];
-  board.draw(position, selected === null ? [["hint", view.hint]] : choosing);
+  board.draw(position, [
+    ["choice", choices],
+    ["selected", selected !== null && [selected]],
+    ["hint", view.hint],
+  ]);
   byId("board").classList.toggle("choosing", selected !== null);
   drawFigures(position);
-  setStatus(view.status, position.ending ?? (view.busy ? "busy" : ""));
+  byId("status").textContent = view.status;
+  byId("status").className = position.ending ?? (view.busy ? "busy" : "");
 
   document.title = view.deal === null ? "Gaps" : `Gaps: deal ${view.deal}`;
-  if (document.activeElement !== byId("number")) byId("number").value = view.deal ?? "";
+  if (!byId("deal").matches(":focus-within")) byId("number").value = view.deal ?? "";
   byId("moves").textContent = view.movesPlayed;
+  byId("rules").textContent = view.rules;
   byId("agent").textContent = byId("agent").title = view.agent;
   byId("redeals").textContent = position.redealsLeft;
   byId("autoplay").textContent = view.autoplays ? "Pause" : "Play on";
   byId("redeal").classList.toggle("urged", view.mayRedeal && !position.moves.length);
   byId("new").classList.toggle("urged", position.ending !== null);
-  enable(["undo", "restart"], view.movesPlayed > 0);
+  enable(["undo"], view.mayUndo);
+  enable(["restart"], view.movesPlayed > 0);
+  enable(["resume"], view.setAside.length > 0);
   enable(["redeal"], view.mayRedeal);
   enable(["hint", "autoplay", "step", "solve"], position.ending === null);
 }
 
-function setStatus(text, kind) {
-  byId("status").textContent = text;
-  byId("status").className = kind;
-}
-
-/** `disabled` would throw the keyboard's focus off the button. */
+/** Only its look: `disabled` would lose the keyboard's focus, and the server can say why not. */
 function enable(ids, enabled) {
   for (const id of ids) byId(id).ariaDisabled = !enabled;
 }
 
 function save() {
+  if (!view) return;
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([view.record], { type: "application/json" }));
   link.download = view.deal === null ? "gaps-board.json" : `gaps-deal-${view.deal}.json`;
@@ -71,12 +111,15 @@ function save() {
 }
 
 function open(file) {
-  if (file) follow(connection.open(file), `Cannot open ${file.name}`);
+  if (!file) return;
+  byId("problem").textContent = "";
+  follow(connection.open(file), `Cannot open ${file.name}`);
 }
 
 for (const button of document.querySelectorAll("button[data-command]")) {
-  button.onclick = () => button.ariaDisabled !== "true" && send({ do: button.id });
+  button.onclick = () => send({ do: button.id });
 }
+byId("autoplay").onclick = () => send({ do: view?.autoplays ? "pause" : "autoplay" });
 byId("save").onclick = save;
 byId("open").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {
@@ -85,8 +128,15 @@ byId("file").onchange = ({ target }) => {
 };
 byId("deal").onsubmit = (event) => {
   event.preventDefault();
-  byId("number").blur();
+  document.activeElement.blur();
   send({ do: "deal", number: byId("number").value });
+};
+byId("problem").onclick = () => (byId("problem").textContent = "");
+
+allowDragging(board, move);
+// On <html>, which Safari on a phone tells of taps that it would keep from the window.
+document.documentElement.onclick = ({ target }) => {
+  if (target.isConnected && !target.closest("button, input")) dropChoice();
 };
 
 addEventListener("dragover", (event) => event.preventDefault());
@@ -95,17 +145,23 @@ addEventListener("drop", (event) => {
   open(event.dataTransfer.files[0]);
 });
 
+/** What a key clicks. A digit counts the cells on offer, or else the open gaps. */
+function pressedBy(key) {
+  if (/^[1-4]$/.test(key)) {
+    return board.root.querySelectorAll(view?.choices.length ? "[data-mark~=choice]" : ".open")[key - 1];
+  }
+  const buttons = [...document.querySelectorAll("[aria-keyshortcuts]")];
+  return buttons.find((button) => button.ariaKeyShortcuts.toLowerCase() === key.toLowerCase());
+}
+
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target === byId("number")) return;
-  const key = event.key.toLowerCase();
-  const buttons = [...document.querySelectorAll("[aria-keyshortcuts]")];
-  const pressed = /^[1-4]$/.test(key)
-    ? document.querySelectorAll(".cell.open")[key - 1]
-    : buttons.find((button) => button.ariaKeyShortcuts.toLowerCase() === key);
-  if (key === "escape") send({ do: "cancel" });
-  if (!pressed) return;
-  event.preventDefault();
-  pressed.click();
+  if (view && board.moveFocus(event.key)) return event.preventDefault();
+  const pressed = pressedBy(event.key);
+  if (pressed || (event.repeat && event.key === "Enter")) event.preventDefault();
+  if (event.repeat) return; // a held key counts once
+  if (event.key === "Escape") dropChoice();
+  pressed?.click();
 });
 
-send({ do: "look" });
+look();

@@ -1,39 +1,99 @@
 // The page of `gaps replay --html`. Frame i is the position before move i, counted from 0.
 
 import { add, Board, byId, drawFigures } from "./board.js";
+import { drawChart } from "./chart.js";
 
 const MS_PER_MOVE = 450;
 
-const { title, agent, frames, rounds } = JSON.parse(byId("game").textContent);
-const end = frames.length - 1;
+const game = JSON.parse(byId("game").textContent);
 const board = new Board(byId("board"));
 const slider = byId("slider");
+const hasAddress = location.protocol !== "about:"; // as it has not in a notebook
+let detour; // the round whose winning line is shown in place of the game, or null
 let timer = null;
 
-function show(index) {
-  slider.value = index; // which keeps it within the game
-  const now = slider.valueAsNumber;
-  const { position, played, preferred, outcome } = frames[now];
-  const blunder = rounds.find((round) => round.fatal === now);
-  const better = blunder?.better;
-  board.draw(position, [
-    ["preferred", preferred?.ends],
-    ["better", better?.ends],
-    [blunder ? "fatal" : "played", played?.ends],
-  ]);
-  drawFigures(position);
+const shownFrames = () => detour?.line ?? game.frames;
+const roundAt = (index) => game.rounds.find(({ start, end }) => start <= index && index <= end);
 
-  const sentences = [outcome ?? `${blunder ? "Fatal move" : "Move"} ${now + 1}: ${played.words}.`];
-  if (better) sentences.push(`To keep the win: ${better.words}.`);
-  if (preferred) sentences.push(`Choice of ${agent}: ${preferred.words}.`);
-  byId("status").textContent = slider.ariaValueText = sentences.join(" ");
-  byId("status").className = blunder ? "fatal" : (position.ending ?? "");
-  byId("moves").textContent = `${now} of ${end}`;
+/** The round at hand if it has a winning line, or else the last one that has. */
+function roundWithLine() {
+  const round = roundAt(slider.valueAsNumber);
+  return round?.line ? round : game.rounds.findLast(({ line }) => line);
+}
+
+function show(index, round = detour) {
+  const isAnotherLine = round !== detour;
+  detour = round;
+  const frames = shownFrames();
+  slider.max = frames.length - 1;
+  slider.value = index; // which keeps it within the frames
+  const now = slider.valueAsNumber;
+  const { position } = frames[now];
+  const { marks, sentences, tone } = detour ? tellLine(now) : tellGame(now);
+  board.draw(position, marks);
+  drawFigures(position);
+  if (isAnotherLine) drawChart(frames, detour ? [] : game.rounds.map(({ blamed }) => blamed).filter(Boolean));
+
+  byId("status").textContent = slider.ariaValueText = sentences.filter(Boolean).join(" ");
+  byId("status").className = tone ?? position.ending ?? "";
+  byId("moves").textContent = detour ? `${detour.focus} + ${now}` : `${now} of ${slider.max}`;
   byId("redeals").textContent = position.redealsLeft;
-  byId("value").textContent = `Value by ${agent}: ${position.value?.toFixed(2) ?? "none"}`;
+  byId("value").textContent =
+    `Value by ${game.agent}: ${position.value?.toFixed(2) ?? "none"}, the reward that it expects`;
   byId("back").ariaDisabled = now === 0;
-  byId("next").ariaDisabled = now === end;
-  if (now === end) pause();
+  byId("next").ariaDisabled = now === frames.length - 1;
+  byId("line").textContent = detour ? "Return to the game" : "Show the winning line";
+  byId("link").textContent = "Copy link";
+  if (now === frames.length - 1) pause();
+  if (!timer) updateAddress();
+}
+
+function tellGame(now) {
+  const { played, preferred, remark, outcome } = game.frames[now];
+  const round = roundAt(now);
+  const [first, last] = round?.blamed ?? [];
+  const blame = first <= now && now <= last ? (first === last ? "fatal" : "suspect") : null;
+  const better = round?.focus === now ? round.line?.[0].played : null;
+  return {
+    tone: blame,
+    marks: [["preferred", preferred?.ends], ["better", better?.ends], [blame ?? "played", played?.ends]],
+    sentences: [
+      outcome ?? `${blame === "fatal" ? "Fatal move" : "Move"} ${now + 1}: ${played.words}.`,
+      blame === "suspect" && `One of moves ${first + 1} to ${last + 1} was fatal.`,
+      better && `To keep the win: ${better.words}.`,
+      preferred && `Choice of ${game.agent}: ${preferred.words}.`,
+      remark,
+    ],
+  };
+}
+
+function tellLine(now) {
+  const { played } = detour.line[now];
+  const news = played
+    ? `Winning line, move ${now + 1} of ${detour.line.length - 1}: ${played.words}.`
+    : `This line wins, from the position before move ${detour.focus + 1}.`;
+  return { tone: played && "detour", marks: [["better", played?.ends]], sentences: [news] };
+}
+
+/** `#move=26` is the position before move 26, and `#move=26&line=3` that before its line's third. */
+function addressOfMove() {
+  const move = slider.valueAsNumber + 1;
+  return new URL(detour ? `#move=${detour.focus + 1}&line=${move}` : `#move=${move}`, location.href);
+}
+
+function updateAddress() {
+  try {
+    history.replaceState(null, "", addressOfMove());
+  } catch {
+    // A notebook has no address, and browsers limit how often one may change.
+  }
+}
+
+function followAddress() {
+  const asked = new URLSearchParams(location.hash.slice(1));
+  const [move, step] = ["move", "line"].map((name) => (parseInt(asked.get(name)) || 1) - 1);
+  const round = asked.has("line") && game.rounds.find(({ focus, line }) => line && focus === move);
+  goTo(round ? step : move, round || null);
 }
 
 function pause() {
@@ -43,69 +103,59 @@ function pause() {
 }
 
 function toggleRun() {
-  if (timer) return pause();
-  if (slider.valueAsNumber === end) show(0);
+  if (timer) return stepBy(0);
+  if (slider.value === slider.max) show(0);
   timer = setInterval(() => show(slider.valueAsNumber + 1), MS_PER_MOVE);
   byId("run").textContent = "Pause";
 }
 
-function goTo(index) {
+function toggleLine() {
+  if (detour) goTo(detour.focus, null);
+  else if (roundWithLine()) goTo(0, roundWithLine());
+}
+
+function goTo(index, round) {
   pause();
-  show(index);
+  show(index, round);
 }
 
 const stepBy = (moves) => goTo(slider.valueAsNumber + moves);
 
-/** The locked cards as an area, and the agent's value as a line with its range in the margin. */
-function drawChart() {
-  const x = (index) => index / (end || 1);
-  const points = (heights) =>
-    heights.flatMap((height, index) => (height === null ? [] : `${x(index)},${1 - height}`)).join(" ");
-  const upright = (kind, index) => `<path class="${kind}" d="M${x(index)} 0v1"/>`;
-
-  const locked = frames.map(({ position }) => position.locked / byId("progress").max);
-  const values = frames.map(({ position }) => position.value);
-  const known = values.filter((value) => value !== null);
-  const [low, high] = [Math.min(0, ...known), Math.max(0.01, ...known)];
-  const scaled = values.map((value) => (value === null ? null : (value - low) / (high - low)));
-  byId("chart").innerHTML = [
-    `<polygon class="locked-area" points="0,1 ${points(locked)} 1,1"/>`,
-    ...frames.map(({ played }, index) => (played && !played.ends ? upright("redeal", index) : "")),
-    `<polyline class="value-line" points="${points(scaled)}"/>`,
-    ...rounds.map(({ fatal }) => (fatal === undefined ? "" : upright("fatal", fatal))),
-  ].join("");
-  byId("value").hidden = !known.length;
-  if (known.length) {
-    Object.assign(byId("chart").parentNode.dataset, { low: low.toFixed(1), high: high.toFixed(1) });
-  }
-}
-
-for (const { text, start, fatal } of rounds) {
-  const button = add(byId("rounds"), "button", fatal === undefined ? "" : "fatal");
+for (const { text, focus, blamed } of game.rounds) {
+  const button = add(byId("rounds"), "button", blamed ? "fatal" : "");
   button.textContent = text;
-  button.onclick = () => goTo(fatal ?? start);
+  button.onclick = () => goTo(focus, null);
 }
-slider.max = end;
 slider.oninput = () => stepBy(0);
 byId("back").onclick = () => stepBy(-1);
 byId("next").onclick = () => stepBy(1);
 byId("run").onclick = toggleRun;
+byId("line").onclick = toggleLine;
+byId("line").hidden = !roundWithLine();
+byId("link").hidden = !hasAddress || !navigator.clipboard;
+byId("link").onclick = async () => {
+  const outcome = navigator.clipboard.writeText(addressOfMove());
+  byId("link").textContent = await outcome.then(() => "Copied", () => "Copy the page's address");
+};
 
-const KEYS = {
+const STEPS = {
   ArrowLeft: () => stepBy(-1),
   ArrowRight: () => stepBy(1),
   Home: () => goTo(0),
-  End: () => goTo(end),
-  " ": toggleRun,
+  End: () => goTo(shownFrames().length),
 };
+const SWITCHES = { " ": toggleRun, w: toggleLine, W: toggleLine, Escape: () => detour && toggleLine() };
 addEventListener("keydown", (event) => {
-  const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
-  if (!(event.key in KEYS) || pressesButton || event.altKey || event.metaKey) return;
+  const act = STEPS[event.key] ?? SWITCHES[event.key];
+  if (!act || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  KEYS[event.key]();
+  if (event.key in STEPS || !event.repeat) act();
 });
+// Or Space would also press the button that was last clicked.
+addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
+addEventListener("hashchange", followAddress);
 
-document.title = `Gaps: ${title}`;
-byId("title").textContent = title;
-show(0);
-drawChart();
+document.title = `Gaps: ${game.title}`;
+byId("title").textContent = game.title;
+byId("rules").textContent = game.rules;
+followAddress();

@@ -1,132 +1,36 @@
-"""Both pages in Chromium, which is found on PATH or in GAPS_CHROMIUM. Run by `make test-web`."""
+"""Playing on the page."""
 
-import os
 import re
-import shutil
-import signal
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import BOARD, ONE_FROM_WON, OPEN_STARTS, STUCK
+from browsing import (
+    MARKUP,
+    RULES,
+    cell,
+    centre,
+    expect_board,
+    first_game,
+    in_a_browser,
+    open_board,
+    play,
+    press,
+    upload,
+    visit,
+)
+from playwright.sync_api import expect
+from support import BOARD, HOPELESS, ONE_FROM_WON, OPEN_STARTS, STUCK
 
-from gaps_agents import Replay, analyse, load, play_deal
-from gaps_env import Game, Rules, load_record, save_record
+from gaps_agents import load
+from gaps_env import Game, Rules, load_record
+from gaps_env.records import record_text
 
-pytestmark = [pytest.mark.browser, pytest.mark.filterwarnings("ignore:these weights were trained")]
-
-RULES = Rules(ranks=5, redeals=1)
-PATIENCE_MS = 300_000  # a first start compiles, perhaps on a busy machine
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@contextmanager
-def serving(flags):
-    command = [sys.executable, "-m", "gaps_agents", "play", "--web", *flags.split()]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield re.search(r"http://\S+", server.stdout.readline())[0]
-        finally:
-            server.send_signal(signal.SIGINT)
-    assert server.returncode == 0
-
-
-@pytest.fixture(scope="module")
-def address():
-    with serving("--port 0 --ranks 5 --redeals 1 --deal 0 --agent ppo") as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("GAPS_CHROMIUM") or shutil.which("chromium")
-    assert path, "install Chromium, or name it in GAPS_CHROMIUM"
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
-
-
-@pytest.fixture
-def context(browser):
-    errors = []
-    with browser.new_context(reduced_motion="reduce") as context:
-        context.set_default_timeout(PATIENCE_MS)
-        context.on("weberror", lambda error: errors.append(error.error))
-        yield context
-    assert not errors
-
-
-@pytest.fixture
-def page(context, address):
-    return visit(context, address)
-
-
-def visit(context, address):
-    page = context.new_page()
-    page.goto(address)
-    expect(page.locator("#moves")).to_have_text("0")
-    return page
-
-
-def press(page, name):
-    page.get_by_role("button", name=re.compile(f"^{name}")).click()
-
-
-def cell(page, row, column):
-    return page.get_by_label(f"Row {row + 1}, column {column + 1}:")
-
-
-def upload(page, text, name="board.txt"):
-    with page.expect_file_chooser() as chooser:
-        press(page, "Open")
-    with page.expect_response("**/open"):
-        chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
-
-
-def open_board(page, text):
-    upload(page, text)
-    expect_board(page, Game.from_text(text))
-
-
-def expect_board(page, game):
-    """Every card lies on the screen where the game has it."""
-    page.wait_for_function(
-        """wanted => {
-            const all = (selector) => [...document.querySelectorAll(selector)];
-            const names = all(".cell").map((cell) => {
-                const { x, y } = cell.getBoundingClientRect();
-                const face = all(".face").find((face) => {
-                    const box = face.getBoundingClientRect();
-                    return Math.hypot(box.x - x, box.y - y) < box.width / 4;
-                });
-                return face ? face.textContent.trim().replace("10", "T") + face.dataset.suit : "--";
-            });
-            return names.join(" ") === wanted;
-        }""",
-        arg=" ".join(game.to_text().split()),
-    )
-
-
-def play(page, game, action):
-    """Play by clicks, as a person would, and keep `game` in step."""
-    move = game.move(action)
-    if move is None:
-        press(page, f"Redeal {game.redeals_left} left")
-    else:
-        cell(page, *move.source).click()
-        others = [game.move(other) for other in game.legal_actions() if other != action]
-        if any(other and other.source == move.source for other in others):
-            cell(page, *move.target).click()
-    game.play(action)
-    expect(page.locator("#moves")).to_have_text(str(len(game.history)))
-
-
-def first_game(wanted, rules=RULES):
-    return next(
-        filter(wanted, (play_deal(deal, load("greedy"), rules=rules) for deal in range(99)))
-    )
+pytestmark = in_a_browser
+on_a_phone = pytest.mark.parametrize(
+    "context",
+    [{"has_touch": True, "is_mobile": True, "viewport": {"width": 390, "height": 664}}],
+    indirect=True,
+    ids=["phone"],
+)
 
 
 @pytest.mark.parametrize(("won", "news"), [(True, "You won in"), (False, "The game is lost")])
@@ -141,7 +45,7 @@ def test_a_whole_game_with_a_hint_an_undo_a_redeal_and_a_reload(page, won, news)
     press(page, "Hint")
     expect(page.locator("#status")).to_contain_text("Value")
     chances = load("ppo").explain(game)[0]
-    shown = [int(text[:-1]) / 100 for text in page.locator(".cell .chance").all_inner_texts()]
+    shown = [int(text[:-1]) / 100 for text in page.locator(".cell .chance").all_text_contents()]
     assert shown == pytest.approx(list(chances.values()), abs=0.006)
 
     for action in played.history:
@@ -165,15 +69,14 @@ def test_cells_say_what_they_are_and_twos_are_a_choice(page):
     expect(cell(page, 2, 3)).to_have_accessible_name(re.compile("dead gap$"))
     expect(cell(page, 0, 2)).to_have_accessible_name(re.compile("2 of clubs, movable$"))
     cell(page, 0, 0).click()
-    expect(page.locator("[data-mark=choice]")).to_have_count(4)
+    expect(page.locator(".cell[data-mark=choice]")).to_have_count(4)
     cell(page, 1, 2).click()
     expect(cell(page, 0, 0)).to_have_accessible_name(re.compile("2 of diamonds, locked"))
 
 
 def test_a_game_by_keyboard_alone(page):
     open_board(page, ONE_FROM_WON)
-    page.keyboard.press("Tab")  # from Open, the last button before the board
-    for key in ("ArrowLeft", "Enter"):
+    for key in ("ArrowDown", "ArrowLeft", "Enter"):  # the first comes from Open to the board
         page.keyboard.press(key)
     expect(page.locator("#status")).to_have_text("You won in 1 move.")
     page.keyboard.press("u")
@@ -212,18 +115,6 @@ def test_two_tabs_are_two_games_even_if_one_is_a_duplicate(page, context, addres
     expect(page.locator("#moves")).to_have_text("1")
 
 
-def test_a_game_outlives_its_server(context):
-    game = Game.deal(0, RULES)
-    with serving("--port 0 --ranks 5 --redeals 1 --deal 0") as address:
-        page = visit(context, address)
-        play(page, game, game.legal_actions()[0])
-    press(page, "Undo")
-    expect(page.locator("#status")).to_contain_text("does not answer")
-    with serving(f"--port {address.rpartition(':')[2].rstrip('/')}"):
-        play(page, game, game.legal_actions()[0])
-        expect_board(page, game)
-
-
 def test_a_saved_game_opens_again_and_a_bad_file_is_explained(page):
     game = Game.deal(0, RULES)
     play(page, game, game.legal_actions()[0])
@@ -236,48 +127,69 @@ def test_a_saved_game_opens_again_and_a_bad_file_is_explained(page):
     upload(page, download.value.path().read_text())
     expect_board(page, game)
     upload(page, "no cards", name=MARKUP)
-    expect(page.locator("#status")).to_contain_text(f"Cannot open {MARKUP}: a board")
+    expect(page.locator("#problem")).to_contain_text(f"Cannot open {MARKUP}: a board")
 
 
-def test_a_full_board_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 740})
+def test_a_lost_board_crosses_out_only_dead_gaps_and_shows_its_rules(page):
+    upload(page, record_text(Game.from_text(HOPELESS, Rules(ranks=4, redeals=0))))
+    expect(page.locator("#rules")).to_have_text("Rules: 2 to 4; no redeals.")
+    expect(page.locator("#status")).to_contain_text("none can ever be locked")
+    expect(cell(page, 0, 1)).to_have_accessible_name(re.compile("4 of clubs, which may not be"))
+    expect(page.locator("#board .dead")).to_have_count(3)
+
+
+def test_an_early_redeal_is_explained(page):
+    page.keyboard.press("r")
+    expect(page.locator("#status")).to_have_text("You may redeal only once no card can move.")
+
+
+@on_a_phone
+def test_a_tap_elsewhere_drops_a_choice_and_the_hint_stays(page):
+    open_board(page, OPEN_STARTS)
+    press(page, "Hint")
+    for elsewhere in (cell(page, 1, 2), page.locator("#rules")):
+        expect(page.locator(".cell[data-mark~=hint]")).to_have_count(2)
+        cell(page, 0, 2).tap()
+        expect(page.locator("#status")).to_contain_text(re.compile("Which row.* Hint: "))
+        expect(page.locator(".cell[data-mark~=hint]")).to_have_count(2)
+        elsewhere.tap()
+        expect(page.locator(".cell[data-mark~=choice]")).to_have_count(0)
+        expect(page.locator("#moves")).to_have_text("0")
+
+
+def drag(page, source, target, let_go=True):
+    page.mouse.move(*centre(page, source))
+    page.mouse.down()
+    page.mouse.move(*centre(page, target), steps=3)
+    if let_go:
+        page.mouse.up()
+
+
+def test_a_card_is_dragged_to_its_gap_and_falls_back_from_anywhere_else(page):
+    game = Game.from_text(BOARD)
     open_board(page, BOARD)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert cell(page, 0, 0).bounding_box()["width"] >= 24  # the least that WCAG allows a target
-
-
-def test_a_replay_opens_offline(context, gaps, tmp_path):
-    def fatal_moves(game):
-        return [one.fatal_move for one in analyse(game).rounds if one.fatal_move is not None]
-
-    game = first_game(fatal_moves)
-    save_record(game, f"{MARKUP}.json")
-    assert gaps("replay --agent ppo --analyse --html page.html", f"{MARKUP}.json").status == 0
-    context.set_offline(True)
-    page, asked = context.new_page(), []
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto((tmp_path / "page.html").as_uri())
-    expect(page.locator("#title")).to_have_text(f"{MARKUP}.json")
-    position = game.restarted()
-    expect(page.locator("#value")).to_have_text(re.compile(r"Value by ppo: -?\d\.\d\d"))
-    expect(page.locator(".cell .chance")).to_have_count(len(position.legal_actions()))
-
-    for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
-        page.keyboard.press(key)
-    position.play(game.history[0])
-    expect_board(page, position)
-    page.get_by_role("slider").fill(str(len(game.history)))
+    drag(page, (3, 9), (1, 8))  # another card's gap
     expect_board(page, game)
-    page.get_by_role("button", name="fatal move").first.click()
-    expect(page.locator("#status")).to_contain_text(f"Fatal move {fatal_moves(game)[0] + 1}:")
-    expect(page.locator(".cell[data-mark=fatal]")).to_have_count(2)
-    assert asked == [page.url]
+    drag(page, (3, 9), (0, 12), let_go=False)
+    page.keyboard.press("Escape")
+    page.mouse.up()
+    expect_board(page, game)
+    page.keyboard.press("r")  # whose answer comes after that of any move
+    expect(page.locator("#status")).to_contain_text("You may redeal only")
+    expect(page.locator("#moves")).to_have_text("0")
+    drag(page, (3, 9), (0, 12))
+    game.play(15)
+    expect_board(page, game)
+    play(page, game, game.legal_actions()[0])
 
 
-def test_a_replay_runs_inside_a_notebooks_page(context):
-    page, game = context.new_page(), Game.from_text(ONE_FROM_WON)
-    game.play(5)
-    page.set_content(Replay(game)._repr_html_())
-    replay = page.frame_locator("iframe")
-    replay.get_by_role("button", name="Play").click()
-    expect(replay.locator("#status")).to_have_text("Won in 1 move.")
+@on_a_phone
+def test_a_finger_drags_a_two_to_the_row_of_its_choice(page, context):
+    open_board(page, OPEN_STARTS)
+    screen = context.new_cdp_session(page)  # Playwright's own finger can only tap
+    for kind, places in [("Start", [(0, 2)]), ("Move", [(2, 1)]), ("Move", [(1, 0)]), ("End", [])]:
+        points = [dict(zip("xy", centre(page, place), strict=True)) for place in places]
+        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    expect(cell(page, 1, 0)).to_have_accessible_name(re.compile("2 of clubs, locked"))
+    cell(page, 1, 2).tap()
+    expect(page.locator("#moves")).to_have_text("2")

@@ -1,4 +1,4 @@
-"""What a replay's page holds. `test_browser.py` opens it."""
+"""What a replay's page holds. `test_replay_in_browser.py` opens it."""
 
 import html
 import json
@@ -11,7 +11,7 @@ import pytest
 from support import SAMPLES
 
 from gaps_agents import Replay, analyse, evaluate, load, play_deal
-from gaps_env import Game, InputError, Rules, load_record
+from gaps_env import Game, InputError, Rules, load_record, save_record
 
 RECORD = SAMPLES / "record-v1-board.json"
 
@@ -39,6 +39,40 @@ def test_a_network_adds_its_probabilities_and_values(gaps):
     first = frames[0]["position"]
     assert [move[2] for move in first["moves"]] == pytest.approx(list(chances.values()), abs=1e-3)
     assert first["value"] == pytest.approx(value, abs=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["Gaps-v0", "Gaps-v1"])
+@pytest.mark.filterwarnings("ignore:these weights were trained")
+def test_a_saved_game_shows_the_probabilities_that_the_agent_had(gaps, env):
+    gaps(f"evaluate ppo --env {env} --deals 33 --save-lost . --save-won .")
+    gaps("replay ppo-33.json --agent ppo --html page.html")
+    frames = data_of(Path("page.html").read_text())["frames"]
+    for frame in frames[:-1]:
+        if ends := frame["played"]["ends"]:
+            assert max(frame["position"]["moves"], key=lambda move: move[2])[:2] == ends
+    if env == "Gaps-v0":
+        assert any("tried here before" in frame.get("remark", "") for frame in frames)
+    else:
+        assert any(frame["position"]["idle"] for frame in frames[:-1])
+
+
+@pytest.mark.slow
+def test_winning_lines_keep_to_the_mask_of_the_record(tmp_path):
+    lines = 0
+    for deal in range(40):
+        game = play_deal(deal, load("random"), env="Gaps-v1", rules=Rules(ranks=5))
+        save_record(game, tmp_path / "game.json")
+        game = load_record(tmp_path / "game.json")
+        analysis = analyse(game, nodes=100_000)
+        data = data_of(Replay(game, analysis=analysis).html)
+        for one, shown in zip(analysis.rounds, data["rounds"], strict=True):
+            if one.better_action is not None:
+                allowed = data["frames"][one.fatal_move]["position"]["moves"]
+                assert [*shown["line"][0]["played"]["ends"], None] in allowed
+                assert shown["line"][-1]["position"]["ending"] == "won"
+                lines += 1
+    assert lines >= 10
 
 
 def test_another_agent_adds_the_moves_that_it_would_have_made():
@@ -78,8 +112,12 @@ def test_names_stay_text_in_a_notebook_too():
 
 
 def test_the_analysis_must_be_of_the_same_game():
-    with pytest.raises(InputError, match="for this game"):
-        Replay(load_record(RECORD), analysis=analyse(Game.deal(0), nodes=1))
+    analysis = analyse(Game.deal(0), nodes=1)
+    assert data_of(Replay(Game.deal(0), analysis=analysis).html)["rounds"]
+    others = [Game.deal(1), Game.deal(0, stop_loops=True), Game.deal(0, Rules(twos_move=False))]
+    for other in [load_record(RECORD), *others]:
+        with pytest.raises(InputError, match="for this game"):
+            Replay(other, analysis=analysis)
 
 
 @pytest.mark.slow

@@ -2,9 +2,11 @@
 
 import http.client
 import json
+import mimetypes
 import socket
 import threading
 import time
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,7 +17,7 @@ from gaps_agents.ui.session import Session
 from gaps_agents.ui.web import app
 from gaps_agents.ui.web.server import Server
 from gaps_env import Game, Rules
-from gaps_env.puzzles import puzzle_deals
+from gaps_env.puzzles import puzzle_deals, puzzle_rules
 from gaps_env.records import read_record
 
 
@@ -153,6 +155,9 @@ def test_a_deal_number_is_never_rounded(client):
         ("", '{"do": "hint", "agent": "mine.py:Agent"}', 400, "unknown key 'agent'"),
         ("", '{"do": "click", "cell": 52}', 400, "from 0 to 51"),
         ("", '{"do": "deal", "number": "-1"}', 400, "digits"),
+        ("", r'{"do": "deal", "number": "\u001c1"}', 400, "digits"),
+        ("", r'{"do": "look", "\ud800": 1}', 400, ""),
+        ("", '{"do": "move", "cell": 48}', 400, "to must be"),
         ("", '{"do": "deal", "number": "9999999999999999999"}', 400, "a deal number"),
         ("", " " * 1025, 413, "Too Large"),
         ("/open", "", 400, "4 rows"),
@@ -186,6 +191,50 @@ def test_other_hosts_and_origins_are_refused(serve):
 def test_only_the_pages_own_files_are_served(client):
     assert client.request("/static/board.js", method="GET")[0] == 200
     assert client.request("/static/../app.py", method="GET")[0] == 404
+
+
+def test_scripts_keep_their_type_whatever_the_system_says(client, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    with closing(http.client.HTTPConnection("127.0.0.1", client.port)) as connection:
+        connection.request("GET", "/static/play.js")
+        assert connection.getresponse().headers.get_content_type() == "text/javascript"
+
+
+def test_replies_are_not_held_back_for_an_acknowledgement():
+    with (
+        server_of()._socket as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as connection,
+    ):
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+@pytest.mark.parametrize("command", ["undo", "new", "restart", "step", "autoplay", "pause"])
+def test_a_command_that_comes_twice_is_done_once(client, command):
+    game = client.do(client.view("/games"), "click", cell=12)
+    game = client.do(
+        game, "move", cell=game["position"]["moves"][0][0], to=game["position"]["moves"][0][1]
+    )
+    once, twice = (client.do(game, command, at=game["revision"]) for _ in range(2))
+    assert (twice["deal"], twice["setAside"], twice["autoplays"]) == (
+        once["deal"],
+        once["setAside"],
+        command == "autoplay",
+    )
+    if command != "autoplay":
+        assert client.settle(game)["movesPlayed"] == {"undo": 1, "step": 3, "pause": 2}.get(
+            command, 0
+        )
+
+
+def test_a_deal_that_is_no_puzzle_is_said_to_be_none(play):
+    client, puzzles = play("--env GapsPuzzle-7-v0 --deals test"), puzzle_deals(7, "test")
+    game, others = client.view("/games"), sorted(set(range(99)) - set(puzzles))
+    open_question = next(deal for deal in others if not Game.deal(deal, puzzle_rules(7)).over)
+    for deal in (puzzles[0], open_question):
+        view = client.do(game, "deal", number=str(deal))
+        assert ["no win" in view[key] for key in ("status", "rules")] == [deal not in puzzles] * 2
 
 
 def test_the_command_takes_rule_flags_and_a_deal(play):
