@@ -28,7 +28,7 @@ test-long: $(VENV)/dev.installed
 test-wheel: wheel
 	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest $(ON_ALL_CORES) -m "$(QUICK)"
 
-# The web pages in Chromium, served by the same installed wheel.
+# The web pages in Chromium and Firefox, served by the same installed wheel.
 test-web: wheel
 	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest -m browser tests/agents/ui $(ARGS)
 
