@@ -7,6 +7,7 @@ _MODULES = {
     "plot": ("matplotlib",),
     "render": ("pygame", "PIL"),
     "data": ("minari", "h5py"),
+    "jax": ("jax",),
     "onnx": ("onnx", "onnxscript"),
     "ray": ("ray",),
     "web": ("starlette", "uvicorn"),
