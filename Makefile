@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INTEGRATIONS = .venv-integrations
+JAX = .venv-jax
 PACKAGED = build/packaged
 QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: ppo-grid wheel train test test-quick test-long test-bounds test-wheel test-web test-integrations check benchmark
+.PHONY: ppo-grid wheel train test test-quick test-long test-bounds test-wheel test-web test-integrations test-jax check benchmark benchmark-jax
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
@@ -52,6 +53,9 @@ test-integrations: $(INTEGRATIONS)/installed
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(INTEGRATIONS)/bin/pytest \
 		-m integration tests/test_integrations.py tests/test_language_examples.py $(ARGS)'
 
+test-jax: $(JAX)/installed
+	$(JAX)/bin/pytest $(ON_ALL_CORES) tests/test_jax.py $(ARGS)
+
 check: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -63,6 +67,9 @@ check: $(VENV)/dev.installed
 benchmark: $(VENV)/train.installed
 	status=0; for name in stepping simulator scaling startup training engine_vs_release training_vs_release; do \
 		$(BIN)/python benchmarks/speed/$$name.py || status=1; done; exit $$status
+
+benchmark-jax: $(JAX)/installed
+	$(JAX)/bin/python benchmarks/speed/jax_env.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -79,4 +86,10 @@ $(VENV)/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(INTEGRATIONS)/installed: pyproject.toml tests/integrations.txt
 	$(PYTHON) -m venv $(INTEGRATIONS)
 	$(INTEGRATIONS)/bin/python -m pip install -r tests/integrations.txt -e ".[train,ray]"
+	touch $@
+
+# JAX is large, and nothing else needs it.
+$(JAX)/installed: pyproject.toml constraints.txt tests/jax.txt
+	$(PYTHON) -m venv $(JAX)
+	$(JAX)/bin/python -m pip install -c constraints.txt -r tests/jax.txt -e ".[jax]"
 	touch $@

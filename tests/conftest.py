@@ -14,6 +14,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(50_000)  # with torch loaded, every full collection takes tenths of a second
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+collect_ignore = ["test_jax.py"]  # it needs JAX, so it runs only when it is named
 
 
 class Finished(NamedTuple):
