@@ -101,10 +101,7 @@ def read_game(
 
 
 def is_record(raw: bytes) -> bool:
-    try:
-        return re.search(rf'"format"\s*:\s*"{FORMAT}"', decode(raw)) is not None
-    except InputError:  # the reader of boards can say more about it
-        return False
+    return re.search(rf'"format"\s*:\s*"{FORMAT}"', decode(raw)) is not None
 
 
 def _replay(record: dict[str, Any], stop_loops: bool) -> Game:

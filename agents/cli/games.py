@@ -32,7 +32,7 @@ def setup_for(
     return setup
 
 
-def game_from_file(command: Any, rules: Rules, **of_a_board: int | None) -> Game:
+def game_from_file(command: Any, rules: Rules, **of_a_board: Any) -> Game:
     """The `board` of a command: a board, or a record. `-` is standard input."""
     path, asked = command.board, vars(rules) if command.env else given(command.rules)
     if path == Path("-"):
