@@ -5,6 +5,7 @@ shows at once as a closed pipe.
 """
 
 import multiprocessing
+import os
 import pickle
 import signal
 import time
@@ -25,6 +26,7 @@ from ..signals import STOP_SIGNALS
 
 _SLOT_BYTES = 1 << 19  # longer arrays pass in pieces, as containers have little shared memory
 _AWAKE_SECONDS = 0.005
+_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
 Work = Callable[["Peer", Any], Any]
 _peer: "Peer"  # in a worker
 
@@ -84,7 +86,7 @@ def _await(pipe: Any) -> None:
     """Stay awake for a moment. A process that sleeps is slow to wake, and may lose its core."""
     end = time.perf_counter() + _AWAKE_SECONDS
     while time.perf_counter() < end and not pipe.poll():
-        pass
+        _give_way()  # on a busy machine, the process that we wait for may need this very core
 
 
 class _Slots:
