@@ -17,6 +17,7 @@ _MOVED = {
     "ppo.curves": "training.curves",
     "ppo.features": "networks.chains",
     "ppo.networks": "networks.building",
+    "ppo.optimizer": "networks.soap",
     "ppo.runs": "run_folder networks.storage",
     "ppo.settings": "settings",
     "ppo.storage": "networks.storage",

@@ -13,7 +13,7 @@ from torch import nn
 import gaps_agents
 from gaps_agents.networks.devices import keep_freed_memory, learning_precision
 from gaps_agents.networks.grid import GridNetwork
-from gaps_agents.ppo.optimizer import Soap
+from gaps_agents.networks.soap import Soap
 from gaps_env import Simulator
 
 positions = int(sys.argv[1]) if sys.argv[1:] else 9_000_000

@@ -22,10 +22,10 @@ from ..networks.building import (
     stored_network_class,
 )
 from ..networks.devices import choose_device
+from ..networks.soap import Soap
 from ..networks.storage import load_policy, save
 from ..settings import Settings
 from .algorithm import GapsPPO, options_of_env, require_same_rules
-from .optimizer import Soap
 from .policy import GapsPolicy
 from .update import env_keywords
 from .vec_env import GapsVecEnv

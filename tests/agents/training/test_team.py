@@ -17,7 +17,7 @@ import torch
 from gaps_agents import train
 from gaps_agents.networks import storage
 from gaps_agents.networks.mlp import MlpNetwork
-from gaps_agents.ppo.optimizer import Soap
+from gaps_agents.networks.soap import Soap
 from gaps_agents.settings import Settings
 from gaps_agents.training.team import Team, assembled, default_cores
 from gaps_agents.training.trainer import Run
