@@ -60,9 +60,10 @@ def _observe() -> None:
 def _train() -> None:
     from .training.trainer import Run
 
-    sizes = {"network": "grid", "ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4}
-    with tempfile.TemporaryDirectory() as folder:
-        Run.start(Settings.new(sizes, {"steps": 1, "validation_games": 1}), Path(folder)).train()
+    sizes = {"ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4, "validation_games": 1}
+    for network in ("grid", "graph"):
+        with tempfile.TemporaryDirectory() as folder:
+            Run.start(Settings.new(sizes, {"steps": 1, "network": network}), Path(folder)).train()
 
 
 def _tune() -> None:
@@ -76,7 +77,7 @@ WARM_UPS: dict[str, Callable[[], object]] = {
     "rounds.start_deal rounds.forget_past": lambda: _game().engine_board(),
     "episodes.reset_many episodes.report_many": lambda: Simulator().deal([0]),
     "objective.sample objective.differentiate products.forward products.backward "
-    "layout.lay_out": _train,
+    "layout.lay_out graph_kernel.read_graphs": _train,
     "beam._plant beam._advance": lambda: Beam(
         _game().engine_board(), 1, shipped_tables().weights
     ).advance(1),

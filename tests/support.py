@@ -5,11 +5,12 @@ import os
 import random
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from gaps_env import Rules
+from gaps_env import Rules, Simulator
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = Path(__file__).parent / "samples"
@@ -72,3 +73,17 @@ def reference(name):
     if not folder:
         pytest.skip("GAPS_REFERENCE_DATA does not name the folder of other programs' answers")
     return [json.loads(line) for line in Path(folder, name).read_text().splitlines()]
+
+
+def positions(rules, count=150):
+    envs = gym.make_vec("Gaps-v1", count, rules=rules, observation="cards")
+    info, rng = envs.reset(seed=0)[1], np.random.default_rng(0)
+    for _ in range(70):
+        cards, *_, info = envs.step(legal_choices(info["action_mask"], rng))
+    return cards
+
+
+def planes_of(cards, rules):
+    import torch  # the env's own tests run without it
+
+    return torch.from_numpy(Simulator(rules).observe(cards))

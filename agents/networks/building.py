@@ -19,6 +19,7 @@ from gaps_env.checks import InputError, check_int
 from ..plugins import import_plugin, is_plugin_name
 from ..settings import Settings
 from .chains import ChainNetwork, OneChainNetwork
+from .graph import GraphNetwork
 from .grid import GridNetwork
 from .mlp import MlpNetwork
 from .storage import Stored, save
@@ -30,6 +31,7 @@ NETWORKS: dict[str, type[nn.Module]] = {
     "one-chain": OneChainNetwork,
     "mlp": MlpNetwork,
     "grid": GridNetwork,
+    "graph": GraphNetwork,
 }
 
 

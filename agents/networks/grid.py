@@ -1,21 +1,17 @@
 """The network that reads only the grid. It is plain torch, and knows only how cells are wired."""
 
-import functools
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from gaps_env.checks import InputError
-from gaps_env.compiled import GAP_PLANE, LOCKED_PLANE, PLANES, REDEALS_PLANE
+from gaps_env.compiled import GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE
 from gaps_env.rules import Rules
 
 from .convolution import WiredConvolution, inverses_of
 from .exchange import Exchange
 from .fusion import is_fused, rectified, rectified_sums
 from .layout import DESTINATION, KINDS, PATH, TAPS, WANTED, Layout, compiled_layout
-from .wiring import follow, is_static, read_wiring
+from .wiring import check_planes, fill_actions, follow, is_static, read_wiring
 
 _INPUTS = 64
 
@@ -50,11 +46,7 @@ class GridNetwork(nn.Module):
         self.one_hot = nn.Buffer(torch.eye(KINDS), persistent=False)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        if planes.ndim != 4 or planes.shape[1:3] != (PLANES, 4):
-            raise InputError(
-                f"planes have the shape (batch, 19, 4, ranks), not {tuple(planes.shape)}"
-            )
-        planes = planes.to(torch.uint8)
+        planes = check_planes(planes)
         layout, cells = self._compiled_start(planes) or self._start(planes)
         if is_fused(self.embed_cells):
             for convolution in self.convolutions:
@@ -78,7 +70,7 @@ class GridNetwork(nn.Module):
         """As `_start`. The first layer's inputs are bits, so each byte of them has a table."""
         if not is_fused(self.embed_cells):
             return None
-        if (found := compiled_layout(planes, _fill_actions(planes.shape[3]))) is None:
+        if (found := compiled_layout(planes, fill_actions(planes.shape[3]))) is None:
             return None
         tables = self.bits[:256, :8] @ self.embed_cells.weight.T.unflatten(0, (8, 8))
         return found[0], rectified_sums(tables.flatten(0, 1), found[1])
@@ -117,7 +109,7 @@ class GridNetwork(nn.Module):
         # What is no move belongs to a spare position, which nothing reads.
         owners = torch.where(follow(is_move, moves), moves // 16, batch)
         owners[chosen.shape[0] :] = batch
-        fills = torch.tensor(_fill_actions(ranks).tolist(), device=planes.device)
+        fills = torch.tensor(fill_actions(ranks).tolist(), device=planes.device)
         actions = follow(fills[rows, columns, suits].flatten(), moves)
         return Layout(wires, torch.stack(path, 1), owners, actions, row_ends, gaps), cells
 
@@ -185,10 +177,3 @@ def _padded(indices: Tensor, multiple: int) -> Tensor:
     """In bfloat16, torch compiles a matrix product for each new shape, so shapes must recur."""
     is_wanted = torch.is_autocast_enabled(indices.device.type) and not is_static()
     return pad(indices, (0, -len(indices) % multiple)) if is_wanted else indices
-
-
-@functools.cache
-def _fill_actions(ranks: int) -> np.ndarray:
-    """By row, column and suit."""
-    fill = Rules(ranks=ranks).fill_action
-    return np.reshape([fill(*one) for one in np.ndindex(4, ranks, 4)], (4, ranks, 4))

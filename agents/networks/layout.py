@@ -72,7 +72,7 @@ def lay_out(
     places, cell_at = local_array(_CELLS, np.int64), local_array(_CELLS, np.int64)
     numbers = local_array(_CELLS, np.int64)
     for board in range(len(planes)):
-        if not _find_cards(planes[board], places, cell_at):
+        if not find_cards(planes[board], places, cell_at):
             return 0, 0
         first, numbers[0], gap, redeals = cells, 0, 0, planes[board, REDEALS_PLANE, 0]
         for row in range(4):
@@ -83,7 +83,7 @@ def lay_out(
                 cells, run = cells + (not is_locked), run + is_locked
             row_ends[board, row, 0] = numbers[1 + row * ranks + min(run, ranks - 1)]
             row_ends[board, row, 1] = numbers[(row + 1) * ranks]
-        _wire(ranks, places, cell_at, numbers, wires)
+        write_wires(ranks, places, cell_at, numbers, wires)
         for row in range(4):
             for column in range(ranks):
                 place, cell = places[1 + row * ranks + column], numbers[1 + row * ranks + column]
@@ -109,7 +109,7 @@ def lay_out(
 
 
 @routine
-def _find_cards(planes: np.ndarray, places: np.ndarray, cell_at: np.ndarray) -> bool:
+def find_cards(planes: np.ndarray, places: np.ndarray, cell_at: np.ndarray) -> bool:
     """Each cell's place in a table of the cards, with 0 for a gap. Return whether all is well."""
     count, gaps, is_well = planes.shape[1], 0, True
     heights, suits = local_array(_CELLS, np.uint8), local_array(_CELLS, np.uint8)
@@ -131,7 +131,7 @@ def _find_cards(planes: np.ndarray, places: np.ndarray, cell_at: np.ndarray) -> 
 
 
 @routine
-def _wire(
+def write_wires(
     ranks: int, places: np.ndarray, cell_at: np.ndarray, numbers: np.ndarray, wires: np.ndarray
 ) -> None:
     left, right = local_array(_CELLS, np.int64), local_array(_CELLS, np.int64)

@@ -4,13 +4,17 @@ The cells of a batch are numbered from 1. A wire is a vector that gives, for eac
 its other end, or 0 for none.
 """
 
+import functools
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE
+from gaps_env.checks import InputError
+from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES
+from gaps_env.rules import Rules
 
 # Each card and gap has a place in a table. The places before a 2 and after a King stay empty.
 SUIT_PLACES, _FIRST_GAP, _PLACES = 14, 57, 66
@@ -34,6 +38,19 @@ class Wiring(NamedTuple):
     heights: Tensor  # int32 (batch, cells of a board): 0 for a 2 or a gap
     gaps: Tensor  # int32 (batch, 4): their cells
     twos: Tensor  # int32 (batch, 4): their cells, by suit
+
+
+def check_planes(planes: Tensor) -> Tensor:
+    if planes.ndim != 4 or planes.shape[1:3] != (PLANES, 4):
+        raise InputError(f"planes have the shape (batch, 19, 4, ranks), not {tuple(planes.shape)}")
+    return planes.to(torch.uint8)
+
+
+@functools.cache
+def fill_actions(ranks: int) -> np.ndarray:
+    """By row, column and suit."""
+    fill = Rules(ranks=ranks).fill_action
+    return np.reshape([fill(*one) for one in np.ndindex(4, ranks, 4)], (4, ranks, 4))
 
 
 def is_static() -> bool:

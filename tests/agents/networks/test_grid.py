@@ -6,7 +6,7 @@ import oracle
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from support import BOARD, SAMPLES, WON, legal_choices
+from support import BOARD, SAMPLES, WON, planes_of, positions
 
 from gaps_agents import evaluate, load
 from gaps_agents.networks import convolution, grid
@@ -19,18 +19,6 @@ from gaps_agents.networks.wiring import INVERSES, WIRES, follow, read_wiring
 from gaps_agents.ppo.policy import GapsPolicy
 from gaps_env import Game, Rules, Simulator
 from gaps_env.compiled import GAP_PLANE
-
-
-def positions(rules, count=150):
-    envs = gym.make_vec("Gaps-v1", count, rules=rules, observation="cards")
-    info, rng = envs.reset(seed=0)[1], np.random.default_rng(0)
-    for _ in range(70):
-        cards, *_, info = envs.step(legal_choices(info["action_mask"], rng))
-    return cards
-
-
-def planes_of(cards, rules):
-    return torch.from_numpy(Simulator(rules).observe(cards))
 
 
 @pytest.fixture

@@ -1,0 +1,119 @@
+"""What the graph network reads from a batch of planes, before any weight comes in."""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE
+
+from .wiring import WIRES, follow, is_static, read_wiring
+
+_LEFT, _RIGHT, _WANTED, _DESTINATION = map(WIRES.index, ("left", "right", "wanted", "destination"))
+GAP, EDGE = 12, 13  # the kinds after the cards', which count down from the King's 0
+# How many values each of a cell's facts has. Each value has a row in one table.
+FACTS = (
+    13 * 13,  # its kind and its column
+    14 * 13 * 2,  # its left neighbour's kind and its own, and whether they share a suit
+    13 * 13,  # how far it is from its row's run, and its card from its suit's
+    4 * 2 * 25,  # whether its suit has a row, and this one; and how far it is from its column
+    17 * 4 * 4,  # along `wanted`: how far that goes, how it ends, and the ends of runs on the way
+    17 * 4,  # along `destination`: how far that goes, and how it ends
+    4 * 3,  # whether it is a 2, or in the first column; the redeals left
+    5 * 5,  # the cards in sequence with it, to each side
+)
+FIRST_ROWS = list(accumulate(FACTS[:-1], initial=0))
+ROW_KINDS = 3 * 13
+
+
+class Graph(NamedTuple):
+    """Cells are numbered from 1 through the whole batch. 0 stands for none, or a locked one."""
+
+    wires: Tensor  # (1 + cells, len(WIRES))
+    facts: Tensor  # (cells, len(FACTS)): rows of the table
+    members: Tensor  # (batch, cells of a board)
+    fronts: Tensor  # (batch, 4): each row's first loose cell
+    gaps: Tensor  # (batch, 4)
+    rows: Tensor  # (batch, 4): 13 times the redeals left, up to 2, plus the cards that it misses
+    twos: Tensor  # (batch, 4): by suit
+    places: Tensor  # (batch, 4): where the gaps are on their board
+
+
+def read_graph(planes: Tensor) -> Graph:
+    batch, ranks, wiring = planes.shape[0], planes.shape[3], read_wiring(planes)
+    wires = wiring.wires.T.contiguous()
+    numbers = torch.arange(ranks, dtype=torch.int32, device=planes.device)
+
+    def by_cell(values: Tensor) -> Tensor:
+        return pad(values.int().expand(batch, 4, ranks).flatten(), (1, 0))
+
+    def along(wire: int, marks: Tensor, doublings: int) -> Tensor:
+        """The sum of the marks of a cell and of the next ones on a wire."""
+        ends = wires[wire]
+        for _ in range(doublings):
+            marks, ends = marks + follow(marks, ends), follow(ends, ends)
+        return marks
+
+    suit_planes = planes[:, FIRST_SUIT_PLANE:GAP_PLANE].int()
+    suits = suit_planes[:, 1] + 2 * suit_planes[:, 2] + 3 * suit_planes[:, 3]
+    runs = planes[:, LOCKED_PLANE].int().sum(2, keepdim=True, dtype=torch.int32)
+    runs_of_suits = (suit_planes[:, :, :, 0] * runs[:, None, :, 0]).sum(2, dtype=torch.int32)
+    own_run = by_cell(runs_of_suits.gather(1, suits.flatten(1).long()).view(batch, 4, ranks))
+    redeals = planes[:, REDEALS_PLANE, :1, :1].int().clamp(max=2)
+    height, column, run = (
+        by_cell(wiring.heights.view(-1, 4, ranks)),
+        by_cell(numbers),
+        by_cell(runs),
+    )
+    is_gap, suit, is_cell = by_cell(planes[:, GAP_PLANE]), by_cell(suits), wires[0].clamp(max=1)
+    is_two = (height == 0).int() * (is_cell - is_gap)
+
+    def or_gap(of_cards: Tensor, of_gaps: int) -> Tensor:
+        return of_cards + is_gap * (of_gaps - of_cards)
+
+    kind = or_gap(ranks - 2 - height, GAP)
+    left_kind = follow(pad(kind[1:], (1, 0), value=EDGE), wires[_LEFT])
+    suit = or_gap(suit, 4)
+    is_same_suit = (follow(suit, wires[_LEFT]) == suit) & (column > 0)
+    is_home = (suit == by_cell(suits[:, :, :1])) & (run > 0)
+    home = or_gap((own_run > 0).int() + is_home, 3)
+    # Counters in fields of bits: the cells on the way, the fronts among them, and how it ends.
+    ending = (left_kind == 0) + 2 * (left_kind == GAP).int() + 3 * (left_kind == EDGE).int()
+    onwards = along(_WANTED, is_cell * (1 + 32 * (column == run).int() + 1024 * ending), 4)
+    start = (wires[_DESTINATION] == 0) * (1 + is_two + 2 * is_gap)
+    backwards = along(_DESTINATION, is_cell * (1 + 32 * start), 4)
+    follows = (wires[_WANTED] == wires[0]).int() * is_cell
+    blocks = []
+    for wire, links in ((_LEFT, follows), (_RIGHT, follow(follows, wires[_RIGHT]))):
+        length = links
+        for _ in range(3):
+            length = links * (1 + follow(length, wires[wire]))
+        blocks.append(length)
+    facts = [
+        kind * 13 + ranks - 1 - column,
+        (left_kind * 13 + kind) * 2 + is_same_suit,
+        (column - run) * 13 + or_gap(height - own_run, GAP),
+        (home * 2 + (run > 0)) * 25 + 12 + column - height,
+        ((onwards % 32) * 4 + onwards // 1024) * 4 + (onwards // 32 % 32).clamp(max=3),
+        (backwards % 32) * 4 + backwards // 32,
+        (is_two * 2 + (column == 0)) * 3 + by_cell(redeals),
+        blocks[0] * 5 + blocks[1],
+    ]
+    is_loose = (column >= run) * is_cell
+    table_rows = torch.stack([a * is_loose + b for a, b in zip(facts, FIRST_ROWS, strict=True)], 1)
+    # Leaving out the locked cards saves work, but the shapes of an exported graph are fixed.
+    kept = wires[0, 1:] if is_static() else is_loose.nonzero().flatten()
+    number = is_loose * (wires[0] if is_static() else is_loose.cumsum(0, dtype=torch.int32))
+    members = number[1:].view(batch, 4, ranks)
+    return Graph(
+        follow(number, follow(wiring.wires, pad(kept, (1, 0)))),
+        follow(table_rows, kept),
+        members.flatten(1),
+        members.gather(2, runs.long()).flatten(1),
+        follow(number, wiring.gaps),
+        (13 * redeals + ranks - 1 - runs).flatten(1),
+        follow(number, wiring.twos),
+        (wiring.gaps - 1) % (4 * ranks),
+    )
