@@ -17,7 +17,7 @@ from gaps_env.options import RewardName
 from .interface import Agent, is_agent
 from .jobs.packing import BuiltByWorkers
 from .plugins import import_plugin, is_plugin_name, module_name
-from .settings import SHIPPED_NETWORKS
+from .settings import SHIPPED_NETWORKS, is_shipped
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
@@ -56,7 +56,7 @@ def _maker_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
     if name in ("unguided", "guided"):  # these names are newer than some users' runs
         return _unguided if name == "unguided" else _guided
     if not is_plugin_name(str(name)):
-        known = ", ".join((*BUILT_IN, "unguided", "guided"))
+        known = ", ".join((*BUILT_IN, "expert", "unguided", "guided"))
         raise InputError(f"no agent {str(name)!r}: give {known}, a run's folder, or module:Class")
     if not callable(make := import_plugin(str(name))):
         raise InputError(f"{name} is not a class or function that makes an agent")
@@ -65,7 +65,7 @@ def _maker_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
 
 def is_stored(name: str | os.PathLike[str]) -> bool:
     """Whether a name stands for a network's weights."""
-    return name in SHIPPED_NETWORKS or os.path.exists(name)
+    return is_shipped(name) or os.path.exists(name)
 
 
 def takes_option(name: str, option: str) -> bool:

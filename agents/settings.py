@@ -7,6 +7,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -20,7 +21,7 @@ from gaps_env.ids import ENV_IDS, options_of
 from gaps_env.options import RewardName
 from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
-FORMAT, VERSION = "gaps-settings", 2
+FORMAT, VERSION = "gaps-settings", 3
 DEFAULT_MINUTES = 5.0
 SHIPPED_NETWORKS = ("ppo", "ppo-grid")
 MAX_FILE_BYTES = 1 << 23
@@ -31,8 +32,28 @@ _NETWORK_DEFAULTS: dict[str, dict[str, Any]] = {
     # It makes few steps in minutes, so it needs more updates from each.
     "grid": {"rollout_steps": 16, "batch_size": 1024, "learning_rate": 0.007, "gae_lambda": 0.7},
 }
+_EXPERT_DEFAULTS: dict[str, Any] = {
+    "network": "graph",
+    "envs": 256,
+    "rollout_steps": 64,
+    "batch_size": 128,
+    "value_weight": 0.5,
+    "beam": 4,
+    "validation_games": 500,
+    "test_games": 1000,
+}
+_ONLY_FOR = {
+    "ppo": ("gamma", "gae_lambda", "clip_range", "entropy_weight", "skip_forced"),
+    "expert": ("teacher", "teacher_width", "puzzle_share"),
+}
 # What no width and no layers mean in stored settings. This can never change.
-_SIZES_OF_NULL = {"chains": (64, 2), "one-chain": (64, 2), "mlp": (256, 2), "grid": (16, 2)}
+_SIZES_OF_NULL = {
+    "chains": (64, 2),
+    "one-chain": (64, 2),
+    "mlp": (256, 2),
+    "grid": (16, 2),
+    "graph": (16, 3),
+}
 _OF_THE_ID = Rules()  # stands for rules that were not given
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
 
@@ -60,19 +81,28 @@ class Settings:
     reward: RewardName = "locked"
     """The env's reward. `potential` is given this run's gamma."""
 
+    algorithm: Literal["ppo", "expert"] = "ppo"
+    """expert learns from the lines that a search finds. It has defaults of its own."""
+    teacher: Literal["search", "self"] = "search"
+    """For expert: the compiled search, or the network's own beam."""
+    teacher_width: Annotated[int, Meta(ge=2, le=4096)] | None = None
+    """Of the teacher's beam. By default 256 for search, and 16 for self."""
+    puzzle_share: _Share = 0.0
+    """For expert: the share of its games that are played as puzzles of the same size."""
+
     network: str = "chains"
-    """chains, one-chain, mlp, grid, or module:Class for one of your own."""
+    """chains, one-chain, mlp, grid, graph, or module:Class for one of your own."""
     width: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Units in a layer. By default the network's own."""
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None
     """Hidden layers. By default the network's own."""
     init_from: str | None = None
-    """Start from the weights of a run's folder, or of a shipped network: ppo or ppo-grid."""
+    """Start from the weights of a run's folder, or shipped ones: ppo, ppo-grid or expert."""
 
     envs: _Count = 512
     """Games played at once."""
     rollout_steps: _Count = 32
-    """Decisions in each game between updates. A new grid run takes 16."""
+    """Decisions in each game between updates, or for expert a round. A new grid run takes 16."""
     batch_size: int = 2048
     """Decisions in a minibatch. A new grid run takes 1024."""
     epochs: _Count = 1
@@ -98,6 +128,8 @@ class Settings:
     """Evenly spaced measurements on validation deals, which pick the best weights."""
     validation_games: _Count = 2000
     """Deals in each measurement. With minutes, fewer if they would take a tenth of the time."""
+    beam: Annotated[int, Meta(ge=1, le=4096)] | None = None
+    """The width of a beam that plays the validation and test deals. A new expert run takes 4."""
     test_games: Annotated[int, Meta(ge=0, le=1_000_000)] = 10_000
     """Test deals for the closing comparison with the baselines; 0 for none."""
     checkpoint_seconds: _Positive = 30.0
@@ -139,6 +171,17 @@ class Settings:
         sizes = {"width": self.width, "layers": self.layers}
         return {name: size for name, size in sizes.items() if size is not None}
 
+    @property
+    def baselines(self) -> list[str]:
+        """The agents that a run is shown beside. A beam needs its control."""
+        return [f"unguided,beam={self.beam}"] * (self.beam is not None) + ["greedy", "random"]
+
+    @property
+    def unused(self) -> list[str]:
+        """Settings of another algorithm that have been changed, to no effect."""
+        others = (_ONLY_FOR[name] for name in _ONLY_FOR if name != self.algorithm)
+        return [name for name in chain(*others) if getattr(self, name) != getattr(Settings, name)]
+
     def sized(self) -> "Settings":
         """With the width and the layers spelled out, if the network is one of ours."""
         width, layers = _SIZES_OF_NULL.get(self.network, (None, None))
@@ -152,10 +195,12 @@ class Settings:
 
     @staticmethod
     def new(*layers: Mapping[str, Any]) -> "Settings":
-        """The defaults of the network that the layers name, changed by each layer in turn."""
-        network = ChainMap(*map(dict, reversed(layers))).get("network")
-        defaults = Settings(**_NETWORK_DEFAULTS.get(str(network), {}))
-        return reduce(Settings.changed, (_fitted(one, network) for one in layers), defaults)
+        """The defaults for the algorithm and the network, changed by each layer in turn."""
+        named = ChainMap(*map(dict, reversed(layers)))
+        network = named.get("network")
+        defaults = _NETWORK_DEFAULTS.get(str(network), {})
+        usual = Settings(**_EXPERT_DEFAULTS if named.get("algorithm") == "expert" else defaults)
+        return reduce(Settings.changed, (_fitted(one, network) for one in layers), usual)
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """A copy with other values. Rules may be given by their own names or under `rules`."""
@@ -181,6 +226,11 @@ class Settings:
     @staticmethod
     def from_data(data: Any) -> "Settings":
         return Settings.new(_layer_of(data))
+
+
+def is_shipped(name: str | os.PathLike[str]) -> bool:
+    """Whether a name stands for shipped weights. `expert` is newer than some users' runs."""
+    return name in SHIPPED_NETWORKS or (name == "expert" and not os.path.exists(name))
 
 
 def _fitted(layer: Mapping[str, Any], network: Any) -> Mapping[str, Any]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Train:
-    """Train a policy with masked PPO, then compare it with the baselines on test deals."""
+    """Train a network by PPO or from a search, then compare it with baselines on test deals."""
 
     out: Path | None = None
     """The run's folder, which must be new or empty. By default runs/run-N."""

@@ -16,8 +16,10 @@ from gaps_env.rules import check_rules
 
 from ..baselines import pick
 from ..interface import Guide, SeededAgent, Tally, Turns
+from ..settings import Settings
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device, torch_threads
+from .fusion import fused_layers
 from .inputs import input_for
 from .storage import Stored, load_policy
 
@@ -58,8 +60,9 @@ class NetworkAgent(SeededAgent):
         return self._network(check_rules(rules), torch.float64)
 
     def guide(self, rules: Rules) -> Guide:
-        self.prepare(rules)
-        return lambda cards, masks: self._forward(cards, rules)
+        if not getattr(self.prepare(rules), "repeats_in_float32", 0) or self._device.type != "cpu":
+            return lambda cards, masks: self._forward(cards, rules)
+        return fused_layers()(lambda cards, masks: self._forward(cards, rules, torch.float32))
 
     def _network(self, rules: Rules, dtype: torch.dtype) -> nn.Module:
         if (rules, dtype) not in self._networks:
@@ -121,11 +124,12 @@ class NetworkAgent(SeededAgent):
     def _choose(self, logits: np.ndarray, fractions: np.ndarray) -> np.ndarray:
         return pick(_softmax(logits), fractions) if self._sample else logits.argmax(1)
 
-    def explain(self, game: Game) -> tuple[dict[int, float], float]:
-        """The probability of each legal action, and the value: the reward still expected."""
+    def explain(self, game: Game) -> tuple[dict[int, float], float | None]:
+        """The probability of each legal action, and the reward still expected, if it knows that."""
         turns = Turns.of(game)
         chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
-        return {action: float(chances[0, action]) for action in game.legal_actions()}, values.item()
+        value = None if self.settings.algorithm == "expert" else values.item()  # which only ranks
+        return {action: float(chances[0, action]) for action in game.legal_actions()}, value
 
     def avoided_actions(self, game: Game) -> list[int]:
         """What the guard against loops would rule out, if `act` were given this position now."""
@@ -166,6 +170,12 @@ class NetworkAgent(SeededAgent):
                 logits[chunk] = outputs[0].cpu().numpy()
                 values[chunk] = outputs[1].cpu().numpy().ravel()
         return logits.round(_LOGIT_DECIMALS), values
+
+
+def agent_of(network: nn.Module, settings: Settings, device: str = "cpu") -> NetworkAgent:
+    """One with a copy of a network's present weights."""
+    weights = network.state_dict(prefix="network.")
+    return NetworkAgent(Stored(settings, {}, weights), device=device, network=type(network))
 
 
 @torch.inference_mode()

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 
-from ..settings import SHIPPED_NETWORKS, Settings
+from ..settings import Settings, is_shipped
 
 FORMAT, VERSION = "gaps-weights", 1
 POLICY_FILE = "policy.safetensors"
@@ -82,7 +82,7 @@ def _read_metadata(file: BinaryIO) -> str:
 
 def load_policy(source: str | Path) -> Stored:
     """The best weights of a run, shipped ones by their name, or those in a given file."""
-    path = SHIPPED / str(source) if source in SHIPPED_NETWORKS else Path(source)
+    path = SHIPPED / str(source) if is_shipped(source) else Path(source)
     if not path.exists():
         raise InputError(f"there is no run or weights file at {path}")
     return load(path / POLICY_FILE if path.is_dir() else path)

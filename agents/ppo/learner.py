@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class PpoLearner:
+    fewest_rows = 64
+
     def __init__(self, settings: Settings, network: type[torch.nn.Module]) -> None:
         self.settings, self.model = settings, make_model(settings, network)
         self.network, self.env = network_of(self.model), cast(GapsVecEnv, self.model.env)

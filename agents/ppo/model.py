@@ -40,6 +40,11 @@ _FOR_RUNS_ONLY = (
     "test_games",
     "checkpoint_seconds",
     "threads",
+    "algorithm",
+    "teacher",
+    "teacher_width",
+    "puzzle_share",
+    "beam",
 )
 
 
@@ -89,7 +94,7 @@ def restore_model(
     source: str | Path, env: Any = None, network: NetworkChoice | None = None, **changes: Any
 ) -> GapsPPO:
     stored = load_policy(source)
-    settings = replace(stored.settings, device="auto", threads=1).changed(changes)
+    settings = replace(stored.settings, algorithm="ppo", device="auto", threads=1).changed(changes)
     if unused := [name for name in _FOR_RUNS_ONLY if name in changes]:
         warnings.warn(
             f"a model ignores {', '.join(unused)}; gaps_agents.train takes them", stacklevel=3

@@ -13,7 +13,7 @@ from gaps_env.ids import options_of
 
 from .. import run_folder
 from ..evaluation.playing import evaluate
-from ..loading import load
+from ..loading import load_from_text
 
 _LONGEST_LABEL = 36
 
@@ -49,9 +49,11 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         variant = f", {rules.differences(Rules()) or env}"[:_LONGEST_LABEL]
         if len(colour_of_game) == 1:
             variant, colour = "", "0.4"
-        for name, dashes in (("greedy", "--"), ("random", ":")):
+        own = (one for one in groups if (one.env, one.rules) == (env, rules))
+        for name in sorted({name for one in own for name in one.baselines}):
+            dashes = {"greedy": "--", "random": ":"}.get(name, "-.")
             deals = (options_of(env, rules=rules, deals="validation").numbers or [])[:games]
-            rate = evaluate(load(name), env=env, deals=deals, rules=rules).win_rate
+            rate = evaluate(load_from_text(name), env=env, deals=deals, rules=rules).win_rate
             lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
             labels.append(name + variant)
 

@@ -13,11 +13,12 @@ from gaps_env.options import STEP_LIMIT
 from .. import run_folder
 from ..comparison.report import make_report
 from ..evaluation.playing import evaluate
-from ..loading import load
+from ..loading import load_from_text
 from ..networks.building import network_name
 from ..settings import Settings, read_layer
 from .team import default_cores
 from .trainer import Run
+from .validation import with_its_beam
 
 Place = str | os.PathLike[str]
 
@@ -69,7 +70,10 @@ def compare_with_baselines(run: Run) -> None:
     if not settings.test_games:
         return
     name = str(run.folder) if str(run.folder) not in ("greedy", "random") else f"./{run.folder}"
-    agents = {name: run.agent(), "greedy": load("greedy"), "random": load("random")}
+    agents = {name: with_its_beam(run.agent())}
+    if settings.beam is not None:
+        agents = {f"{name},beam={settings.beam}": agents[name]}
+    agents |= {text: load_from_text(text) for text in settings.baselines}
     games = min(
         settings.test_games,
         len(options_of(settings.env, rules=settings.rules, deals="test").numbers or []),

@@ -15,6 +15,8 @@ class Learner(Protocol):
 
     network: nn.Module
     optimizer: Optimizer
+    fewest_rows: int
+    """Of games, and of a minibatch, that are worth a process."""
 
     @property
     def steps(self) -> int: ...

@@ -29,7 +29,6 @@ Result = TypeVar("Result")
 Arrays = dict[str, np.ndarray]
 
 _MOST_DEFAULT_CORES = 8
-_FEWEST_ROWS = 64  # of games, and of a minibatch, that are worth a process
 _COST_OF_A_TENSOR = 2000  # in an optimiser's step, as a number of weights
 
 
@@ -189,9 +188,11 @@ def default_cores() -> int:
 
 
 @contextmanager
-def assembled(settings: Settings, network: nn.Module, optimizer: Optimizer) -> Iterator[Team]:
+def assembled(
+    settings: Settings, network: nn.Module, optimizer: Optimizer, fewest_rows: int
+) -> Iterator[Team]:
     """As many processes as the settings allow and can keep busy, ready for work."""
-    size = min(settings.threads, min(settings.envs, settings.batch_size) // _FEWEST_ROWS)
+    size = min(settings.threads, min(settings.envs, settings.batch_size) // fewest_rows)
     team = alone = Team(settings, network, optimizer)
     with ExitStack() as workers:
         if size > 1 and next(network.parameters()).device.type == "cpu":

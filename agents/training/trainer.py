@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 
@@ -16,8 +16,9 @@ from gaps_env.ids import options_of
 
 from .. import run_folder
 from ..deal_sets import spell_out_deals
+from ..expert.learner import ExpertLearner
 from ..networks import storage
-from ..networks.agent import NetworkAgent
+from ..networks.agent import NetworkAgent, agent_of
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
 from ..networks.devices import keep_freed_memory
 from ..ppo.learner import PpoLearner
@@ -27,9 +28,13 @@ from ..signals import Interrupted, stop_signals
 from .events import EventLog
 from .learner import Learner
 from .team import Team, assembled
-from .validation import agent_of, best_of, validate
+from .validation import best_of, validate
 
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "device", "threads", "test_games", "checkpoint_seconds")
+_LEARNERS: dict[str, Callable[[Settings, type[torch.nn.Module]], Learner]] = {
+    "ppo": PpoLearner,
+    "expert": ExpertLearner,
+}
 
 
 class Run:
@@ -39,7 +44,7 @@ class Run:
 
     def __init__(self, settings: Settings, network: type[torch.nn.Module]) -> None:
         self.settings, self._network_class = settings, network
-        self.learner: Learner = PpoLearner(settings, network)
+        self.learner = _LEARNERS[settings.algorithm](settings, network)
         self.seconds = 0.0
         self.curve: list[Measurement] = []
         self.report: dict[str, Any] | None = None
@@ -74,6 +79,10 @@ class Run:
             {"deals": spell_out_deals(settings.deals, settings.rules)}
         )
         _warn_of_held_out_deals(settings)
+        if settings.unused:
+            warnings.warn(
+                f"{settings.algorithm} ignores {', '.join(settings.unused)}", stacklevel=2
+            )
         run = cls(settings, network_class(network or settings.network))
         if start is not None:
             copy_weights(start, run.learner.network, settings.rules)
@@ -124,7 +133,9 @@ class Run:
     @property
     def model(self) -> Any:
         """For a run of PPO, its `MaskablePPO`."""
-        return cast(PpoLearner, self.learner).model
+        if not isinstance(self.learner, PpoLearner):
+            raise InputError("only a run of PPO has an SB3 model; its network is learner.network")
+        return self.learner.model
 
     @property
     def env(self) -> Any:
@@ -141,13 +152,13 @@ class Run:
 
     @property
     def recent_win_rate(self) -> float:
-        """Of the latest training games, in which actions are sampled."""
+        """Of the latest training games: PPO's, in which actions are sampled, or the teacher's."""
         return self.learner.recent_win_rate
 
     def train(self, on_update: Callable[["Run"], None] | None = lambda run: None) -> None:
         if on_update is not None and not callable(on_update):
             raise InputError(f"on_update must be a function of the run, not {on_update!r}")
-        learner = self.learner
+        parts = self.learner.network, self.learner.optimizer, self.learner.fewest_rows
         with run_folder.held(self.folder), stop_signals(deferred=1) as signals:
             keep_freed_memory()
             self._require_latest_checkpoint()
@@ -158,7 +169,7 @@ class Run:
             if self.share_done < 1:
                 (self.folder / run_folder.RESULTS_FILE).unlink(missing_ok=True)
                 try:
-                    with assembled(self.settings, learner.network, learner.optimizer) as team:
+                    with assembled(self.settings, *parts) as team:
                         self._train(team, on_update or (lambda run: None), signals)
                 except ChildProcessError as error:
                     if not signals:  # which can kill a worker that is only just starting

@@ -4,12 +4,11 @@ import math
 import time
 from collections.abc import Sequence
 
-from torch import nn
-
 from ..evaluation.playing import evaluate
 from ..evaluation.statistics import wilson_interval
-from ..networks.agent import NetworkAgent
-from ..networks.storage import Stored
+from ..interface import Agent
+from ..loading import with_beam
+from ..networks.agent import NetworkAgent, agent_of
 from ..run_folder import Measurement
 from ..settings import DEFAULT_MINUTES, Settings
 from .team import Member, Team
@@ -18,9 +17,9 @@ _VALIDATION_SHARE = 0.08  # of a budget in minutes
 _FEWEST_GAMES = 50  # in a measurement that is short of time
 
 
-def agent_of(network: nn.Module, settings: Settings) -> NetworkAgent:
-    weights = network.state_dict(prefix="network.")
-    return NetworkAgent(Stored(settings, {}, weights), network=type(network))
+def with_its_beam(agent: NetworkAgent) -> Agent:
+    """A run's network, as the run measures it."""
+    return agent if agent.settings.beam is None else with_beam(agent, agent.settings.beam)
 
 
 def validate(team: Team, settings: Settings, deals: Sequence[int]) -> tuple[int, int]:
@@ -42,7 +41,7 @@ def _wins(member: Member, deals: Sequence[int]) -> int:
     settings = member.settings
     if not len(deals):
         return 0
-    agent = agent_of(member.network, settings)
+    agent = with_its_beam(agent_of(member.network, settings))
     return evaluate(agent, env=settings.env, deals=deals, rules=settings.rules).wins
 
 

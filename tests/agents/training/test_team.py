@@ -87,7 +87,7 @@ def test_three_members_learn_what_one_learns_from_all_their_rows():
         return settings, network, Soap(network.parameters(), 0.01, eps=1e-3)
 
     alone, together = parts(), parts()
-    with assembled(*together) as team:
+    with assembled(*together, 64) as team:
         for _ in range(2):
             Team(*alone).run(fit, [rows])
             results = team.run(fit, [rows[share] for share in team.shares(len(rows))])

@@ -1,0 +1,173 @@
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import SAMPLES, assert_same
+
+from gaps_agents import evaluate, load, load_model, run_folder, train
+from gaps_agents.expert import learner
+from gaps_agents.expert.lessons import take_lessons
+from gaps_agents.expert.teachers import search_teacher, self_teacher
+from gaps_agents.networks import storage
+from gaps_agents.planners.guides import no_guide
+from gaps_agents.settings import Settings, read_settings
+from gaps_env import Game, InputError, Rules, Simulator
+from gaps_env.deals import FIRST_TRAINING_DEAL
+from gaps_env.puzzles import puzzle_rules
+
+TINY = {"algorithm": "expert", "ranks": 6, "envs": 32, "batch_size": 64, "teacher_width": 8}
+TINY |= {"steps": 1200, "threads": 1, "validations": 1, "validation_games": 8, "test_games": 0}
+TEACHERS = pytest.mark.parametrize(
+    "teacher",
+    [partial(search_teacher, 8), partial(self_teacher, no_guide, "locked", 8)],
+    ids=["search", "self"],
+)
+
+
+class Flat(torch.nn.Module):
+    def __init__(self, rules):
+        super().__init__()
+        self.head = torch.nn.Linear(4 * rules.ranks + 1, rules.num_actions + 1)
+
+    def forward(self, cards):
+        out = self.head(cards.to(self.head.weight) / 48)
+        return out[:, 1:], out[:, :1]
+
+
+def lessons_of(teacher, games, most=1000):
+    return take_lessons(teacher, games, most, np.random.default_rng(0))
+
+
+def state_of(folder):
+    return storage.load(Path(folder, run_folder.CHECKPOINT_FILE)).tensors
+
+
+@TEACHERS
+@pytest.mark.parametrize(
+    "rules", [puzzle_rules(7), Rules(ranks=8), Rules(ranks=6, redeal_anytime=True)]
+)
+def test_lessons_are_decisions_of_wins_and_of_rounds_that_were_redealt(teacher, rules):
+    games = [Game.deal(deal, rules) for deal in range(40)]
+    lessons = lessons_of(teacher, games)
+    assert sum(game.won for game in games) > 5
+    assert len(lessons) > 100
+    played = {
+        (position.cards.tobytes(), action)
+        for game in games
+        for position, action in zip(game.positions(), game.history, strict=False)
+    }
+    for boards, action, game in lessons:
+        assert (boards[0].tobytes(), action) in played
+        assert game.won or boards[0, -1] > 0
+        assert (boards[:, -1] == boards[0, -1]).all()
+    Simulator(rules).mask(np.concatenate([one.boards for one in lessons]))  # refuses no board
+    stuck = [one for one in lessons if one.action == rules.redeal_action]
+    assert len(stuck) == sum(game.history.count(rules.redeal_action) for game in games)
+
+
+@TEACHERS
+def test_a_teacher_sees_no_future_shuffle(teacher):
+    def first_rounds(seed):
+        games = [Game.deal(deal, Rules(ranks=9)).copy(seed=seed) for deal in range(10)]
+        lessons = lessons_of(teacher, games)
+        return [one.boards for one in lessons if one.boards[0, -1] == 2], [g.history for g in games]
+
+    (ours, our_games), (theirs, their_games) = first_rounds(1), first_rounds(2)
+    assert our_games != their_games
+    assert_same(ours, theirs)
+
+
+@pytest.mark.long
+def test_it_learns_to_guide_the_beam_and_to_play(gaps):
+    line = "train --algorithm expert --env GapsPuzzle-7-v0 --out a --steps 30000 --teacher-width 32"
+    line += " --beam 2 --validations 1 --validation-games 600 --test-games 600 --threads 1"
+    assert "unguided,beam=2" in gaps(line).out
+    ours, control, greedy, _ = json.loads(Path("a/results.json").read_text())["agents"]
+    untrained, trained = run_folder.curve_of(Path("a"))
+    assert trained.win_rate > untrained.win_rate + 0.12
+    assert ours["interval"][0] > control["interval"][1]
+    assert evaluate(load("a"), 600).interval[0] > greedy["interval"][1]
+    assert gaps("plot a --out a.png").status == 0
+
+
+@pytest.mark.long
+def test_it_learns_that_a_stuck_board_is_worth_more_with_more_redeals(tmp_path):
+    run = train(
+        tmp_path, **TINY | {"ranks": 9, "steps": 8000, "teacher_width": 2, "learning_rate": 0.1}
+    )
+    games = [Game.deal(deal, run.settings.rules) for deal in range(40)]
+    lessons = lessons_of(partial(search_teacher, 2), games)
+    stuck = np.array([one.boards[0] for one in lessons if (one.boards == one.boards[0]).all()])
+    values = []
+    for redeals in (1, 2):
+        stuck[:, -1] = redeals
+        values.append(load(tmp_path / run_folder.CHECKPOINT_FILE).policy_and_value(stuck)[1].mean())
+    assert 0.3 < values[0] < values[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "changes", [{"threads": 2, "puzzle_share": 0.5}, {"teacher": "self"}, {"network": Flat}]
+)
+def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
+    def stop(run):
+        raise ZeroDivisionError
+
+    whole = train(tmp_path / "whole", **TINY | changes)
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path / "cut", on_update=stop, **TINY | changes)
+    resumed = train(resume=tmp_path / "cut", **{"network": Flat} if "network" in changes else {})
+    assert resumed.metrics["train/n_updates"] == whole.metrics["train/n_updates"] > 1
+    torch.testing.assert_close(state_of(resumed.folder), state_of(whole.folder), atol=0, rtol=0)
+    assert run_folder.settings_of(whole.folder).teacher == changes.get("teacher", "search")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("deals", ["train", f"{2**40}:{2**40 + 5}"])
+def test_it_plays_only_its_training_deals(tmp_path, monkeypatch, deals):
+    seen = []
+
+    def watched(teacher, games, *others):
+        seen.extend(game.deal_number for game in games)
+        return take_lessons(teacher, games, *others)
+
+    monkeypatch.setattr(learner, "take_lessons", watched)
+    train(tmp_path, **TINY | {"deals": deals})
+    assert min(seen) >= FIRST_TRAINING_DEAL
+    assert len(set(seen)) == (len(seen) if deals == "train" else 5)
+
+
+@pytest.mark.slow
+def test_what_belongs_to_the_other_algorithm_is_named(tmp_path):
+    with pytest.warns(UserWarning, match="expert ignores gamma"):
+        run = train(tmp_path / "a", **TINY | {"steps": 1, "gamma": 0.5, "init_from": "expert"})
+    with pytest.raises(InputError, match="only a run of PPO"):
+        _ = run.model
+    assert load_model(run.folder).settings.algorithm == "ppo"
+
+
+def test_version_3_of_the_settings_opens():
+    settings = read_settings(SAMPLES / "settings-v3.json")
+    assert (settings.algorithm, settings.teacher, settings.beam) == ("expert", "self", 4)
+    assert Settings.from_data(settings.to_data()) == settings
+
+
+@pytest.mark.slow
+def test_a_run_named_expert_wins_over_the_shipped_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load("expert").settings.rules == Rules()
+    train("expert", **TINY | {"steps": 1})
+    assert load("expert").settings.rules.ranks == 6
+
+
+@pytest.mark.long
+def test_the_shipped_one_is_small_and_beats_its_control():
+    ours, control = (
+        evaluate(load(name, beam=4), 300, env="GapsPuzzle-9-v0", deals="validation")
+        for name in ("expert", "unguided")
+    )
+    assert ours.interval[0] > control.interval[1] + 0.1
+    assert (storage.SHIPPED / "expert" / storage.POLICY_FILE).stat().st_size < 10e6
