@@ -8,10 +8,10 @@ from torch.nn.functional import linear, pad
 from gaps_env.rules import Rules
 
 from .fusion import can_fuse, is_fused, rectified, rectified_sums
-from .graph_inputs import FACTS, ROW_KINDS, Graph, read_graph
-from .graph_kernel import compiled_graph
-from .layout import WANTED
-from .wiring import WIRES, check_planes, fill_actions, follow, is_static
+from .graph_inputs import read_graph
+from .graph_kernel import FACTS, ROW_KINDS, Graph, compiled_graph
+from .layout import WANTED, WIRES
+from .wiring import check_planes, fill_actions, follow, is_static
 
 _FINE = 1 / 16  # a beam turns on small differences of value, which need small steps to learn
 

@@ -1,7 +1,4 @@
-"""What the graph network reads from a batch of planes, before any weight comes in."""
-
-from itertools import accumulate
-from typing import NamedTuple
+"""The graph network's inputs in torch, which runs anywhere and exports."""
 
 import torch
 from torch import Tensor
@@ -9,36 +6,11 @@ from torch.nn.functional import pad
 
 from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE
 
-from .wiring import WIRES, follow, is_static, read_wiring
+from .graph_kernel import EDGE, FIRST_ROWS, GAP, Graph
+from .layout import WIRES
+from .wiring import follow, is_static, read_wiring
 
 _LEFT, _RIGHT, _WANTED, _DESTINATION = map(WIRES.index, ("left", "right", "wanted", "destination"))
-GAP, EDGE = 12, 13  # the kinds after the cards', which count down from the King's 0
-# How many values each of a cell's facts has. Each value has a row in one table.
-FACTS = (
-    13 * 13,  # its kind and its column
-    14 * 13 * 2,  # its left neighbour's kind and its own, and whether they share a suit
-    13 * 13,  # how far it is from its row's run, and its card from its suit's
-    4 * 2 * 25,  # whether its suit has a row, and this one; and how far it is from its column
-    17 * 4 * 4,  # along `wanted`: how far that goes, how it ends, and the ends of runs on the way
-    17 * 4,  # along `destination`: how far that goes, and how it ends
-    4 * 3,  # whether it is a 2, or in the first column; the redeals left
-    5 * 5,  # the cards in sequence with it, to each side
-)
-FIRST_ROWS = list(accumulate(FACTS[:-1], initial=0))
-ROW_KINDS = 3 * 13
-
-
-class Graph(NamedTuple):
-    """Cells are numbered from 1 through the whole batch. 0 stands for none, or a locked one."""
-
-    wires: Tensor  # (1 + cells, len(WIRES))
-    facts: Tensor  # (cells, len(FACTS)): rows of the table
-    members: Tensor  # (batch, cells of a board)
-    fronts: Tensor  # (batch, 4): each row's first loose cell
-    gaps: Tensor  # (batch, 4)
-    rows: Tensor  # (batch, 4): 13 times the redeals left, up to 2, plus the cards that it misses
-    twos: Tensor  # (batch, 4): by suit
-    places: Tensor  # (batch, 4): where the gaps are on their board
 
 
 def read_graph(planes: Tensor) -> Graph:

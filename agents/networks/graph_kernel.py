@@ -1,4 +1,10 @@
-"""`read_graph`, compiled. It is many times faster, and a test holds the two together."""
+"""What the graph network reads from a batch of planes, before any weight comes in.
+
+This kernel is many times faster than `graph_inputs.py`, and a test holds the two together.
+"""
+
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,11 +22,36 @@ from gaps_env.compiled import (
     uint32,
 )
 
-from .graph_inputs import EDGE, FACTS, FIRST_ROWS, GAP, Graph
-from .layout import DESTINATION, WANTED, find_cards, write_wires
-from .wiring import SUIT_PLACES, WIRES
+from .layout import DESTINATION, SUIT_PLACES, WANTED, WIRES, find_cards, write_wires
 
+GAP, EDGE = 12, 13  # the kinds after the cards', which count down from the King's 0
+# How many values each of a cell's facts has. Each value has a row in one table.
+FACTS = (
+    13 * 13,  # its kind and its column
+    14 * 13 * 2,  # its left neighbour's kind and its own, and whether they share a suit
+    13 * 13,  # how far it is from its row's run, and its card from its suit's
+    4 * 2 * 25,  # whether its suit has a row, and this one; and how far it is from its column
+    17 * 4 * 4,  # along `wanted`: how far that goes, how it ends, and the ends of runs on the way
+    17 * 4,  # along `destination`: how far that goes, and how it ends
+    4 * 3,  # whether it is a 2, or in the first column; the redeals left
+    5 * 5,  # the cards in sequence with it, to each side
+)
+FIRST_ROWS = list(accumulate(FACTS[:-1], initial=0))
+ROW_KINDS = 3 * 13
 _CELLS, _FACTS, _FIRST_ROWS = 64, len(FACTS), np.array(FIRST_ROWS)
+
+
+class Graph(NamedTuple):
+    """Cells are numbered from 1 through the whole batch. 0 stands for none, or a locked one."""
+
+    wires: Tensor  # (1 + cells, len(WIRES))
+    facts: Tensor  # (cells, len(FACTS)): rows of the table
+    members: Tensor  # (batch, cells of a board)
+    fronts: Tensor  # (batch, 4): each row's first loose cell
+    gaps: Tensor  # (batch, 4)
+    rows: Tensor  # (batch, 4): 13 times the redeals left, up to 2, plus the cards that it misses
+    twos: Tensor  # (batch, 4): by suit
+    places: Tensor  # (batch, 4): where the gaps are on their board
 
 
 def compiled_graph(planes: Tensor) -> Graph | None:

@@ -21,8 +21,20 @@ from gaps_env.compiled import (
     routine,
 )
 
-from .wiring import SUIT_PLACES, WIRES
-
+# Each card has a place in a table. The places before a 2 and after a King stay empty.
+SUIT_PLACES = 14
+# Wires come in pairs that undo each other, after the one from a cell to itself.
+WIRES = (
+    "own",
+    "left",
+    "right",
+    "successor",
+    "predecessor",
+    "wanted",
+    "destination",
+    "wanted_later",
+    "destination_later",
+)
 KINDS = 13  # of cards with the gap, and of columns
 TAPS = 10  # cells that the first layer reads along a wire
 PATH = 8  # cells that a move reads: its gap, its card, the card which that cell wants, and so on

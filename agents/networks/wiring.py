@@ -16,21 +16,10 @@ from gaps_env.checks import InputError
 from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES
 from gaps_env.rules import Rules
 
-# Each card and gap has a place in a table. The places before a 2 and after a King stay empty.
-SUIT_PLACES, _FIRST_GAP, _PLACES = 14, 57, 66
-# Wires come in pairs that undo each other, after the one from a cell to itself.
-WIRES = (
-    "own",
-    "left",
-    "right",
-    "successor",
-    "predecessor",
-    "wanted",
-    "destination",
-    "wanted_later",
-    "destination_later",
-)
-INVERSES = (0, 2, 1, 4, 3, 6, 5, 8, 7)
+from .layout import SUIT_PLACES
+
+_FIRST_GAP, _PLACES = 57, 66  # in the table of cards, where gaps come after the suits
+INVERSES = (0, 2, 1, 4, 3, 6, 5, 8, 7)  # of `WIRES`
 
 
 class Wiring(NamedTuple):
