@@ -160,7 +160,7 @@ def spoiled(place, value):
         (lambda sim, cards: sim.mask(cards[0]), "shape"),
         (lambda sim, cards: sim.mask(cards.astype(int)), "uint8"),
         (lambda sim, cards: sim.step(cards, [0, 65]), "entry 1 of actions"),
-        (lambda sim, cards: sim.step(cards, [0.0, 1.0]), "integers"),
+        (lambda sim, cards: sim.step(cards, [0.0, 1.0]), "must be an integer"),
         (lambda sim, cards: sim.step(cards, [0, 0], [1, -1]), "entry 1 of seeds"),
         (lambda sim, cards: sim.permute(cards, rows=[0, 0, 1, 2]), "once"),
         (lambda sim, cards: sim.deal([-1]), "deal number"),
