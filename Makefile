@@ -7,12 +7,15 @@ PACKAGED = build/packaged
 QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: ppo-grid wheel train test test-quick test-long test-bounds test-wheel test-web test-integrations test-jax check benchmark benchmark-jax
+.PHONY: expert ppo-grid wheel train test test-quick test-long test-bounds test-wheel test-web test-integrations test-jax check benchmark benchmark-jax
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
 
-ppo-grid: $(VENV)/train.installed  ## the recipe of the shipped grid network
+expert: $(VENV)/train.installed  ## the recipe of the shipped network of that name
+	$(BIN)/python train.py --out runs/expert --config agents/networks/pretrained/expert/settings.json
+
+ppo-grid: $(VENV)/train.installed  ## likewise
 	mkdir -p runs && $(BIN)/python examples/distil_grid.py 9000000 runs/distilled.safetensors
 	$(BIN)/python train.py --out runs/ppo-grid --config agents/networks/pretrained/ppo-grid/settings.json
 
@@ -65,7 +68,8 @@ check: $(VENV)/dev.installed
 
 # A missed goal is only shown. What fails is a row that is slower than in the last release.
 benchmark: $(VENV)/train.installed
-	status=0; for name in stepping simulator scaling startup training engine_vs_release training_vs_release; do \
+	status=0; for name in stepping simulator scaling startup training making_puzzles \
+		engine_vs_release planning_vs_release training_vs_release; do \
 		$(BIN)/python benchmarks/speed/$$name.py || status=1; done; exit $$status
 
 benchmark-jax: $(JAX)/installed
