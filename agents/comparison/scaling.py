@@ -28,6 +28,7 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
     """
     require_extra("plot")
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     curves, left_out = _curves(report, against)
     envs = report["envs"]
@@ -46,6 +47,11 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
                 }
                 look |= {"color": "0.25", "linestyle": "--"} if name == "unguided" else {}
                 handles[name] = axes.errorbar(costs, rates, errors, capsize=2, ms=4, **look)
+        least, most = axes.get_xlim()
+        if most < 30 * least:  # Matplotlib would label every small tick, one over another
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
         axes.set_xlabel(f"{against.replace('cpu-', 'CPU ')} a game", parse_math=False)
         axes.set_ylabel("wins" * (number % columns == 1 % columns))
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
