@@ -49,7 +49,7 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
                 handles[name] = axes.errorbar(costs, rates, errors, capsize=2, ms=4, **look)
         least, most = axes.get_xlim()
         if most < 30 * least:  # Matplotlib would label every small tick, one over another
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         axes.set_xlabel(f"{against.replace('cpu-', 'CPU ')} a game", parse_math=False)
