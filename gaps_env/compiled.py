@@ -44,6 +44,7 @@ from .engine.numbering import (
     LOCKED_PLANE,
     PLANES,
     REDEALS_PLANE,
+    SHUTTLE_LIMIT,
     fill_action,
 )
 from .engine.rounds import REDEAL, action_for

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaps_env.compiled import REDEAL, games_from_cards, masks_of
+from gaps_env.compiled import REDEAL, SHUTTLE_LIMIT, games_from_cards, masks_of
 
 from ..interface import Turns
 from .beam_steps import SeenBoards, children_of, ends_of, places
@@ -27,15 +27,42 @@ class _Layer(NamedTuple):
     actions: np.ndarray
     cards: np.ndarray
     log_chances: np.ndarray
+    shuttles: np.ndarray  # moves of a 2 that locked nothing more
 
     def take(self, chosen: np.ndarray) -> "_Layer":
         return _Layer(*(part.take(chosen, 0) for part in self))
 
 
-def plan_rounds(turns: Turns, ask: Ask, width: int, reward: str) -> list[Plan]:
-    """For each turn, the way to a win, or else to the end of the round that is worth most."""
+class Depth(NamedTuple):
+    """What the beam saw in one step: every fill of its boards, and the boards that were new."""
+
+    parents: np.ndarray  # of each fill, among those that the step before kept
+    actions: np.ndarray
+    keys: np.ndarray  # of the boards that they lead to
+    new: np.ndarray  # the first fill to each new board. The next five tell of those boards.
+    turns: np.ndarray
+    cards: np.ndarray
+    worth: np.ndarray  # NaN where the guide was not asked
+    shares: np.ndarray  # of the cards that are locked
+    moves: np.ndarray  # the engine's set of legal ones
+    kept: np.ndarray  # the new boards that stay in the beam
+
+
+def plan_rounds(
+    turns: Turns,
+    ask: Ask,
+    width: int,
+    reward: str,
+    tree: list[Depth] | None = None,
+    most_shuttles: int = SHUTTLE_LIMIT,
+) -> list[Plan]:
+    """For each turn, the way to a win, or else to the end of the round that is worth most.
+
+    A `tree` gets all that the search saw.
+    """
     rules, roots, masks = turns.rules, np.arange(len(turns.games)), turns.masks
-    layers = [layer := _Layer(roots, roots, roots, turns.cards, np.zeros(len(roots)))]
+    layers = [layer := _Layer(roots, roots, roots, turns.cards, np.zeros(len(roots)), 0 * roots)]
+    moves_a_two = np.isin(np.arange(rules.num_actions), rules.first_column_actions)
     games, logits = games_from_cards(layer.cards, rules), ask(turns.games, layer.cards, masks)[0]
     seen, best = SeenBoards(games), np.full(len(roots), -np.inf)
     ends = np.full((len(roots), 3), -1)  # the depth, parent and action of each turn's best
@@ -43,10 +70,13 @@ def plan_rounds(turns: Turns, ask: Ask, width: int, reward: str) -> list[Plan]:
         parents, actions, cards, log_chances, keys = children_of(games, layer.turns, masks, logits)
         log_chances += layer.log_chances[parents]
         order = np.argsort(-log_chances.round(_DECIMALS), kind="stable")
-        layer = _Layer(layer.turns[parents], parents, actions, cards, log_chances)
-        layer = layer.take(order[seen.add(keys[order])])
+        own, shuttles = layer.turns[parents], layer.shuttles[parents]
+        layer = _Layer(own, parents, actions, cards, log_chances, shuttles)
+        layer = layer.take(new := order[seen.add(keys[order])])
 
+        was_locked = games["board"]["locked"][layer.parents]
         games = games_from_cards(layer.cards, rules)
+        layer.shuttles[:] += moves_a_two[layer.actions] & (games["board"]["locked"] <= was_locked)
         masks, shares = masks_of(games, rules), games["board"]["locked"] / rules.num_cards
         is_over, is_end = games["moves"] == 0, games["moves"] & ~(1 << REDEAL) == 0
         is_paid = {"locked": True, "potential": ~is_over, "sparse": False}[reward]
@@ -61,9 +91,16 @@ def plan_rounds(turns: Turns, ask: Ask, width: int, reward: str) -> list[Plan]:
         best[layer.turns[better]], ends[layer.turns[better], 0] = worth[better], len(layers) - 1
         ends[layer.turns[better], 1:] = np.transpose([layer.parents[better], layer.actions[better]])
 
-        rows = np.flatnonzero(~is_end[asked])
+        # Good values see no harm in a shuttle. Guides with logits were released with no limit.
+        may_go_on = (layer.shuttles <= most_shuttles) | (logits is not None)
+        rows = np.flatnonzero((may_go_on & ~is_end)[asked])
         scores = (worth + _POLICY_WEIGHT * layer.log_chances).round(_DECIMALS)
         rows = rows[_most_promising(games, layer.turns, scores, asked[rows], width)]
+        if tree is not None:
+            judged = np.full(len(new), np.nan)
+            judged[asked] = worth[asked]
+            boards = layer.turns, layer.cards, judged, shares, games["moves"].copy()
+            tree.append(Depth(parents, actions, keys, new, *boards, asked[rows]))
         layers.append(layer := layer.take(asked[rows]))
         games, masks = games.take(asked[rows]), masks[asked[rows]]
         logits = None if logits is None else logits[rows]

@@ -13,6 +13,7 @@ from support import assert_same
 from gaps_agents import evaluate, load, load_model, solve, with_beam
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_env import Game, InputError, Rules, Simulator
+from gaps_env.compiled import GAP
 
 P7 = {"env": "GapsPuzzle-7-v0", "deals": "validation", "keep_actions": True}
 MINE = """
@@ -147,3 +148,15 @@ def test_a_named_function_needs_no_torch_and_reaches_workers(gaps):
 def test_a_users_folder_wins_over_a_new_name(gaps):
     Path("unguided").mkdir()
     assert gaps("evaluate unguided").fails_with("unguided holds no policy.safetensors")
+
+
+def test_a_guide_that_never_tires_of_shuttles_is_stopped():
+    calls = []
+
+    def hoarder(cards, masks):
+        calls.append(len(cards))
+        rows = cards[:, :-1].reshape(len(cards), 4, -1)
+        return None, (rows[:, :, 0] == GAP).any(1) * 1.0
+
+    evaluate(with_beam(hoarder, 4, "locked"), 30, env="Gaps-v1", rules=Rules(redeals=0))
+    assert 200 < len(calls) < 450  # 786 with no limit
