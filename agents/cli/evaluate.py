@@ -42,8 +42,8 @@ class Evaluate:
     """
 
     agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
-    """random, greedy, ppo, ppo-grid, unguided, guided, search, solver, a run's or a sweep's folder,
-    or module:Class. Options follow a comma: search,nodes=100000 or guided,by=mine.py:f."""
+    """random, greedy, ppo, ppo-grid, expert, unguided, guided, search, solver, a run's or a sweep's
+    folder, or module:Class. Options follow a comma: expert,beam=16 or guided,by=mine.py:f."""
     games: int | None = None
     """How many deals: by default 1,000 of a named set, or all of a range."""
     env: EnvId = None

@@ -19,7 +19,7 @@ from ..interface import Guide, SeededAgent, Tally, Turns
 from ..settings import Settings
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device, torch_threads
-from .fusion import fused_layers
+from .guide import module_guide
 from .inputs import input_for
 from .storage import Stored, load_policy
 
@@ -60,9 +60,12 @@ class NetworkAgent(SeededAgent):
         return self._network(check_rules(rules), torch.float64)
 
     def guide(self, rules: Rules) -> Guide:
-        if not getattr(self.prepare(rules), "repeats_in_float32", 0) or self._device.type != "cpu":
+        network = self.prepare(rules)
+        if not hasattr(network, "values_only"):
             return lambda cards, masks: self._forward(cards, rules)
-        return fused_layers()(lambda cards, masks: self._forward(cards, rules, torch.float32))
+        if getattr(network, "repeats_in_float32", False) and self._device.type == "cpu":
+            network = self._network(rules, torch.float32)
+        return module_guide(network, rules)
 
     def _network(self, rules: Rules, dtype: torch.dtype) -> nn.Module:
         if (rules, dtype) not in self._networks:
@@ -128,7 +131,7 @@ class NetworkAgent(SeededAgent):
         """The probability of each legal action, and the reward still expected, if it knows that."""
         turns = Turns.of(game)
         chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
-        value = None if self.settings.algorithm == "expert" else values.item()  # which only ranks
+        value = None if self.settings.algorithm == "expert" else values.item()  # it learns log-odds
         return {action: float(chances[0, action]) for action in game.legal_actions()}, value
 
     def avoided_actions(self, game: Game) -> list[int]:

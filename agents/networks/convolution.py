@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .layout import WIRES
-from .wiring import INVERSES, follow, is_static
+from .layout import INVERSES, WIRES
+from .wiring import follow, is_static
 
 _CHUNK = 2048  # cells whose neighbourhoods fit in a core's cache
 

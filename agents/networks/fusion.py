@@ -36,13 +36,13 @@ def can_fuse(width: int) -> bool:
     return width % LANES == 0 and width <= _WIDEST
 
 
-def _fuses(weights: Tensor, width: int) -> bool:
+def fuses(weights: Tensor, width: int) -> bool:
     is_wanted = _is_requested.get() and not torch.is_autocast_enabled("cpu")
     return is_wanted and can_fuse(width) and weights.is_cpu and weights.dtype == torch.float32
 
 
 def is_fused(layer: nn.Module) -> bool:
-    return isinstance(layer, nn.Linear) and _fuses(layer.weight, layer.out_features)
+    return isinstance(layer, nn.Linear) and fuses(layer.weight, layer.out_features)
 
 
 def rectified(
@@ -69,7 +69,7 @@ def rectified(
 
 
 def rectified_sums(table: Tensor, picks: Tensor) -> Tensor:
-    if not _fuses(table, table.shape[1]):
+    if not fuses(table, table.shape[1]):
         return follow(table, picks).sum(1).relu_()
     indices = _Indices(np.empty((len(picks), 0), np.int32), _indices(picks), False)
     return _fused(indices, None, table.new_empty(table.shape[1], 0), None, table)

@@ -78,14 +78,10 @@ def read_graph(planes: Tensor) -> Graph:
     # Leaving out the locked cards saves work, but the shapes of an exported graph are fixed.
     kept = wires[0, 1:] if is_static() else is_loose.nonzero().flatten()
     number = is_loose * (wires[0] if is_static() else is_loose.cumsum(0, dtype=torch.int32))
-    members = number[1:].view(batch, 4, ranks)
     return Graph(
         follow(number, follow(wiring.wires, pad(kept, (1, 0)))),
         follow(table_rows, kept),
-        members.flatten(1),
-        members.gather(2, runs.long()).flatten(1),
-        follow(number, wiring.gaps),
+        number[1:].view(batch, 4 * ranks),
         (13 * redeals + ranks - 1 - runs).flatten(1),
-        follow(number, wiring.twos),
-        (wiring.gaps - 1) % (4 * ranks),
+        follow(((wires[_WANTED] > 0) | (column == 0)).int(), wiring.gaps).sum(1),
     )

@@ -47,55 +47,52 @@ class Graph(NamedTuple):
     wires: Tensor  # (1 + cells, len(WIRES))
     facts: Tensor  # (cells, len(FACTS)): rows of the table
     members: Tensor  # (batch, cells of a board)
-    fronts: Tensor  # (batch, 4): each row's first loose cell
-    gaps: Tensor  # (batch, 4)
     rows: Tensor  # (batch, 4): 13 times the redeals left, up to 2, plus the cards that it misses
-    twos: Tensor  # (batch, 4): by suit
-    places: Tensor  # (batch, 4): where the gaps are on their board
+    live_gaps: Tensor  # (batch,): how many take a card
 
 
 def compiled_graph(planes: Tensor) -> Graph | None:
     """Planes that show no position give None."""
     flat = planes.flatten(2).contiguous().numpy()
-    batch, _, area = flat.shape
-    wires, facts = (np.empty((1 + batch * area, size), np.int32) for size in (len(WIRES), _FACTS))
-    members, fours = np.empty((batch, area), np.int32), np.empty((5, batch, 4), np.int32)
-    wires[0] = 0
-    if not (cells := read_graphs(flat, (wires, facts, members, *fours))):
+    wires, facts, *of_boards = arrays = graph_arrays(len(flat), flat.shape[2])
+    if not (cells := read_graphs(flat, arrays)):
         return None
-    return Graph(*map(torch.from_numpy, (wires[:cells], facts[1:cells], members, *fours)))
+    return Graph(*map(torch.from_numpy, (wires[:cells], facts[1:cells], *of_boards)))
+
+
+def graph_arrays(batch: int, area: int) -> tuple[np.ndarray, ...]:
+    cells = 1 + batch * area
+    shapes = (cells, len(WIRES)), (cells, _FACTS), (batch, area), (batch, 4), (batch,)
+    arrays = tuple(np.empty(shape, np.int32) for shape in shapes)
+    arrays[0][0] = 0
+    return arrays
 
 
 @kernel
 def read_graphs(planes: np.ndarray, arrays: tuple[np.ndarray, ...]) -> int:
     """Return one more than the number of loose cells, or 0."""
     planes = borrow(planes)
-    wires, facts, members, fronts, gaps, rows, twos, gap_places = borrow(arrays)
+    wires, facts, members, rows, live_gaps = borrow(arrays)
     ranks, cells = planes.shape[2] // 4, 1
     places, cell_at = local_array(_CELLS, np.int64), local_array(_CELLS, np.int64)
     numbers, runs = local_array(_CELLS, np.int64), local_array(4, np.int64)
     for board in range(len(planes)):
         if not find_cards(planes[board], places, cell_at):
             return 0
-        first, numbers[0], gap = cells, 0, 0
+        first, numbers[0], live = cells, 0, 0
         redeals = min(planes[board, REDEALS_PLANE, 0], 2)
         for row in range(4):
             run = 0
             while run < ranks - 1 and planes[board, LOCKED_PLANE, row * ranks + run]:
                 run += 1
-            runs[row], fronts[board, row], rows[board, row] = (
-                run,
-                cells,
-                13 * redeals + ranks - 1 - run,
-            )
+            runs[row], rows[board, row] = run, 13 * redeals + ranks - 1 - run
             for cell in range(row * ranks, (row + 1) * ranks):
                 is_loose = cell >= row * ranks + run
                 members[board, cell] = numbers[cell + 1] = cells * is_loose
                 cells += is_loose
                 if places[cell + 1] == 0:
-                    gaps[board, gap], gap_places[board, gap], gap = numbers[cell + 1], cell, gap + 1
-        for suit in range(4):
-            twos[board, suit] = numbers[cell_at[suit * SUIT_PLACES + 1]]
+                    live += cell == row * ranks or 0 < places[cell] % SUIT_PLACES < ranks - 1
+        live_gaps[board] = live
         write_wires(ranks, places, cell_at, numbers, wires)
         _write_facts(ranks, redeals, places, runs, wires[first:cells], first, facts[first:cells])
     return cells

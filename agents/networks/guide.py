@@ -13,6 +13,8 @@ from ..interface import Guide
 from .devices import torch_threads
 from .inputs import input_for
 
+_CHUNK = 1024  # positions in one pass, which bounds the memory
+
 
 def module_guide(network: nn.Module, rules: Rules) -> Guide:
     """It runs on its own device and in its own precision."""
@@ -25,15 +27,21 @@ def module_guide(network: nn.Module, rules: Rules) -> Guide:
 @torch.no_grad()
 def _forward(
     network: nn.Module, rules: Rules, cards: np.ndarray, masks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray | None, np.ndarray]:
     device = next(network.parameters(), torch.empty(0)).device
-    modes = {module: module.training for module in network.modules()}
+    learning = [module for module in network.modules() if module.training]
     try:
+        if learning:
+            network.eval()
         with torch_threads(1):
-            outputs = network.eval()(input_for(network, torch.from_numpy(cards), rules).to(device))
+            observations = input_for(network, torch.from_numpy(cards), rules).to(device)
+            if values_only := getattr(network, "values_only", None):
+                values = torch.cat([values_only(part) for part in observations.split(_CHUNK)])
+                return None, values.cpu().double().numpy().ravel()
+            outputs = network(observations)
     finally:
-        for module, mode in modes.items():
-            module.training = mode
+        for module in learning:
+            module.training = True
     if not isinstance(outputs, tuple | list) or len(outputs) != 2:
         raise InputError(f"{type(network).__name__} must return logits and values")
     logits, values = (part.cpu().double().numpy() for part in outputs)

@@ -62,14 +62,28 @@ def add(typing_context: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def subtract(typing_context: Any, first: Any, second: Any) -> Any:
+    return _lanes(_lanes, _lanes), lambda context, builder, _, args: builder.fsub(*args)
+
+
+def _multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+    return builder.call(function, [first, second, total])
+
+
+@intrinsic
+def add_product(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
+    return _lanes(*[_lanes] * 3), lambda context, builder, _, args: _multiply_add(builder, *args)
+
+
+@intrinsic
 def add_scaled(typing_context: Any, total: Any, lanes: Any, array: Any, offset: Any) -> Any:
     """`total + lanes * array[offset]`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         scale = builder.load(_element(context, builder, array, *args[2:]))
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(function, [args[1], spread(builder, scale, _VECTOR), args[0]])
+        return _multiply_add(builder, args[0], args[1], spread(builder, scale, _VECTOR))
 
     return _lanes(_lanes, _lanes, array, types.intp), generate
 

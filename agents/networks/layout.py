@@ -35,6 +35,7 @@ WIRES = (
     "wanted_later",
     "destination_later",
 )
+INVERSES = (0, 2, 1, 4, 3, 6, 5, 8, 7)
 KINDS = 13  # of cards with the gap, and of columns
 TAPS = 10  # cells that the first layer reads along a wire
 PATH = 8  # cells that a move reads: its gap, its card, the card which that cell wants, and so on

@@ -42,7 +42,7 @@ def _at(indices: np.ndarray, row: int, column: int) -> int:
 
 
 @inline
-def _add_outer(tile: Any, lanes: Any, scales: np.ndarray, offsets: Four, shift: int) -> Any:
+def add_outer(tile: Any, lanes: Any, scales: np.ndarray, offsets: Four, shift: int) -> Any:
     return (
         add_scaled(tile[0], lanes, scales, offsets[0] + shift),
         add_scaled(tile[1], lanes, scales, offsets[1] + shift),
@@ -90,7 +90,7 @@ def forward(arrays: Arrays) -> None:
                     offset = (column * taps.shape[1] + tap * LANES) * depth
                     for unit in range(depth):
                         lanes = load(strips, offset + unit * LANES)
-                        tile = _add_outer(tile, lanes, inputs, sources, unit)
+                        tile = add_outer(tile, lanes, inputs, sources, unit)
                 for index in range(4):
                     lanes = where_positive(tile[index], tile[index])
                     place = rows[index] * width + column
@@ -131,7 +131,7 @@ def _to_matrix(inputs: np.ndarray, taps: np.ndarray, of_sums: np.ndarray, out: n
                 tile = zeros(), zeros(), zeros(), zeros()
                 for row in range(len(taps)):
                     lanes = load(of_sums, row * width + column)
-                    tile = _add_outer(tile, lanes, inputs, units, _at(taps, row, tap) * depth)
+                    tile = add_outer(tile, lanes, inputs, units, _at(taps, row, tap) * depth)
                 _add_to(
                     out, _scaled(units, width, tap * depth * width + column), tile, depth - first
                 )
@@ -147,7 +147,7 @@ def _to_inputs(weight: np.ndarray, taps: np.ndarray, of_sums: np.ndarray, out: n
                 sources = _scaled(rows, width, 0)
                 for unit in range(width):
                     lanes = load(weight, unit * stride + tap * depth + column)
-                    tile = _add_outer(tile, lanes, of_sums, sources, unit)
+                    tile = add_outer(tile, lanes, of_sums, sources, unit)
                 _add_to(
                     out, _scaled(_ends(taps, rows, tap), depth, column), tile, len(taps) - first
                 )

@@ -19,7 +19,6 @@ from gaps_env.rules import Rules
 from .layout import SUIT_PLACES
 
 _FIRST_GAP, _PLACES = 57, 66  # in the table of cards, where gaps come after the suits
-INVERSES = (0, 2, 1, 4, 3, 6, 5, 8, 7)  # of `WIRES`
 
 
 class Wiring(NamedTuple):

@@ -3,7 +3,7 @@ import pytest
 import torch
 from support import STUCK, WON, assert_same, planes_of, positions
 
-from gaps_agents.networks import graph, graph_inputs, wiring
+from gaps_agents.networks import afterstates, graph, graph_inputs, wiring
 from gaps_agents.networks.agent import agent_of
 from gaps_agents.networks.fusion import fused_layers
 from gaps_agents.networks.graph import GraphNetwork
@@ -11,6 +11,7 @@ from gaps_agents.networks.graph_inputs import read_graph
 from gaps_agents.networks.graph_kernel import compiled_graph
 from gaps_agents.settings import Settings
 from gaps_env import Game, Rules, Simulator
+from gaps_env.compiled import LOCKED_PLANE
 
 SIZES = pytest.mark.parametrize("rules", [Rules(ranks=4), Rules(ranks=9, redeals=3), Rules()])
 
@@ -23,8 +24,9 @@ def network():
     return network
 
 
-def outputs_and_gradients(network, planes):
-    logits, values = network(planes)
+def outputs_and_gradients(network, cards):
+    logits, values = network(planes_of(cards, Rules()))
+    logits = logits * torch.from_numpy(Simulator().mask(cards)) / 64
     loss = (logits.sin().sum(1) * values).mean()
     return logits, values, torch.autograd.grad(loss, list(network.parameters()))
 
@@ -37,32 +39,51 @@ def test_the_compiled_reader_equals_the_one_in_torch(rules):
 
 
 @SIZES
-def test_rows_and_suits_are_alike_and_each_move_has_its_own_logit(network, rules):
+def test_rows_and_suits_are_alike(network, rules):
     sim, cards, network = Simulator(rules), positions(rules), network.double()
     turned, mapping = sim.permute(cards, [2, 0, 3, 1], [1, 3, 0, 2])
     (logits, values), (others, same) = (network(planes_of(one, rules)) for one in (cards, turned))
     torch.testing.assert_close((others[:, mapping], same), (logits, values))
-    assert (logits[torch.from_numpy(sim.mask(cards)) != 0] != 0).all()
+
+
+@pytest.mark.parametrize(
+    "rules", [Rules(), Rules(ranks=4), Rules(ranks=6, fixed_suits=True, twos_move=False)]
+)
+@torch.no_grad()
+def test_a_move_is_judged_by_the_board_that_the_engine_makes(rules):
+    network, sim, cards = GraphNetwork(rules).double(), Simulator(rules), positions(rules)
+    cards = np.concatenate([cards, sim.deal(range(50))])
+    after = sim.expand(cards)
+
+    def worth(cards):
+        planes = planes_of(cards, rules)
+        return network.values_only(planes) + planes[:, LOCKED_PLANE].sum((1, 2)) / rules.num_cards
+
+    logits = network(planes_of(cards, rules))[0][after.parents, after.actions.astype(int)]
+    gains = worth(after.cards) - worth(cards)[after.parents]
+    torch.testing.assert_close(logits, 64 * gains, atol=1e-4, rtol=0)
 
 
 def test_the_fused_the_plain_and_the_exported_paths_agree(network, monkeypatch):
-    planes = planes_of(positions(Rules()), Rules())
+    cards = positions(Rules())
     with fused_layers():
-        fused = outputs_and_gradients(network, planes)
-    plain = outputs_and_gradients(network.double(), planes)
+        fused = outputs_and_gradients(network, cards)
+    with torch.no_grad():
+        torch.testing.assert_close(network.values_only(planes_of(cards, Rules())), fused[1])
+    plain = outputs_and_gradients(network.double(), cards)
     torch.testing.assert_close(fused, plain, check_dtype=False, atol=2e-5, rtol=1e-4)
-    for module in (graph, graph_inputs, wiring):
+    for module in (afterstates, graph, graph_inputs, wiring):
         monkeypatch.setattr(module, "is_static", lambda: True)
-    torch.testing.assert_close(outputs_and_gradients(network, planes), plain)
+    torch.testing.assert_close(outputs_and_gradients(network, cards), plain)
 
 
 def test_as_a_guide_it_gives_the_same_bits_in_any_batch(network):
     rules, cards = Rules(), positions(Rules())
     guide, masks = agent_of(network, Settings(network="graph")).guide(rules), np.ones((150, 1))
-    together = guide(cards, masks)
+    together = guide(cards, masks)[1]
     for size in (1, 7):
-        parts = [guide(cards[i : i + size], masks[i : i + size]) for i in range(0, 150, size)]
-        assert_same([np.concatenate(part) for part in zip(*parts, strict=True)], list(together))
+        parts = [guide(cards[i : i + size], masks[i : i + size])[1] for i in range(0, 150, size)]
+        assert_same(np.concatenate(parts), together)
 
 
 def test_a_stuck_board_is_worth_what_its_runs_are(network):
