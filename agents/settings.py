@@ -34,10 +34,11 @@ _NETWORK_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 _EXPERT_DEFAULTS: dict[str, Any] = {
     "network": "graph",
-    "envs": 256,
-    "rollout_steps": 64,
+    "envs": 128,
+    "rollout_steps": 256,
     "batch_size": 128,
-    "value_weight": 0.5,
+    "learning_rate": 0.008,
+    "value_weight": 1.0,
     "beam": 4,
     "validation_games": 500,
     "test_games": 1000,
@@ -52,7 +53,7 @@ _SIZES_OF_NULL = {
     "one-chain": (64, 2),
     "mlp": (256, 2),
     "grid": (16, 2),
-    "graph": (16, 3),
+    "graph": (16, 6),
 }
 _OF_THE_ID = Rules()  # stands for rules that were not given
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
@@ -83,10 +84,10 @@ class Settings:
 
     algorithm: Literal["ppo", "expert"] = "ppo"
     """expert learns from the lines that a search finds. It has defaults of its own."""
-    teacher: Literal["search", "self"] = "search"
-    """For expert: the compiled search, or the network's own beam."""
+    teacher: Literal["self", "search"] = "self"
+    """For expert: the network's own beam, or the compiled search."""
     teacher_width: Annotated[int, Meta(ge=2, le=4096)] | None = None
-    """Of the teacher's beam. By default 256 for search, and 16 for self."""
+    """Of the teacher's beam. By default 8 for self, and 256 for search."""
     puzzle_share: _Share = 0.0
     """For expert: the share of its games that are played as puzzles of the same size."""
 

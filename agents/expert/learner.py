@@ -11,20 +11,20 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from gaps_env import Game
 from gaps_env.deals import FIRST_TRAINING_DEAL, MAX_DEAL, hash_words
 from gaps_env.ids import options_of
 from gaps_env.puzzles import one_round
 
-from ..networks.agent import agent_of
 from ..networks.building import check_options
 from ..networks.devices import choose_device
+from ..networks.guide import module_guide
 from ..networks.soap import Soap
 from ..networks.storage import Stored
 from ..settings import Settings
-from .lessons import Lesson, take_lessons
-from .objective import IMITATION_WEIGHT, LOSSES, losses_of
-from .teachers import Teacher, search_teacher, self_teacher
+from .lessons import Lessons, Teacher, joined, take_lessons
+from .objective import IMITATION_WEIGHT, LOSSES, RANKING_WEIGHT, losses_of
+from .search_teacher import search_teacher
+from .self_teacher import self_teacher
 
 if TYPE_CHECKING:
     from ..training.team import Member, Team
@@ -33,7 +33,7 @@ _MAX_GRADIENT = 5.0
 
 
 class ExpertLearner:
-    """A step is one lesson: a board of a teacher's line, with its rivals."""
+    """A step is one lesson: a few boards that the teacher held at one depth."""
 
     fewest_rows = 16
 
@@ -87,33 +87,37 @@ def _learn(member: "Member", job: tuple[int, list[int]]) -> list[float]:
         seed_generator(seed)
     rng = np.random.default_rng(seed)
     puzzles = rng.random(len(deals)) < settings.puzzle_share
-    lessons, wins = [], 0
+    teacher, parts, wins = _teacher_for(member), list[Lessons](), 0
     for rules, own in ((settings.rules, ~puzzles), (one_round(settings.rules.ranks), puzzles)):
-        if games := [Game.deal(deal, rules) for deal in compress(deals, own)]:
-            lessons += take_lessons(_teacher_for(member), games, settings.rollout_steps, rng)
-            wins += sum(game.won for game in games)
-    return [len(lessons), wins, *_fit(member, lessons, rng)]
+        if own.any():
+            part, won = take_lessons(teacher, [*compress(deals, own)], rules, settings.reward, rng)
+            parts, wins = [*parts, part], wins + won
+    lessons = joined(parts)
+    return [len(lessons.boards), wins, *_fit(member, lessons, rng)]
 
 
 def _teacher_for(member: "Member") -> Teacher:
     settings = member.settings
     if settings.teacher == "search":
-        return partial(search_teacher, settings.teacher_width or 256)
-    guide = agent_of(member.network, settings, settings.device).guide(settings.rules)
-    return partial(self_teacher, guide, settings.reward, settings.teacher_width or 16)
+        return partial(search_teacher, settings.teacher_width or 256, settings.rollout_steps)
+    guide = module_guide(member.network.eval(), settings.rules)
+    width = settings.teacher_width or 8
+    return partial(self_teacher, guide, settings.reward, width, settings.rollout_steps)
 
 
-def _fit(member: "Member", lessons: list[Lesson], rng: np.random.Generator) -> np.ndarray:
+def _fit(member: "Member", lessons: Lessons, rng: np.random.Generator) -> np.ndarray:
     """Each member's lessons make up its part of every minibatch."""
-    settings, own, sums = member.settings, len(lessons), np.zeros(len(LOSSES))
+    settings, own, sums = member.settings, len(lessons.boards), np.zeros(len(LOSSES))
     total = max(1, member.sum(np.array([own])).item())
     batches = max(1, round(total / settings.batch_size))
     member.network.train()
     for _ in range(settings.epochs):
         for part in np.array_split(rng.permutation(own), batches):
             if len(part):
-                losses = losses_of(member.network, settings, [lessons[one] for one in part])
-                weights = losses.new_tensor([1, IMITATION_WEIGHT, settings.value_weight])
+                losses = losses_of(member.network, settings, lessons.take(part))
+                weights = losses.new_tensor(
+                    [RANKING_WEIGHT, IMITATION_WEIGHT, settings.value_weight]
+                )
                 (losses @ weights * batches / total).backward()
                 sums += losses.tolist()
             member.descend(_MAX_GRADIENT)

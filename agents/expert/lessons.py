@@ -1,52 +1,73 @@
 """Games that a teacher plays, as what a network can learn from them."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaps_env import Game
+from gaps_env import Rules, Simulator
+from gaps_env.compiled import REDEAL, games_from_cards
 
-from .teachers import RIVALS, Round, Teacher
-
-# A lost round teaches only where to get stuck, and too much of that costs wins.
-_SHARE_IF_REDEALT = 0.25
+_STEEPNESS = 8  # weighs a guide's opinion against the beam's cost of likeness
 
 
-class Lesson(NamedTuple):
-    """A board of a teacher's line."""
+class Lessons(NamedTuple):
+    """Each is a few boards that a search held at one depth."""
 
-    boards: np.ndarray  # `cards` (1 + RIVALS, cells + 1): it, and others of its depth or itself
-    action: int  # what the line plays there
-    game: Game  # which has been played to its end
+    boards: np.ndarray  # `cards` (lessons, boards, cells + 1); a copy of the first is padding
+    outcomes: np.ndarray  # (lessons, boards) from 0 to 1; NaN if only the first is known to be best
+    moves: np.ndarray  # (lessons, actions): logits for the first board, with -inf where illegal
+
+    def take(self, chosen: np.ndarray) -> "Lessons":
+        return Lessons(*(part[chosen] for part in self))
+
+
+Teacher = Callable[[np.ndarray, Rules, np.random.Generator], tuple[Lessons, np.ndarray]]
+"""From the `cards` that rounds start with, to their lessons and the `cards` that they end with."""
+
+
+def joined(parts: Sequence[Lessons]) -> Lessons:
+    return Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def log_odds_of(worth: Any) -> Any:
+    """Of the outcome that a board's worth in the beam stands for."""
+    return _STEEPNESS * (worth - 0.5)
+
+
+def outcome_of(share: np.ndarray, reward: str) -> np.ndarray:
+    """All the reward of a game that ends with this share of its cards locked, from 0 to 1."""
+    is_won = (share == 1).astype(float)
+    return (is_won + share) / 2 if reward == "locked" else is_won
 
 
 def take_lessons(
-    teacher: Teacher, games: Sequence[Game], most: int, rng: np.random.Generator
-) -> list[Lesson]:
-    """Play out games of the same rules. Keep up to `most` decisions a round, and stuck boards."""
-    lessons = []
-    while games := [game for game in games if not game.over]:
-        rules, redealt = games[0].rules, []
-        rounds = teacher(np.array([game.cards for game in games]), rules, rng)
-        for game, taught in zip(games, rounds, strict=True):
-            decisions = list(_play(game, taught))
-            count = most if game.won else 0
-            if not game.over and rules.redeal_action in game.legal_actions():
-                stuck = np.tile(game.cards, (1 + RIVALS, 1))
-                lessons.append(Lesson(stuck, rules.redeal_action, game))
-                game.play(rules.redeal_action)
-                redealt.append(game)
-                count = round(most * _SHARE_IF_REDEALT)
-            lessons += [decisions[pick] for pick in rng.permutation(len(decisions))[:count]]
-        games = redealt
-    return lessons
-
-
-def _play(game: Game, taught: Round) -> Iterator[Lesson]:
-    for depth, action in enumerate(taught.actions):
-        if game.over:  # it is hopeless
-            return
-        if depth in taught.rivals and len(game.legal_actions()) > 1:
-            yield Lesson(np.concatenate([game.cards[None], taught.rivals[depth]]), action, game)
-        game.play(action)
+    teacher: Teacher, deals: Sequence[int], rules: Rules, reward: str, rng: np.random.Generator
+) -> tuple[Lessons, int]:
+    """Play deals out, and count the wins. A round's shuffle is drawn when the last has ended."""
+    simulator, parts, stuck_boards, stuck_games = Simulator(rules), [], [], []
+    cards, games, shares = simulator.deal(deals), np.arange(len(deals)), np.zeros(len(deals))
+    while len(games):
+        lessons, ends = teacher(cards, rules, rng)
+        positions = games_from_cards(ends, rules)
+        shares[games] = positions["board"]["locked"] / rules.num_cards
+        parts.append(lessons)
+        is_stuck = positions["moves"] == 1 << REDEAL
+        is_shown = is_stuck | (positions["moves"] == 0) & (shares[games] < 1)
+        stuck_boards.append(ends[is_shown])
+        stuck_games.append(games[is_shown])
+        games, ends = games[is_stuck], ends[is_stuck]
+        seeds = rng.integers(2**63, size=len(games))
+        cards = simulator.step(ends, np.full(len(games), rules.redeal_action), seeds).cards
+    # A stuck board is worth what its game came to.
+    size, outcomes = (
+        lessons.boards.shape[1],
+        outcome_of(shares[np.concatenate(stuck_games)], reward),
+    )
+    redeal = np.where(np.arange(rules.num_actions) == rules.redeal_action, 0, -np.inf)
+    stuck = Lessons(
+        np.concatenate(stuck_boards)[:, None].repeat(size, 1),
+        outcomes[:, None].repeat(size, 1),
+        redeal[None].repeat(len(outcomes), 0),
+    )
+    return joined([*parts, stuck]), int(np.sum(shares == 1))

@@ -1,53 +1,59 @@
-"""The losses of expert iteration."""
-
-from collections.abc import Sequence
+"""The losses of expert iteration. A board's worth in the beam is the log-odds of its outcome."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from gaps_env.compiled import REDEAL, games_from_cards, masks_of
+from gaps_env.compiled import games_from_cards
 
 from ..networks.inputs import input_for
 from ..settings import Settings
-from .lessons import Lesson
+from .lessons import Lessons, log_odds_of
 
 LOSSES = ("ranking_loss", "imitation_loss", "value_loss")
-IMITATION_WEIGHT = 0.3
-_SHARPNESS = 20  # log-odds for a unit of value, which sets values beside the beam's other terms
+RANKING_WEIGHT, IMITATION_WEIGHT = 2.0, 0.25
+_LESSONS_A_MOVE = 8  # for a network whose values cost less than its logits
+_SHARPNESS = 5.0  # of the softmax over the worth of a lesson's boards
 
 
-def losses_of(network: nn.Module, settings: Settings, lessons: Sequence[Lesson]) -> Tensor:
+def losses_of(network: nn.Module, settings: Settings, lessons: Lessons) -> Tensor:
     """Each of `LOSSES`, summed over the lessons."""
-    boards = np.array([lesson.boards for lesson in lessons])
-    actions = np.array([lesson.action for lesson in lessons])
-    rules, device = settings.rules, next(network.parameters()).device
+    boards, rules, device = lessons.boards, settings.rules, next(network.parameters()).device
 
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(device)
 
-    games = games_from_cards(np.concatenate(boards), rules).reshape(boards.shape[:2])
-    # The beam ranks only distinct boards that can still move.
-    is_ranked = (games["moves"] & ~(1 << REDEAL) != 0) & (boards != boards[:, :1]).any(2)
-    is_ranked[:, 0] = True
-    logits, values = network(
-        input_for(network, torch.from_numpy(boards[is_ranked]), rules).to(device)
-    )
-    so_far = games["board"]["locked"][is_ranked] * (settings.reward != "sparse") / rules.num_cards
-    worth = values.flatten() + tensor(so_far).to(values)
-    worth = worth.new_full(is_ranked.shape, -torch.inf).masked_scatter(tensor(is_ranked), worth)
+    def observed(cards: np.ndarray) -> Tensor:
+        return input_for(network, torch.from_numpy(cards), rules).to(device)
 
-    firsts = tensor(is_ranked.sum(1).cumsum() - is_ranked.sum(1))
-    masks = tensor(masks_of(games[:, 0].copy(), rules) != 0)
-    policy = logits[firsts].masked_fill(~masks, -torch.inf)
-    # A stuck board is worth all the reward that its game came to.
-    stuck = np.flatnonzero(actions == rules.redeal_action)
-    share = (settings.reward == "locked") / rules.num_cards
-    ends = [lessons[one].game.won + share * lessons[one].game.locked for one in stuck.tolist()]
+    is_real = (boards != boards[:, :1]).any(2).T
+    is_real[0] = True
+    cards, count = boards.transpose(1, 0, 2)[is_real], len(boards)  # the first boards come first
+    if values_only := getattr(network, "values_only", None):
+        count = -(-count // _LESSONS_A_MOVE)
+        logits, values = network(observed(cards[:count]))
+        values = torch.cat([values.flatten(), values_only(observed(cards[count:])).flatten()])
+    else:
+        logits, values = network(observed(cards))
+    locked = games_from_cards(cards, rules)["board"]["locked"] * (settings.reward != "sparse")
+    worth = log_odds_of(values.flatten() + tensor(locked / rules.num_cards).to(values))
+    real, outcomes = tensor(is_real), tensor(lessons.outcomes.T).to(values)
+    worth = worth.new_zeros(real.shape).masked_scatter(real, worth)
+
+    is_known, first_is_best = real & ~outcomes.isnan(), torch.full_like(worth, -torch.inf)
+    first_is_best[0] = 0
+    merits = torch.where(is_known, _SHARPNESS * outcomes.logit(0.01), first_is_best)
+    moves = tensor(lessons.moves[:count]).to(values)
     return torch.stack(
         [
-            -(_SHARPNESS * worth).log_softmax(1)[:, 0].sum(),
-            nn.functional.cross_entropy(policy, tensor(actions), reduction="sum"),
-            (worth[tensor(stuck), 0] - values.new_tensor(ends)).square().sum(),
+            _cross_entropy(_SHARPNESS * worth.T, merits.T, real.T),
+            _cross_entropy(logits[:count], moves, moves.isfinite()) * len(boards) / count,
+            binary_cross_entropy_with_logits(worth[is_known], outcomes[is_known], reduction="sum"),
         ]
     )
+
+
+def _cross_entropy(logits: Tensor, taught: Tensor, is_allowed: Tensor) -> Tensor:
+    log_chances = logits.masked_fill(~is_allowed, -torch.inf).log_softmax(1)
+    return -(taught.softmax(1) * log_chances.masked_fill(~is_allowed, 0)).sum()

@@ -7,10 +7,11 @@ import pytest
 import torch
 from support import SAMPLES, assert_same
 
-from gaps_agents import evaluate, load, load_model, run_folder, train
+from gaps_agents import evaluate, load, load_model, run_folder, solve, train
 from gaps_agents.expert import learner
 from gaps_agents.expert.lessons import take_lessons
-from gaps_agents.expert.teachers import search_teacher, self_teacher
+from gaps_agents.expert.search_teacher import search_teacher
+from gaps_agents.expert.self_teacher import self_teacher
 from gaps_agents.networks import storage
 from gaps_agents.planners.guides import no_guide
 from gaps_agents.settings import Settings, read_settings
@@ -22,7 +23,7 @@ TINY = {"algorithm": "expert", "ranks": 6, "envs": 32, "batch_size": 64, "teache
 TINY |= {"steps": 1200, "threads": 1, "validations": 1, "validation_games": 8, "test_games": 0}
 TEACHERS = pytest.mark.parametrize(
     "teacher",
-    [partial(search_teacher, 8), partial(self_teacher, no_guide, "locked", 8)],
+    [partial(search_teacher, 8, 1000), partial(self_teacher, no_guide, "locked", 8, 1000)],
     ids=["search", "self"],
 )
 
@@ -37,8 +38,8 @@ class Flat(torch.nn.Module):
         return out[:, 1:], out[:, :1]
 
 
-def lessons_of(teacher, games, most=1000):
-    return take_lessons(teacher, games, most, np.random.default_rng(0))
+def lessons_of(teacher, deals, rules):
+    return take_lessons(teacher, range(deals), rules, "locked", np.random.default_rng(0))
 
 
 def state_of(folder):
@@ -49,41 +50,51 @@ def state_of(folder):
 @pytest.mark.parametrize(
     "rules", [puzzle_rules(7), Rules(ranks=8), Rules(ranks=6, redeal_anytime=True)]
 )
-def test_lessons_are_decisions_of_wins_and_of_rounds_that_were_redealt(teacher, rules):
-    games = [Game.deal(deal, rules) for deal in range(40)]
-    lessons = lessons_of(teacher, games)
-    assert sum(game.won for game in games) > 5
-    assert len(lessons) > 100
-    played = {
-        (position.cards.tobytes(), action)
-        for game in games
-        for position, action in zip(game.positions(), game.history, strict=False)
-    }
-    for boards, action, game in lessons:
-        assert (boards[0].tobytes(), action) in played
-        assert game.won or boards[0, -1] > 0
-        assert (boards[:, -1] == boards[0, -1]).all()
-    Simulator(rules).mask(np.concatenate([one.boards for one in lessons]))  # refuses no board
-    stuck = [one for one in lessons if one.action == rules.redeal_action]
-    assert len(stuck) == sum(game.history.count(rules.redeal_action) for game in games)
+def test_lessons_hold_legal_moves_and_boards_of_one_round(teacher, rules):
+    (boards, outcomes, moves), wins = lessons_of(teacher, 40, rules)
+    assert wins > 5
+    assert len(boards) > 100
+    assert (boards[:, :, -1] == boards[:, :1, -1]).all()
+    assert not ((outcomes < 0) | (outcomes > 1)).any()
+    masks = Simulator(rules).mask(boards.reshape(-1, boards.shape[2]))[:: boards.shape[1]]
+    has_fills = masks[:, :-1].any(1)
+    assert_same(np.isfinite(moves)[has_fills, :-1], masks[has_fills, :-1] == 1)
+    assert set(boards[~has_fills, 0, -1]) >= set(range(1, rules.redeals + 1))
+    assert np.isfinite(outcomes[~has_fills]).all()
 
 
 @TEACHERS
-def test_a_teacher_sees_no_future_shuffle(teacher):
-    def first_rounds(seed):
-        games = [Game.deal(deal, Rules(ranks=9)).copy(seed=seed) for deal in range(10)]
-        lessons = lessons_of(teacher, games)
-        return [one.boards for one in lessons if one.boards[0, -1] == 2], [g.history for g in games]
+def test_a_redeal_is_not_the_one_of_the_numbered_deal(teacher):
+    def second_rounds(seed):
+        def watched(starts, rules, _):
+            seen.append(starts)
+            return teacher(starts, rules, np.random.default_rng(0))
 
-    (ours, our_games), (theirs, their_games) = first_rounds(1), first_rounds(2)
-    assert our_games != their_games
-    assert_same(ours, theirs)
+        seen = []
+        take_lessons(watched, range(10), Rules(), "locked", np.random.default_rng(seed))
+        return seen[1]
+
+    assert (second_rounds(1) != second_rounds(2)).any(1).all()
+
+
+def test_the_self_teacher_passes_a_win_up_to_the_moves_that_lead_to_it():
+    rules = puzzle_rules(5)
+    blind = partial(self_teacher, no_guide, "sparse", 4096, 1000)
+    starts = Simulator(rules).deal(range(60))
+    boards, outcomes, moves = blind(starts, rules, np.random.default_rng(0))[0]
+    taught = np.flatnonzero(outcomes[:, 0] > 0.5)
+    assert len(taught) > 50
+    for lesson in taught:
+        game = Game.from_cards(boards[lesson, 0], rules)
+        game.play(int(moves[lesson].argmax()))
+        assert game.won or solve(game).verdict == "winnable"
 
 
 @pytest.mark.long
-def test_it_learns_to_guide_the_beam_and_to_play(gaps):
-    line = "train --algorithm expert --env GapsPuzzle-7-v0 --out a --steps 30000 --teacher-width 32"
-    line += " --beam 2 --validations 1 --validation-games 600 --test-games 600 --threads 1"
+@pytest.mark.parametrize("teacher", ["self", "search --teacher-width 32"])
+def test_it_learns_to_guide_the_beam_and_to_play(gaps, teacher):
+    line = "train --algorithm expert --env GapsPuzzle-7-v0 --out a --steps 30000 --threads 1"
+    line += f" --beam 2 --validations 1 --validation-games 600 --test-games 600 --teacher {teacher}"
     assert "unguided,beam=2" in gaps(line).out
     ours, control, greedy, _ = json.loads(Path("a/results.json").read_text())["agents"]
     untrained, trained = run_folder.curve_of(Path("a"))
@@ -96,21 +107,20 @@ def test_it_learns_to_guide_the_beam_and_to_play(gaps):
 @pytest.mark.long
 def test_it_learns_that_a_stuck_board_is_worth_more_with_more_redeals(tmp_path):
     run = train(
-        tmp_path, **TINY | {"ranks": 9, "steps": 8000, "teacher_width": 2, "learning_rate": 0.1}
+        tmp_path, **TINY | {"ranks": 9, "steps": 20_000, "teacher_width": 2, "learning_rate": 0.02}
     )
-    games = [Game.deal(deal, run.settings.rules) for deal in range(40)]
-    lessons = lessons_of(partial(search_teacher, 2), games)
-    stuck = np.array([one.boards[0] for one in lessons if (one.boards == one.boards[0]).all()])
+    boards = lessons_of(partial(search_teacher, 2, 0), 40, run.settings.rules)[0].boards
+    stuck = boards[boards[:, 0, -1] > 0, 0]
     values = []
     for redeals in (1, 2):
         stuck[:, -1] = redeals
         values.append(load(tmp_path / run_folder.CHECKPOINT_FILE).policy_and_value(stuck)[1].mean())
-    assert 0.3 < values[0] < values[1]
+    assert values[1] > values[0] + 0.03
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "changes", [{"threads": 2, "puzzle_share": 0.5}, {"teacher": "self"}, {"network": Flat}]
+    "changes", [{"threads": 2, "puzzle_share": 0.5}, {"teacher": "search"}, {"network": Flat}]
 )
 def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
     def stop(run):
@@ -122,7 +132,7 @@ def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
     resumed = train(resume=tmp_path / "cut", **{"network": Flat} if "network" in changes else {})
     assert resumed.metrics["train/n_updates"] == whole.metrics["train/n_updates"] > 1
     torch.testing.assert_close(state_of(resumed.folder), state_of(whole.folder), atol=0, rtol=0)
-    assert run_folder.settings_of(whole.folder).teacher == changes.get("teacher", "search")
+    assert run_folder.settings_of(whole.folder).teacher == changes.get("teacher", "self")
 
 
 @pytest.mark.slow
@@ -130,9 +140,9 @@ def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
 def test_it_plays_only_its_training_deals(tmp_path, monkeypatch, deals):
     seen = []
 
-    def watched(teacher, games, *others):
-        seen.extend(game.deal_number for game in games)
-        return take_lessons(teacher, games, *others)
+    def watched(teacher, numbers, *others):
+        seen.extend(numbers)
+        return take_lessons(teacher, numbers, *others)
 
     monkeypatch.setattr(learner, "take_lessons", watched)
     train(tmp_path, **TINY | {"deals": deals})

@@ -1,0 +1,91 @@
+"""The network's own beam as a teacher. Each board learns the best that the search found below it.
+
+That is TreeStrap (Veness and others, 2009). Lost rounds teach as much as won ones.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gaps_env import Rules, Simulator
+from gaps_env.compiled import REDEAL
+
+from ..interface import Guide, Turns
+from ..planners.beam_steps import places
+from ..planners.guided_beam import Depth, plan_rounds
+from .lessons import Lessons, log_odds_of, outcome_of
+
+_BOARDS = 8  # in a lesson
+_TRUST = 0.9  # in what lies below a board, against its own value, when that is passed up
+_DOUBT = 0.003  # of a board that was not searched: the best of many guesses is too high
+_SHUTTLE_COST = 0.02  # or a search would move 2s back and forth on hopes that feed each other
+_MOST_SHUTTLES = 6
+_MOVE_SHARPNESS = 8.0
+
+
+def self_teacher(
+    guide: Guide,
+    reward: str,
+    width: int,
+    most: int,
+    starts: np.ndarray,
+    rules: Rules,
+    rng: np.random.Generator,
+) -> tuple[Lessons, np.ndarray]:
+    def ask(_: np.ndarray, cards: np.ndarray, masks: np.ndarray) -> tuple[None, np.ndarray]:
+        return None, guide(cards, masks)[1] if len(cards) else np.zeros(0)
+
+    turns = Turns(rules, starts, Simulator(rules).mask(starts), np.arange(len(starts)))
+    plan_rounds(turns, ask, width, reward, tree := list[Depth](), _MOST_SHUTTLES)
+    whole = Depth(*map(np.concatenate, zip(*tree, strict=True)))
+    guesses = (1 + np.tanh(log_odds_of(whole.worth) / 2)) / 2
+    outcomes = np.where(whole.moves == 0, outcome_of(whole.shares, reward), guesses)
+
+    ends, stops = starts.copy(), np.flatnonzero(whole.moves & ~(1 << REDEAL) == 0)
+    best = stops[places(whole.turns[stops], np.nan_to_num(outcomes[stops])) == 0]
+    ends[whole.turns[best]] = whole.cards[best]
+
+    boards, depths, by_action = back_up(tree, outcomes, rules)
+    groups = whole.turns[boards] * len(tree) + depths
+    picks = _grouped(groups, np.flatnonzero(~np.isnan(by_action).any(1)), rng)
+    picks = picks[places(whole.turns[boards[picks[:, 0]]], rng.random(len(picks))) < most]
+    chances, moves = by_action[picks[:, 0]].clip(0.01, 0.99), by_action[picks[:, 0]]
+    logits = np.where(moves == -np.inf, moves, _MOVE_SHARPNESS * np.log(chances / (1 - chances)))
+    return Lessons(whole.cards[boards[picks]], by_action.max(1)[picks].clip(0, 1), logits), ends
+
+
+def back_up(
+    tree: Sequence[Depth], outcomes: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The boards that were searched, their depths, and the outcome of each of their actions.
+
+    Boards are numbered through the tree, as in `outcomes`. An illegal action has -inf, and NaN
+    means that a win ended the search before the guide was asked.
+    """
+    keys = np.concatenate([depth.keys[depth.new] for depth in tree])
+    order, firsts = keys.argsort(), np.cumsum([0] + [len(depth.new) for depth in tree])
+    shares = np.concatenate([depth.shares for depth in tree])
+    is_guess = np.concatenate([depth.moves != 0 for depth in tree])
+    keys, passed_up = keys[order], outcomes - _DOUBT * is_guess
+    moves_a_two = np.isin(np.arange(actions := rules.num_actions), rules.first_column_actions)
+    boards = [first + depth.kept for first, depth in zip(firsts, tree, strict=False)]
+    by_action = [np.full((len(own), actions), -np.inf, np.float32) for own in boards]
+    for own, found, below in reversed([*zip(boards, by_action, tree[1:], strict=False)]):
+        slots = keys.searchsorted(below.keys).clip(max=len(keys) - 1)
+        is_met = keys[slots] == below.keys  # all but the root, and a way back to that gains nothing
+        children = order[slots]
+        is_shuttle = moves_a_two[below.actions] & (shares[children] <= shares[own[below.parents]])
+        gains = passed_up[children] - _SHUTTLE_COST * is_shuttle
+        found[below.parents, below.actions] = gains * is_met
+        found[np.isnan(found) & (found > 0.95).any(1, keepdims=True)] = 0
+        passed_up[own] = outcomes[own] + _TRUST * np.nan_to_num(found.max(1) - outcomes[own])
+    depths = np.arange(len(tree)).repeat([len(own) for own in boards])
+    return np.concatenate(boards), depths, np.concatenate(by_action)
+
+
+def _grouped(groups: np.ndarray, chosen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A row of random ones of the `chosen` for each group. A short row repeats its first."""
+    chosen = chosen[np.lexsort((rng.random(len(chosen)), groups[chosen]))]
+    _, firsts, counts = np.unique(groups[chosen], return_index=True, return_counts=True)
+    ahead = np.arange(_BOARDS)
+    return chosen[firsts[:, None] + ahead * (ahead < counts[:, None])]
