@@ -16,7 +16,7 @@ expert: $(VENV)/train.installed  ## the recipe of the shipped network of that na
 	$(BIN)/python train.py --out runs/expert --config agents/networks/pretrained/expert/settings.json
 
 ppo-grid: $(VENV)/train.installed  ## likewise
-	mkdir -p runs && $(BIN)/python examples/distil_grid.py 9000000 runs/distilled.safetensors
+	mkdir -p runs && $(BIN)/python benchmarks/recipes/distil_grid.py 9000000 runs/distilled.safetensors
 	$(BIN)/python train.py --out runs/ppo-grid --config agents/networks/pretrained/ppo-grid/settings.json
 
 test: $(VENV)/dev.installed

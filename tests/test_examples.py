@@ -61,7 +61,7 @@ def test_alphazero_saves_a_network_that_has_learned(win_rate_of, tmp_path):
 @pytest.mark.long
 def test_the_grid_network_learns_from_its_teacher(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["", "30000", str(tmp_path / "weights")])
-    runpy.run_path(str(ROOT / "examples/distil_grid.py"))
+    runpy.run_path(str(ROOT / "benchmarks/recipes/distil_grid.py"))
     assert evaluate(load(tmp_path / "weights"), 200).games["locked"].mean() > 30  # random: 25
 
 
