@@ -15,6 +15,7 @@ from torch import nn
 
 from gaps_env import Rules
 from gaps_env.checks import InputError, check_int
+from gaps_env.puzzles import one_round
 
 from ..plugins import import_plugin, is_plugin_name
 from ..settings import Settings
@@ -93,7 +94,9 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         raise InputError(f"the weights do not fit this network; they are for {flags}") from None
     if not all(weights.isfinite().all() for weights in network.parameters()):
         raise InputError("these weights are not finite: some are NaN or infinite")
-    if rules != trained:
+    if rules != trained and not (
+        stored.settings.puzzle_share and rules == one_round(trained.ranks)
+    ):
         warnings.warn(
             f"these weights were trained with {trained.differences(rules)}, "
             f"and are now used with {rules.differences(trained)}",

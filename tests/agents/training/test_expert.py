@@ -181,3 +181,11 @@ def test_the_shipped_one_is_small_and_beats_its_control():
     )
     assert ours.interval[0] > control.interval[1] + 0.1
     assert (storage.SHIPPED / "expert" / storage.POLICY_FILE).stat().st_size < 10e6
+
+
+def test_puzzles_that_it_was_trained_on_give_no_notice(recwarn):
+    agent = load("expert")
+    agent.prepare(puzzle_rules(13))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="ranks=9"):
+        agent.prepare(puzzle_rules(9))
