@@ -14,13 +14,16 @@ from gaps_env.deals import hash_words
 
 from .settings import Settings
 
-RESIGN = -100  # in place of an action: the game is given up, and counts as lost
+RESIGN = -100
+"""In place of an action: the game is given up, and counts as lost."""
 
 # From batches of `cards` and masks to logits, or None for equal ones, and values.
 Guide = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | None, np.ndarray]]
 
 
 class Agent(Protocol):
+    """Anything with these two methods can be evaluated."""
+
     def reset(self, seed: int | None = None) -> None:
         """Called before each game."""
 
@@ -93,16 +96,22 @@ class Turns(NamedTuple):
     """Positions that wait for an action. Like observations, they say nothing of future shuffles."""
 
     rules: Rules
-    cards: np.ndarray  # uint8 (turns, 4 * ranks + 1): `cards` observations
-    masks: np.ndarray  # int8 (turns, actions)
-    games: np.ndarray  # int64 (turns,): which game each is, as an index into `reset_batch`'s seeds
+    """The same for all."""
+    cards: np.ndarray
+    """`uint8 (turns, 4 * ranks + 1)`: `cards` observations."""
+    masks: np.ndarray
+    """`int8 (turns, actions)`"""
+    games: np.ndarray
+    """`int64 (turns,)`: which game each is, as an index into `reset_batch`'s seeds."""
 
     @classmethod
     def of(cls, game: Game) -> "Turns":
+        """The one turn of an unfinished game."""
         require_unfinished(game)
         return cls(game.rules, game.cards[None], game.mask[None], np.zeros(1, np.int64))
 
     def take(self, chosen: np.ndarray) -> "Turns":
+        """Some of the turns, by their indices."""
         return Turns(self.rules, self.cards[chosen], self.masks[chosen], self.games[chosen])
 
     def checked(self) -> "Turns":
@@ -127,12 +136,14 @@ class BatchedAgent(ABC):
 
     @abstractmethod
     def act_batch(self, turns: Turns) -> np.ndarray:
-        """An action for each turn."""
+        """`int64 (turns,)`: an action for each."""
 
     def reset(self, seed: int | None = None) -> None:
+        """Start a batch of one game."""
         self.reset_batch([secrets.randbits(63) if seed is None else check_int("seed", seed, 0)])
 
     def act(self, game: Game) -> int:
+        """The action for that game."""
         return int(self.act_batch(Turns.of(game))[0])
 
 

@@ -16,8 +16,11 @@ class Move(NamedTuple):
     """What a fill action does. Cells are (row, column), counted from 0."""
 
     card: int
+    """Numbered as in the `cards` observation."""
     source: Cell
+    """The cell that becomes a gap."""
     target: Cell
+    """The gap that is filled."""
 
 
 class Scene(NamedTuple):

@@ -52,6 +52,11 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """The observation and `info` of the next deal, or of the `deal` or `board` in `options`.
+
+        `planes` is `uint8 (19, 4, ranks)`, `cards` is `uint8 (4 * ranks + 1,)`, and `features` is
+        `float32 (783,)`.
+        """
         batch = self._batch
         if seed is not None:
             seed = check_int("seed", seed, 0)
@@ -77,6 +82,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         return observation, info
 
     def step(self, action: Any) -> Step:
+        """As in Gymnasium. A masked-out action changes nothing, and sets `illegal_action`."""
         game, batch = self._game or self.game, self._batch
         if type(action) is not int or not 0 <= action < batch.num_actions:
             action = check_int("an action", action, 0, batch.num_actions - 1)
@@ -119,7 +125,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         return (observation, reward, terminated, False, info), played
 
     def action_masks(self) -> np.ndarray:
-        """The same mask as `info["action_mask"]`, under the name that sb3-contrib looks for."""
+        """`int8 (actions,)`: `info["action_mask"]`, under the name that sb3-contrib looks for."""
         return self._batch.masks()[0]
 
     def render(self) -> Any:

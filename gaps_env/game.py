@@ -112,6 +112,7 @@ class Game:
 
     @property
     def rules(self) -> Rules:
+        """Those that it is played under."""
         return self._rules
 
     @property
@@ -131,18 +132,18 @@ class Game:
 
     @property
     def grid(self) -> np.ndarray:
-        """A new `uint8` array `(4, ranks)` of cards, numbered as in the `cards` observation."""
+        """`uint8 (4, ranks)`: the cards, numbered as in the `cards` observation."""
         cells = self._state["board"]["cells"].reshape(4, ROW)
         return cells[:, : self._rules.ranks].astype(np.uint8)
 
     @property
     def cards(self) -> np.ndarray:
-        """The `cards` observation."""
+        """`uint8 (4 * ranks + 1,)`: the `cards` observation."""
         return np.append(self.grid, self.redeals_left).astype(np.uint8)
 
     @property
     def mask(self) -> np.ndarray:
-        """The env's action mask. It is never empty: a finished game marks the redeal."""
+        """`int8 (actions,)`, as in the env. It is never empty: a finished game marks the redeal."""
         mask = np.zeros(self._rules.num_actions, np.int8)
         mask[self.legal_actions() or self._rules.redeal_action] = 1
         return mask
@@ -154,18 +155,22 @@ class Game:
 
     @property
     def locked(self) -> int:
+        """Locked cards in all rows."""
         return self._state["board"]["locked"].item()
 
     @property
     def redeals_left(self) -> int:
+        """0 in the last round."""
         return self._state["redeals_left"].item()
 
     @property
     def won(self) -> bool:
+        """Whether every card is locked."""
         return self._state["status"].item() == engine.WON
 
     @property
     def over(self) -> bool:
+        """Whether the game is won or lost."""
         return self._state["status"].item() != engine.PLAYING
 
     @property
@@ -188,6 +193,7 @@ class Game:
         return Scene(self.grid, self.runs, live, self.last_move, self.redeals_left, ending)
 
     def to_text(self) -> str:
+        """The board as four lines of cards, which `from_text` reads."""
         return board_text(self.grid.tolist())
 
     def legal_actions(self) -> list[int]:
@@ -263,7 +269,7 @@ class Game:
         return type(self)(self._rules, state, None, self._trail.copy())
 
     def engine_board(self) -> np.ndarray:
-        """A new array of one engine BOARD, for compiled agents. It holds the position alone."""
+        """A new `BOARD (1,)`, for compiled agents. It holds the position alone."""
         return self.with_shuffle_key(0)._state["board"].copy()
 
     def __copy__(self) -> Self:

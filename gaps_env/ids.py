@@ -21,6 +21,7 @@ ENV_IDS: dict[str, dict[str, Any]] = {
         for ranks in PUZZLE_RANKS
     },
 }
+"""The keywords that each id stands for."""
 
 
 def options_of(env: str, **keywords: Any) -> EnvOptions:

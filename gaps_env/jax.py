@@ -33,17 +33,25 @@ _TWOS = np.arange(0, GAP, _SUIT, dtype=np.uint8)
 class State:
     """One game. It holds no key, so a planner cannot read future shuffles from it."""
 
-    cards: Array  # uint8 (4 * ranks + 1,): the cells, and then the redeals left
-    observation: Array  # uint8 (19, 4, ranks): the planes
-    legal_action_mask: Array  # bool (actions,): a won or lost game marks the redeal
-    rewards: Array  # float32 (1,): for the step that led here
-    terminated: Array  # bool
-    truncated: Array  # bool
-    current_player: Array  # int32: always 0
+    cards: Array
+    """`uint8 (4 * ranks + 1,)`: the cells, and then the redeals left."""
+    observation: Array
+    """`uint8 (19, 4, ranks)`: the planes."""
+    legal_action_mask: Array
+    """`bool (actions,)`: a won or lost game marks the redeal."""
+    rewards: Array
+    """`float32 (1,)`: for the step that led here."""
+    terminated: Array
+    """`bool ()`"""
+    truncated: Array
+    """`bool ()`"""
+    current_player: Array
+    """`int32 ()`: always 0."""
     _step_count: Array  # int32
     _shuttles: Array  # int32: in this round
 
     def replace(self, **changes: Any) -> Self:
+        """A copy with other fields."""
         return dataclasses.replace(self, **changes)
 
 
@@ -51,6 +59,7 @@ class Gaps:
     """`Gaps-v0` with `end_when_hopeless=False`, and with at most 64 shuttles in a round."""
 
     num_players = 1
+    """For code that is written for Pgx."""
 
     def __init__(
         self, rules: Rules | None = None, reward: RewardName = "locked", gamma: float = 0.99

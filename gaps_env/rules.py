@@ -51,10 +51,12 @@ class Rules:
 
     @property
     def redeal_action(self) -> int:
+        """The last action."""
         return numbering.redeal_action(self.ranks)
 
     @property
     def num_actions(self) -> int:
+        """65 on the full board."""
         return self.redeal_action + 1
 
     def fill_action(self, row: int, column: int, suit: int = 0) -> int:

@@ -28,13 +28,20 @@ _IN_ORDER = (0, 1, 2, 3)
 class Children(NamedTuple):
     """Every legal fill of some states, by parent and then by action."""
 
-    parents: np.ndarray  # int64 (children,): indices of the states
-    actions: np.ndarray  # int64 (children,)
-    cards: np.ndarray  # this and the rest are as in `Steps`
+    parents: np.ndarray
+    """`int64 (children,)`: indices of the states."""
+    actions: np.ndarray
+    """`int64 (children,)`"""
+    cards: np.ndarray
+    """`uint8 (children, 4 * ranks + 1)`"""
     rewards: np.ndarray
+    """`float64 (children,)`"""
     terminated: np.ndarray
+    """`bool (children,)`"""
     won: np.ndarray
+    """`bool (children,)`"""
     locked: np.ndarray
+    """`int64 (children,)`"""
 
 
 class Simulator:
@@ -54,7 +61,7 @@ class Simulator:
         self._blank = blank_games(self.rules, 1)
 
     def deal(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
-        """The first states of numbered deals."""
+        """`uint8 (n, 4 * ranks + 1)`: the first states of numbered deals."""
         if np.ndim(numbers) != 1:
             raise InputError("deal takes a list of deal numbers")
         if not len(numbers):
@@ -97,7 +104,11 @@ class Simulator:
         return Children(parents, actions, *out)
 
     def observe(self, cards: np.ndarray, observation: ObservationName = "planes") -> np.ndarray:
-        """The states as an env shows them. `features` has a slot for each action of `mask`."""
+        """The states as an env shows them.
+
+        `planes` is `uint8 (n, 19, 4, ranks)`. `features` is `float32 (n, 783)`, with a slot for
+        each action of `mask`.
+        """
         check_choice("observation", observation, get_args(ObservationName))
         games = self._games(cards)
         if observation == "features":

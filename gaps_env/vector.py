@@ -58,6 +58,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
+        """Observations, such as `uint8 (num_envs, 19, 4, ranks)`, and an `info` of arrays."""
         resets = np.ones(self.num_envs, np.bool_)
         if isinstance(options, Mapping) and "reset_mask" in options:
             options = dict(options)
@@ -73,6 +74,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         return self._batch.observations(out), _info_of_some(out, resets)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        """As in Gymnasium. Rewards are `float64 (num_envs,)`, and the ends `bool (num_envs,)`."""
         out = self._batch.step(actions)
         info: Info = info_of(out)
         info.update(zip(_PRESENCE_KEYS, self._presences.copy(), strict=False))

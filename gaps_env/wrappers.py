@@ -39,10 +39,12 @@ class MaskInObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
         )
 
     def observation(self, observation: Any) -> dict[str, Any]:
+        """The observation and the present mask, as a dict."""
         return {
             self._observation_key: observation,
             self._mask_key: self.action_masks().astype(self._dtype),
         }
 
     def action_masks(self) -> np.ndarray:
+        """`int8 (actions,)`, whatever `mask_dtype` is."""
         return self.env.get_wrapper_attr("action_masks")()

@@ -22,6 +22,7 @@ class Stop:
     """A place to redeal."""
 
     runs: tuple[int, ...]
+    """The locked cards of each row, which the redeal keeps."""
     chance: float
     """`redeal_chance` of the runs: an estimate, not a proof."""
 
@@ -33,14 +34,17 @@ class RoundAnalysis:
     number: int
     """From 1."""
     start: int
+    """The round's first position."""
     end: int
     """The round's fills are `history[start:end]`. If a redeal followed, it is move `end`."""
     verdict: Verdict
     """At the round's start."""
     won: bool
+    """Whether the player won in this round."""
     last_winnable: int | None
+    """The last position from which a win was proved."""
     first_unwinnable: int | None
-    """The positions nearest to the loss that were proved. Those between them are unknown."""
+    """The first from which a loss was proved. Those between the two are unknown."""
     fatal_move: int | None
     """The move that is proved to have thrown the win away. It may be an early redeal."""
     better_action: int | None
@@ -55,13 +59,17 @@ class RoundAnalysis:
 
 @dataclass(frozen=True)
 class Analysis:
+    """Where a game was lost."""
+
     rounds: tuple[RoundAnalysis, ...]
+    """One for each round that was begun."""
     nodes: int
     """Boards that the solver looked at."""
     fingerprint: str | None = field(default=None, repr=False, compare=False)
     """Of the game that `analyse` was given."""
 
     def is_of(self, game: Game) -> bool:
+        """Whether this is the analysis of that game."""
         if self.fingerprint is None:  # it was made by hand, or stored by an earlier release
             return self.rounds[-1].end == len(game.history)
         return self.fingerprint == _fingerprint(game)

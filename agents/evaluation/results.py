@@ -32,13 +32,19 @@ OUTCOME = np.dtype(
 
 @dataclass(frozen=True)
 class Results:
+    """One agent's games of numbered deals."""
+
     rules: Rules
+    """Those that were played."""
     games: np.ndarray
-    """A record array with one `OUTCOME` for each deal, in the order of the deals."""
+    """Records `(games,)`, in the order of the deals. `won` and `truncated` are `bool`. `deal`,
+    `locked`, `steps`, `round` and `illegal_actions` are `int64`."""
     cpu_seconds: float
+    """For all the games."""
     actions: list[list[int]] | None = None
     """Each game's legal actions, if they were asked for."""
     env: str = DEFAULT_ENV
+    """The id that gave the deals and the mask."""
     wall_seconds: float = 0.0
     """Like `cpu_seconds`, this is summed over workers, and leaves out compiling."""
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -60,10 +66,12 @@ class Results:
 
     @property
     def wins(self) -> int:
+        """Games won."""
         return int(self.games["won"].sum())
 
     @property
     def win_rate(self) -> float:
+        """From 0 to 1. Truncated games count as lost."""
         return self.wins / len(self.games)
 
     @property

@@ -60,6 +60,7 @@ class NetworkAgent(SeededAgent):
         return self._network(check_rules(rules), torch.float64)
 
     def guide(self, rules: Rules) -> Guide:
+        """The function that a beam asks."""
         network = self.prepare(rules)
         if not hasattr(network, "values_only"):
             return lambda cards, masks: self._forward(cards, rules)
@@ -86,11 +87,13 @@ class NetworkAgent(SeededAgent):
         return network
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
+        """Start games, and forget which 2s were tried."""
         super().reset_batch(seeds)
         self.counters.start_batch(len(seeds))
         self._twos_tried: dict[tuple[int, bytes], list[int]] = {}
 
     def act_batch(self, turns: Turns) -> np.ndarray:
+        """`int64 (turns,)`: an action for each."""
         turns = turns.checked()
         logits = np.where(turns.masks, 0.0, -np.inf)
         has_choice = turns.masks.sum(1) > 1
@@ -142,7 +145,7 @@ class NetworkAgent(SeededAgent):
     def policy_and_value(
         self, cards: np.ndarray, rules: Rules | None = None, masks: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities `(batch, actions)` and values `(batch,)` for `cards` observations.
+        """Probabilities, `float64 (batch, actions)`, and values, `float64 (batch,)`, for `cards`.
 
         By default the rules are those of the training, and the masks are `Gaps-v0`'s.
         A finished game has nothing left to earn, so its value is 0.

@@ -20,7 +20,7 @@ from ..networks.inputs import as_cards, as_planes, input_for
 
 
 class GapsPolicy(MaskableActorCriticPolicy):
-    """Takes either observation. It needs neither SB3's float copies nor its distributions."""
+    """Our networks as a policy of `MaskablePPO`, on `planes` or on `cards`."""
 
     def __init__(
         self,

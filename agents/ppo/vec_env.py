@@ -29,7 +29,7 @@ class Endings(NamedTuple):
 
 
 class GapsVecEnv(VecEnv):
-    """Takes an id as `env`, and its keywords. Only an env whose game ended has a filled `info`.
+    """An SB3 `VecEnv` of an id and its keywords. Only an env whose game ended has an `info`.
 
     Moves that `skip_forced` plays count towards `max_episode_steps`, and an episode's length.
     """

@@ -24,6 +24,7 @@ class Puzzles(NamedTuple):
     """Positions that can be won, each with a line that wins it."""
 
     rules: Rules
+    """One round, with fixed 2s."""
     cards: np.ndarray
     """`uint8 (count, 4 * ranks + 1)`, as `starts=` and the simulator take them."""
     lines: list[list[int]]

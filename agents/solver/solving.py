@@ -35,12 +35,16 @@ _WON = "\n".join(f"2{suit} 3{suit} 4{suit} --" for suit in "CDHS")
 
 @dataclass(frozen=True)
 class Solution:
+    """Whether a round can be won, and how."""
+
     verdict: Verdict
+    """`winnable`, `unwinnable`, or `unknown` if the budget ran out."""
     actions: list[int] | None
     """A short winning line: empty if the game is won already, and None unless it is winnable."""
     nodes: int
     """Boards that the searches looked at."""
     seconds: float
+    """The time that they took."""
 
 
 class Budget:

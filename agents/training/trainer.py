@@ -38,9 +38,10 @@ _LEARNERS: dict[str, Callable[[Settings, type[torch.nn.Module]], Learner]] = {
 
 
 class Run:
-    """Make one with `Run.start` or `Run.resume`, then call `train`."""
+    """A run of training, as `gaps_agents.train` returns it and gives it to `on_update`."""
 
     folder: Path
+    """Where its files are."""
 
     def __init__(self, settings: Settings, network: type[torch.nn.Module]) -> None:
         self.settings, self._network_class = settings, network
@@ -128,6 +129,7 @@ class Run:
 
     @property
     def steps(self) -> int:
+        """Decisions or lessons learned from, across resumes."""
         return self.learner.steps
 
     @property
@@ -139,15 +141,17 @@ class Run:
 
     @property
     def env(self) -> Any:
+        """For a run of PPO, its `GapsVecEnv`."""
         return self.model.env
 
     @property
     def share_done(self) -> float:
+        """How much of the budget is spent, from 0 to 1."""
         return self.settings.share_done(self.steps, self.seconds)
 
     @property
     def best(self) -> Measurement:
-        """That of the weights which the run keeps as its policy."""
+        """The measurement of the weights that the run keeps as its policy."""
         return best_of(self.curve, len(self._validation_deals))
 
     @property
@@ -156,6 +160,7 @@ class Run:
         return self.learner.recent_win_rate
 
     def train(self, on_update: Callable[["Run"], None] | None = lambda run: None) -> None:
+        """Go on until the budget is spent."""
         if on_update is not None and not callable(on_update):
             raise InputError(f"on_update must be a function of the run, not {on_update!r}")
         parts = self.learner.network, self.learner.optimizer, self.learner.fewest_rows

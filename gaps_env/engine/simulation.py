@@ -18,13 +18,18 @@ _OWN_KEYS, _TOP_BIT = np.uint64(0x005E_ED0F_7E57_C0DE), np.uint64(2**63)
 
 
 class Steps(NamedTuple):
-    """The results of steps, with an entry for each."""
+    """What follows from an action in each of some states."""
 
-    cards: np.ndarray  # uint8 (n, 4 * ranks + 1)
-    rewards: np.ndarray  # float64 (n,)
-    terminated: np.ndarray  # bool (n,)
-    won: np.ndarray  # bool (n,)
-    locked: np.ndarray  # int64 (n,)
+    cards: np.ndarray
+    """`uint8 (n, 4 * ranks + 1)`"""
+    rewards: np.ndarray
+    """`float64 (n,)`"""
+    terminated: np.ndarray
+    """`bool (n,)`"""
+    won: np.ndarray
+    """`bool (n,)`"""
+    locked: np.ndarray
+    """`int64 (n,)`: the cards that are now locked."""
 
 
 @routine

@@ -19,7 +19,9 @@ class Score(NamedTuple):
     """What came of a reply."""
 
     won: bool
+    """Whether the answer is a winning line and nothing more."""
     reward: float
+    """From 0 to 1."""
     moves: list[int]
     """The actions of the answer's legal part."""
     error: str | None

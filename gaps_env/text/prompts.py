@@ -7,6 +7,7 @@ from ..engine.numbering import SHUTTLE_LIMIT
 from ..game import Game, check_game
 
 PROMPT_ID = "GapsPrompt-v0"
+"""Names the words of `prompt`. Report it with results."""
 
 _GAPS_AFTER_REDEAL = {
     "after_run": "Each row's gap is then right after its locked cards.",

@@ -7,7 +7,8 @@ from typing import Any
 from ..checks import InputError
 from ..lines import MAX_TEXT
 
-MAX_REPLY = MAX_TEXT  # characters
+MAX_REPLY = MAX_TEXT
+"""A reply of more characters scores 0."""
 NO_ANSWER = "it has no <answer>...</answer> after its thinking"
 CUT_OFF = f"{NO_ANSWER}, and seems cut off"
 

@@ -48,10 +48,12 @@ class TextWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
+        """The first prompt, and `info`."""
         _, info = self.env.reset(seed=seed, options=options)
         return prompt(self._core.game), info | {"error": None}
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Play a reply. The observation is the next prompt."""
         reply = f"<answer>{action}</answer>" if _is_bare_moves(action) else action
         _, _, moves, error = score(self._core.game, reply)
         total = 0.0

@@ -61,6 +61,7 @@ class Replay:
     @property
     def html(self) -> str:
         # No `<` is left to end the script early, whatever a name holds.
+        """The whole page, which needs no server and no network."""
         data = msgspec.json.encode(self._data).decode().replace("<", "\\u003c")
         return Template(_read("replay.html")).substitute(
             styles=_read("board.css", "page.css", "replay.css"),
@@ -70,6 +71,7 @@ class Replay:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file."""
         write_atomically(path, self.html)
 
     def _repr_html_(self) -> str:
