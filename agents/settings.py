@@ -38,7 +38,7 @@ _EXPERT_DEFAULTS: dict[str, Any] = {
     "rollout_steps": 256,
     "batch_size": 128,
     "learning_rate": 0.008,
-    "value_weight": 1.0,
+    "value_weight": 10.0,
     "beam": 4,
     "validation_games": 500,
     "test_games": 1000,

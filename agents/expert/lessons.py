@@ -9,6 +9,7 @@ from gaps_env import Rules, Simulator
 from gaps_env.compiled import REDEAL, games_from_cards
 
 _STEEPNESS = 8  # weighs a guide's opinion against the beam's cost of likeness
+_FOR_LOCKING = 0.2  # little, or a finished row would count for more than the chance to win
 
 
 class Lessons(NamedTuple):
@@ -30,15 +31,20 @@ def joined(parts: Sequence[Lessons]) -> Lessons:
     return Lessons(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def stuck_lessons(boards: np.ndarray, outcomes: np.ndarray, rules: Rules) -> Lessons:
+    redeal = np.where(np.arange(rules.num_actions) == rules.redeal_action, 0, -np.inf)
+    return Lessons(boards, outcomes, redeal[None].repeat(len(boards), 0))
+
+
 def log_odds_of(worth: Any) -> Any:
     """Of the outcome that a board's worth in the beam stands for."""
     return _STEEPNESS * (worth - 0.5)
 
 
 def outcome_of(share: np.ndarray, reward: str) -> np.ndarray:
-    """All the reward of a game that ends with this share of its cards locked, from 0 to 1."""
+    """Of a game that ends with this share of its cards locked, from 0 to 1."""
     is_won = (share == 1).astype(float)
-    return (is_won + share) / 2 if reward == "locked" else is_won
+    return np.maximum(is_won, share * _FOR_LOCKING) if reward == "locked" else is_won
 
 
 def take_lessons(
@@ -60,14 +66,8 @@ def take_lessons(
         seeds = rng.integers(2**63, size=len(games))
         cards = simulator.step(ends, np.full(len(games), rules.redeal_action), seeds).cards
     # A stuck board is worth what its game came to.
-    size, outcomes = (
-        lessons.boards.shape[1],
-        outcome_of(shares[np.concatenate(stuck_games)], reward),
+    size, outcomes = lessons.boards.shape[1], outcome_of(shares, reward)
+    boards, own = (
+        np.concatenate(one)[:, None].repeat(size, 1) for one in (stuck_boards, stuck_games)
     )
-    redeal = np.where(np.arange(rules.num_actions) == rules.redeal_action, 0, -np.inf)
-    stuck = Lessons(
-        np.concatenate(stuck_boards)[:, None].repeat(size, 1),
-        outcomes[:, None].repeat(size, 1),
-        redeal[None].repeat(len(outcomes), 0),
-    )
-    return joined([*parts, stuck]), int(np.sum(shares == 1))
+    return joined([*parts, stuck_lessons(boards, outcomes[own], rules)]), int(np.sum(shares == 1))

@@ -44,10 +44,12 @@ def losses_of(network: nn.Module, settings: Settings, lessons: Lessons) -> Tenso
     is_known, first_is_best = real & ~outcomes.isnan(), torch.full_like(worth, -torch.inf)
     first_is_best[0] = 0
     merits = torch.where(is_known, _SHARPNESS * outcomes.logit(0.01), first_is_best)
+    # Stuck boards have noisy outcomes, and ranking those would flatten their values.
+    fills = tensor(np.isinf(lessons.moves[:, -1]))
     moves = tensor(lessons.moves[:count]).to(values)
     return torch.stack(
         [
-            _cross_entropy(_SHARPNESS * worth.T, merits.T, real.T),
+            _cross_entropy(_SHARPNESS * worth.T[fills], merits.T[fills], real.T[fills]),
             _cross_entropy(logits[:count], moves, moves.isfinite()) * len(boards) / count,
             binary_cross_entropy_with_logits(worth[is_known], outcomes[is_known], reduction="sum"),
         ]

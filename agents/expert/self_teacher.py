@@ -13,13 +13,16 @@ from gaps_env.compiled import REDEAL
 from ..interface import Guide, Turns
 from ..planners.beam_steps import places
 from ..planners.guided_beam import Depth, plan_rounds
-from .lessons import Lessons, log_odds_of, outcome_of
+from .lessons import Lessons, joined, log_odds_of, outcome_of, stuck_lessons
 
 _BOARDS = 8  # in a lesson
 _TRUST = 0.9  # in what lies below a board, against its own value, when that is passed up
-_DOUBT = 0.003  # of a board that was not searched: the best of many guesses is too high
+# Of a board that was not searched: the best of many guesses is too high. With a redeal left, false
+# hopes of a win cost a good place to stop. In the last round, more doubt only drowns the ranking.
+_DOUBT, _DOUBT_IN_LAST_ROUND = 0.05, 0.003
 _SHUTTLE_COST = 0.02  # or a search would move 2s back and forth on hopes that feed each other
 _MOST_SHUTTLES = 6
+_STUCK_LESSONS, _SHUFFLES = 2, 6  # from a round, and for each of their boards
 _MOVE_SHARPNESS = 8.0
 
 
@@ -38,8 +41,7 @@ def self_teacher(
     turns = Turns(rules, starts, Simulator(rules).mask(starts), np.arange(len(starts)))
     plan_rounds(turns, ask, width, reward, tree := list[Depth](), _MOST_SHUTTLES)
     whole = Depth(*map(np.concatenate, zip(*tree, strict=True)))
-    guesses = (1 + np.tanh(log_odds_of(whole.worth) / 2)) / 2
-    outcomes = np.where(whole.moves == 0, outcome_of(whole.shares, reward), guesses)
+    outcomes = np.where(whole.moves == 0, outcome_of(whole.shares, reward), _guesses(whole.worth))
 
     ends, stops = starts.copy(), np.flatnonzero(whole.moves & ~(1 << REDEAL) == 0)
     best = stops[places(whole.turns[stops], np.nan_to_num(outcomes[stops])) == 0]
@@ -51,7 +53,31 @@ def self_teacher(
     picks = picks[places(whole.turns[boards[picks[:, 0]]], rng.random(len(picks))) < most]
     chances, moves = by_action[picks[:, 0]].clip(0.01, 0.99), by_action[picks[:, 0]]
     logits = np.where(moves == -np.inf, moves, _MOVE_SHARPNESS * np.log(chances / (1 - chances)))
-    return Lessons(whole.cards[boards[picks]], by_action.max(1)[picks].clip(0, 1), logits), ends
+    searched = Lessons(whole.cards[boards[picks]], by_action.max(1)[picks].clip(0, 1), logits)
+
+    groups = whole.turns * _STUCK_LESSONS + np.arange(len(whole.turns)) % _STUCK_LESSONS
+    stuck = whole.cards[_grouped(groups, np.flatnonzero(whole.moves == 1 << REDEAL), rng)]
+    redealt = stuck_lessons(stuck, _after_shuffles(guide, reward, stuck, rules, rng), rules)
+    return joined([searched, redealt]), ends
+
+
+def _guesses(worth: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(log_odds_of(worth) / 2)) / 2
+
+
+def _after_shuffles(
+    guide: Guide, reward: str, stuck: np.ndarray, rules: Rules, rng: np.random.Generator
+) -> np.ndarray:
+    """The mean outcome that the guide expects after some shuffles, which no game will meet."""
+    simulator, cards = Simulator(rules), stuck.reshape(-1, stuck.shape[2]).repeat(_SHUFFLES, 0)
+    seeds = rng.integers(2**63, size=len(cards))
+    after = simulator.step(cards, np.full(len(cards), rules.redeal_action), seeds)
+    shares, going = after.locked / rules.num_cards, ~after.terminated
+    outcomes = outcome_of(shares, reward)
+    if going.any():
+        values = guide(after.cards[going], simulator.mask(after.cards[going]))[1]
+        outcomes[going] = _guesses(values + shares[going] * (reward != "sparse"))
+    return outcomes.reshape(*stuck.shape[:2], _SHUFFLES).mean(2)
 
 
 def back_up(
@@ -66,7 +92,8 @@ def back_up(
     order, firsts = keys.argsort(), np.cumsum([0] + [len(depth.new) for depth in tree])
     shares = np.concatenate([depth.shares for depth in tree])
     is_guess = np.concatenate([depth.moves != 0 for depth in tree])
-    keys, passed_up = keys[order], outcomes - _DOUBT * is_guess
+    doubt = _DOUBT if tree[0].cards[:, -1].any() else _DOUBT_IN_LAST_ROUND
+    keys, passed_up = keys[order], outcomes - doubt * is_guess
     moves_a_two = np.isin(np.arange(actions := rules.num_actions), rules.first_column_actions)
     boards = [first + depth.kept for first, depth in zip(firsts, tree, strict=False)]
     by_action = [np.full((len(own), actions), -np.inf, np.float32) for own in boards]

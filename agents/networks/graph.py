@@ -22,7 +22,8 @@ from .wiring import check_planes, follow, is_static
 
 _FINE = 1 / 8  # a beam turns on small differences of value, which need small steps to learn
 _POOLED = 1 / 8  # brings a sum over the cells near to one
-_TERMS = 4  # of the polynomial in the length of a run
+_TERMS = 5  # of the polynomial in the length of a run
+_PACE = 4  # at which it learns
 _SHARPNESS = 64  # logits for a unit of value
 
 
@@ -46,10 +47,10 @@ class GraphNetwork(nn.Module):
         self.row_kinds = nn.Parameter(0.1 * torch.randn(ROW_KINDS, 2 * width))
         self.position_layer = nn.Linear(2 * width, 2 * width, bias=False)
         self.value_head = nn.Linear(2 * width, 1, bias=False)
-        self.stuck_rows = nn.Parameter(torch.zeros(3 * _TERMS))
+        self.stuck_rows = nn.Parameter(0.03 * torch.randn(3 * _TERMS, 2 * width))
         # Few boards are stuck, so a free value for each length of a run would be mostly noise.
         curves = torch.from_numpy(legvander(np.linspace(-1, 1, 13), _TERMS - 1)).float()
-        self.register_buffer("curves", torch.block_diag(*[curves] * 3), persistent=False)
+        self.register_buffer("curves", torch.block_diag(*[_PACE * curves] * 3), persistent=False)
         self.locked_weight = nn.Parameter(torch.ones(1))
 
     @property
@@ -82,7 +83,8 @@ class GraphNetwork(nn.Module):
         positions = self.position_layer(_POOLED * sums) + follow(self.row_kinds, rows).sum(1)
         # A redeal keeps only the runs, so nothing else may sway the value of a stuck board.
         of_runs = follow(self.curves @ self.stuck_rows, rows).sum(1)
-        return _FINE * torch.where(live_gaps > 0, self.value_head(positions.relu())[:, 0], of_runs)
+        hidden = torch.where(live_gaps[:, None] > 0, positions, of_runs).relu()
+        return _FINE * self.value_head(hidden)[:, 0]
 
     def _pool(self, planes: Tensor, can_compile: bool) -> Pooled:
         graph = (compiled_graph(planes) if can_compile else None) or read_graph(planes)
@@ -101,5 +103,5 @@ class GraphNetwork(nn.Module):
             self.row_kinds,
             self.position_layer.weight.T * _POOLED,
             self.value_head.weight[0] * _FINE,
-            self.curves @ self.stuck_rows * _FINE,
+            self.curves @ self.stuck_rows,
         )

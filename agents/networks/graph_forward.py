@@ -22,24 +22,24 @@ _FACTS, _WIRES, _WIDE = len(FACTS), len(WIRES), 2 * LANES
 def write_values(planes: np.ndarray, weights: Arrays, graph: Arrays, out: Arrays) -> bool:
     """It also writes what the head reads. Planes that show no position give False."""
     planes, weights, graph = borrow(planes), borrow(weights), borrow(graph)
-    table, mixes, matrices, kinds, position, head, stuck_rows = weights
+    table, mixes, matrices, kinds, position, head, stuck_kinds = weights
     wires, facts, _, rows, live_gaps = graph
     values, pooled, all_rows, all_live_gaps, cells, mixed = borrow(out)
     for board in range(len(planes)):
         count = read_graphs(planes[board : board + 1], graph)
         if count == 0:
             return False
-        all_live_gaps[board], values[board] = live_gaps[0], 0
+        all_live_gaps[board] = live_gaps[0]
         for row in range(4):
             all_rows[board, row] = rows[0, row]
-            values[board] += stuck_rows[rows[0, row]]
         if live_gaps[0]:
             look_up(count, facts, table, cells)
             for layer in range(len(mixes)):
                 convolve(count, wires, mixes[layer], matrices[layer], cells, mixed, cells)
             for half in range(2):
                 _pool(count, cells, matrices[len(mixes) + half], pooled[board, half * LANES :])
-            values[board] = _judge(pooled[board], rows[0], kinds, position, head)
+        own_kinds = kinds if live_gaps[0] else stuck_kinds
+        values[board] = _judge(pooled[board], rows[0], own_kinds, position, head)
     return True
 
 
