@@ -48,10 +48,12 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
                 look |= {"color": "0.25", "linestyle": "--"} if name == "unguided" else {}
                 handles[name] = axes.errorbar(costs, rates, errors, capsize=2, ms=4, **look)
         least, most = axes.get_xlim()
-        if most < 30 * least:  # Matplotlib would label every small tick, one over another
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+        if most < 300 * least:  # powers of ten alone would be too few
+            axes.xaxis.set_major_locator(
+                LogLocator(subs=(1, 3) if most > 15 * least else (1, 2, 3, 5))
+            )
             axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_formatter("")
+        axes.xaxis.set_minor_formatter("")  # or they would stand one over another
         axes.set_xlabel(f"{against.replace('cpu-', 'CPU ')} a game", parse_math=False)
         axes.set_ylabel("wins" * (number % columns == 1 % columns))
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
