@@ -35,6 +35,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
+        self.closed = True  # until there is something to close: Gymnasium 1.2 closes on deletion
         self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
@@ -54,6 +55,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._presences = np.ones((len(_PRESENCE_KEYS), self.num_envs), np.bool_)
+        self.closed = False
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None

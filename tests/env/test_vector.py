@@ -114,6 +114,8 @@ def test_it_enforces_the_step_limit_itself():
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_episode_statistics_stay_right_after_a_partial_reset(mode):
+    if mode == "SameStep" and gym.__version__.startswith("1.2."):
+        pytest.skip("this Gymnasium's wrapper knows only NextStep")
     envs = RecordEpisodeStatistics(
         gym.make_vec("Gaps-v0", num_envs=3, ranks=5, autoreset_mode=mode)
     )
