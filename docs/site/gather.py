@@ -1,0 +1,38 @@
+"""Lay the site's pages out in `build/pages` as in the repository, so that the same links work."""
+
+import re
+import shutil
+from pathlib import Path
+
+from nbconvert import MarkdownExporter
+from reference import reference_page
+
+PAGES, TUTORIAL = Path("build/pages"), Path("examples/tutorial.ipynb")
+_LINK_TO_A_SOURCE = re.compile(r"(?<=\]\()(?!http)[^)#]+\.(?:py|txt|ipynb)(?=\))")
+
+
+def write(path: Path, content: bytes) -> None:
+    (PAGES / path).parent.mkdir(parents=True, exist_ok=True)
+    (PAGES / path).write_bytes(content)
+
+
+def add_page(path: Path, text: str) -> None:
+    """Each source that it links to becomes a page too."""
+    write(path, _LINK_TO_A_SOURCE.sub(r"\g<0>.md", text).encode())
+    for link in _LINK_TO_A_SOURCE.findall(text):
+        if (source := path.parent / link).suffix != ".ipynb":
+            code = f"````{source.suffix[1:]}\n{source.read_text('utf-8')}````"
+            page = f"---\nsearch: {{exclude: true}}\n---\n# `{source.name}`\n\n{code}"
+            write(Path(f"{source}.md"), page.encode())
+
+
+if __name__ == "__main__":
+    shutil.rmtree(PAGES, ignore_errors=True)
+    shutil.copytree("docs/images", PAGES / "docs/images")
+    for page in (Path("README.md"), *Path("docs").glob("*.md")):
+        add_page(page, page.read_text("utf-8"))
+    tutorial, extras = MarkdownExporter().from_filename(str(TUTORIAL))
+    add_page(Path(f"{TUTORIAL}.md"), tutorial)
+    for name, picture in extras["outputs"].items():
+        write(TUTORIAL.parent / name, picture)
+    add_page(Path("reference.md"), reference_page())
