@@ -4,10 +4,14 @@ BIN = $(VENV)/bin
 INTEGRATIONS = .venv-integrations
 JAX = .venv-jax
 PACKAGED = build/packaged
+OTHER = $(abspath $(PACKAGED))/$@
+MAMBA = micromamba create --yes --quiet --override-channels -c conda-forge --prefix
+WHEEL_TO_TEST = --quiet --no-compile "$$(ls $(PACKAGED)/*.whl)[train,render,data,onnx,web,test]"
 QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: expert ppo-grid wheel train test test-quick test-long test-bounds test-wheel test-web test-integrations test-jax check benchmark benchmark-jax
+.PHONY: train expert ppo-grid test test-quick test-long test-bounds test-wheel test-oldest test-newest \
+	test-web test-tutorial test-integrations test-jax wheel check docs tutorial benchmark benchmark-jax
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
@@ -31,6 +35,28 @@ test-long: $(VENV)/dev.installed
 # The sdist's own tests, on the wheel that is built from it, far from this folder's sources.
 test-wheel: wheel
 	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest $(ON_ALL_CORES) -m "$(QUICK)"
+
+# The same with other versions of everything. conda-forge has small builds of torch for both.
+test-oldest: wheel
+	$(MAMBA) $(OTHER) python=3.11 pytorch-cpu=2.8 pip
+	$(BIN)/python tests/lowest_versions.py > $(PACKAGED)/lowest.txt
+	$(OTHER)/bin/python -m pip install -c $(PACKAGED)/lowest.txt $(WHEEL_TO_TEST)
+	cd $(PACKAGED)/sdist && $(OTHER)/bin/pytest $(ON_ALL_CORES) -m "$(QUICK)" $(ARGS)
+
+test-newest: wheel
+	$(MAMBA) $(OTHER) python pytorch-cpu pip
+	$(OTHER)/bin/python -m pip install $(WHEEL_TO_TEST)
+	cd $(PACKAGED)/sdist && $(OTHER)/bin/pytest $(ON_ALL_CORES) -m "$(QUICK)" $(ARGS)
+
+test-tutorial: wheel $(VENV)/docs.installed
+	cd $(PACKAGED)/sdist && PYTHONPATH=$(abspath $(PACKAGED))/site $(abspath $(BIN))/jupyter execute examples/tutorial.ipynb
+
+tutorial: $(VENV)/docs.installed
+	$(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False examples/tutorial.ipynb
+
+docs: $(VENV)/docs.installed build/typed  ## to read it: python -m http.server -d build/site
+	$(BIN)/python docs/site/gather.py
+	$(BIN)/zensical build --clean --strict
 
 # The web pages in Chromium and Firefox, served by the same installed wheel.
 test-web: wheel
@@ -59,10 +85,13 @@ test-integrations: $(INTEGRATIONS)/installed
 test-jax: $(JAX)/installed
 	$(JAX)/bin/pytest $(ON_ALL_CORES) tests/test_jax.py $(ARGS)
 
-check: $(VENV)/dev.installed
+# Tools that only read the code need agents/ under its import name.
+build/typed:
+	mkdir -p $@ && ln -s ../../agents $@/gaps_agents
+
+check: $(VENV)/dev.installed build/typed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/typed && ln -sfn ../../agents build/typed/gaps_agents
 	$(BIN)/mypy
 	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
@@ -84,6 +113,10 @@ $(VENV)/train.installed: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/dev.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -c constraints.txt -e ".[train,render,data,onnx,web,dev]"
+	touch $@
+
+$(VENV)/docs.installed: $(VENV)/train.installed
+	$(BIN)/python -m pip install -c constraints.txt -e ".[docs]"
 	touch $@
 
 # RLlib pins an older Gymnasium, so these tests have a virtual environment of their own.
