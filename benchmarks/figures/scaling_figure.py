@@ -14,19 +14,18 @@ import gaps_agents
 
 DATA = IMAGES.parent / "data"
 ENVS = ["GapsPuzzle-9-v0", "GapsPuzzle-13-v0", "Gaps-v1"]
-BEAMS, NODES = [1, 4, 16, 64], [1000, 10_000, 100_000, 1_000_000]
-PARTS: dict[str, tuple[list[str], int, dict[str, Any]]] = {
-    "expert": (["expert"], 300, {"beam": BEAMS}),
-    "ppo": (["ppo"], 300, {"beam": BEAMS}),
-    "ppo-grid": (["ppo-grid"], 100, {"beam": BEAMS}),  # too slow for more games
-    "unguided": (["unguided"], 300, {"beam": [*BEAMS, 256]}),  # which takes as long as a network
-    "search": (["search", "search,score=false"], 300, {"nodes": NODES}),
+GAMES, BEAMS, NODES = 500, [1, 4, 16, 64], [1000, 10_000, 100_000, 1_000_000]
+PARTS: dict[str, tuple[list[str], dict[str, Any]]] = {
+    "expert": (["expert"], {"beam": BEAMS}),
+    "ppo": (["ppo"], {"beam": BEAMS}),
+    "unguided": (["unguided"], {"beam": [*BEAMS, 256]}),  # which takes as long as a network
+    "search": (["search", "search,score=false"], {"nodes": NODES}),
 }
 
 
 def play(part: str) -> None:
-    agents, games, vary = PARTS[part]
-    report = gaps_agents.benchmark(agents, games, envs=ENVS, vary=vary)
+    agents, vary = PARTS[part]
+    report = gaps_agents.benchmark(agents, GAMES, envs=ENVS, vary=vary)
     (DATA / f"{part}.json").write_text(json.dumps(report) + "\n")
 
 
@@ -36,11 +35,10 @@ def stored_methods() -> list[dict[str, Any]]:
 
 
 def draw(methods: list[dict[str, Any]]) -> None:
-    report = {"methods": methods, "envs": ENVS, "games": 300, "deals": "test"}
+    report = {"methods": methods, "envs": ENVS, "games": GAMES, "deals": "test"}
     for against in ("evaluations", "cpu-seconds"):
         with warnings.catch_warnings(action="ignore"):  # that `search` counts only nodes
             figure = gaps_agents.plot_benchmark(report, against)
-        figure.suptitle("300 test deals (100 for ppo-grid), with 95% intervals")
         figure.savefig(IMAGES / f"wins-by-{against}.png", dpi=90)
 
 
