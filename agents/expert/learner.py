@@ -21,10 +21,10 @@ from ..networks.guide import module_guide
 from ..networks.soap import Soap
 from ..networks.storage import Stored
 from ..settings import Settings
-from .lessons import Lessons, Teacher, joined, take_lessons
+from .lessons import Lessons, Teacher, discounted, joined, take_lessons
 from .objective import IMITATION_WEIGHT, LOSSES, RANKING_WEIGHT, losses_of
 from .search_teacher import search_teacher
-from .self_teacher import self_teacher
+from .self_teacher import MANNERS, self_teacher
 
 if TYPE_CHECKING:
     from ..training.team import Member, Team
@@ -93,6 +93,8 @@ def _learn(member: "Member", job: tuple[int, list[int]]) -> list[float]:
             part, won = take_lessons(teacher, [*compress(deals, own)], rules, settings.reward, rng)
             parts, wins = [*parts, part], wins + won
     lessons = joined(parts)
+    if settings.teacher == "bold":
+        lessons = discounted(lessons, settings.rules)
     return [len(lessons.boards), wins, *_fit(member, lessons, rng)]
 
 
@@ -101,8 +103,9 @@ def _teacher_for(member: "Member") -> Teacher:
     if settings.teacher == "search":
         return partial(search_teacher, settings.teacher_width or 256, settings.rollout_steps)
     guide = module_guide(member.network.eval(), settings.rules)
-    width = settings.teacher_width or 8
-    return partial(self_teacher, guide, settings.reward, width, settings.rollout_steps)
+    manner = MANNERS[settings.teacher]
+    manner = manner._replace(width=settings.teacher_width or manner.width)
+    return partial(self_teacher, manner, guide, settings.reward, settings.rollout_steps)
 
 
 def _fit(member: "Member", lessons: Lessons, rng: np.random.Generator) -> np.ndarray:

@@ -1,9 +1,10 @@
-"""The network's own beam as a teacher. Each board learns the best that the search found below it.
+"""The network's own beam as a teacher. Each board learns what the search found below it.
 
-That is TreeStrap (Veness and others, 2009). Lost rounds teach as much as won ones.
+With the best of that, it is TreeStrap (Veness and others, 2009). Lost rounds teach as much as won.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,20 +17,34 @@ from ..planners.guided_beam import Depth, plan_rounds
 from .lessons import Lessons, joined, log_odds_of, outcome_of, stuck_lessons
 
 _BOARDS = 8  # in a lesson
-_TRUST = 0.9  # in what lies below a board, against its own value, when that is passed up
-# Of a board that was not searched: the best of many guesses is too high. With a redeal left, false
-# hopes of a win cost a good place to stop. In the last round, more doubt only drowns the ranking.
-_DOUBT, _DOUBT_IN_LAST_ROUND = 0.05, 0.003
 _SHUTTLE_COST = 0.02  # or a search would move 2s back and forth on hopes that feed each other
 _MOST_SHUTTLES = 6
 _STUCK_LESSONS, _SHUFFLES = 2, 6  # from a round, and for each of their boards
 _MOVE_SHARPNESS = 8.0
 
 
+class Manner(NamedTuple):
+    """How a search passes outcomes up its tree."""
+
+    width: int  # by default
+    trust: float  # in what lies below a board, against its own value
+    # Of a board that was not searched, in the last round and before it: the best of many guesses is
+    # too high. False hopes of a win cost a good place to stop, but much doubt drowns the ranking.
+    doubts: tuple[float, float]
+    takes_first_choice: bool = False  # the network's, in place of the best move that was found
+
+
+MANNERS = {
+    "self": Manner(8, 0.9, (0.003, 0.05)),
+    "bold": Manner(8, 0.9, (0.003, 0.005)),
+    "greedy": Manner(2, 0.8, (0, 0), takes_first_choice=True),
+}
+
+
 def self_teacher(
+    manner: Manner,
     guide: Guide,
     reward: str,
-    width: int,
     most: int,
     starts: np.ndarray,
     rules: Rules,
@@ -39,7 +54,7 @@ def self_teacher(
         return None, guide(cards, masks)[1] if len(cards) else np.zeros(0)
 
     turns = Turns(rules, starts, Simulator(rules).mask(starts), np.arange(len(starts)))
-    plan_rounds(turns, ask, width, reward, tree := list[Depth](), _MOST_SHUTTLES)
+    plan_rounds(turns, ask, manner.width, reward, tree := list[Depth](), _MOST_SHUTTLES)
     whole = Depth(*map(np.concatenate, zip(*tree, strict=True)))
     outcomes = np.where(whole.moves == 0, outcome_of(whole.shares, reward), _guesses(whole.worth))
 
@@ -47,13 +62,13 @@ def self_teacher(
     best = stops[places(whole.turns[stops], np.nan_to_num(outcomes[stops])) == 0]
     ends[whole.turns[best]] = whole.cards[best]
 
-    boards, depths, by_action = back_up(tree, outcomes, rules)
+    boards, depths, by_action, found = _back_up(manner, tree, outcomes, rules)
     groups = whole.turns[boards] * len(tree) + depths
     picks = _grouped(groups, np.flatnonzero(~np.isnan(by_action).any(1)), rng)
     picks = picks[places(whole.turns[boards[picks[:, 0]]], rng.random(len(picks))) < most]
     chances, moves = by_action[picks[:, 0]].clip(0.01, 0.99), by_action[picks[:, 0]]
     logits = np.where(moves == -np.inf, moves, _MOVE_SHARPNESS * np.log(chances / (1 - chances)))
-    searched = Lessons(whole.cards[boards[picks]], by_action.max(1)[picks].clip(0, 1), logits)
+    searched = Lessons(whole.cards[boards[picks]], found[picks].clip(0, 1), logits)
 
     groups = whole.turns * _STUCK_LESSONS + np.arange(len(whole.turns)) % _STUCK_LESSONS
     stuck = whole.cards[_grouped(groups, np.flatnonzero(whole.moves == 1 << REDEAL), rng)]
@@ -80,10 +95,10 @@ def _after_shuffles(
     return outcomes.reshape(*stuck.shape[:2], _SHUFFLES).mean(2)
 
 
-def back_up(
-    tree: Sequence[Depth], outcomes: np.ndarray, rules: Rules
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The boards that were searched, their depths, and the outcome of each of their actions.
+def _back_up(
+    manner: Manner, tree: Sequence[Depth], outcomes: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, ...]:
+    """The boards that were searched, their depths, the outcomes of their actions, and their own.
 
     Boards are numbered through the tree, as in `outcomes`. An illegal action has -inf, and NaN
     means that a win ended the search before the guide was asked.
@@ -92,22 +107,28 @@ def back_up(
     order, firsts = keys.argsort(), np.cumsum([0] + [len(depth.new) for depth in tree])
     shares = np.concatenate([depth.shares for depth in tree])
     is_guess = np.concatenate([depth.moves != 0 for depth in tree])
-    doubt = _DOUBT if tree[0].cards[:, -1].any() else _DOUBT_IN_LAST_ROUND
+    doubt = manner.doubts[bool(tree[0].cards[:, -1].any())]
     keys, passed_up = keys[order], outcomes - doubt * is_guess
     moves_a_two = np.isin(np.arange(actions := rules.num_actions), rules.first_column_actions)
     boards = [first + depth.kept for first, depth in zip(firsts, tree, strict=False)]
     by_action = [np.full((len(own), actions), -np.inf, np.float32) for own in boards]
+    came_to = np.full(len(outcomes), -np.inf, np.float32)
     for own, found, below in reversed([*zip(boards, by_action, tree[1:], strict=False)]):
         slots = keys.searchsorted(below.keys).clip(max=len(keys) - 1)
         is_met = keys[slots] == below.keys  # all but the root, and a way back to that gains nothing
         children = order[slots]
         is_shuttle = moves_a_two[below.actions] & (shares[children] <= shares[own[below.parents]])
-        gains = passed_up[children] - _SHUTTLE_COST * is_shuttle
-        found[below.parents, below.actions] = gains * is_met
+        costs = _SHUTTLE_COST * is_shuttle
+        found[below.parents, below.actions] = gains = (passed_up[children] - costs) * is_met
         found[np.isnan(found) & (found > 0.95).any(1, keepdims=True)] = 0
-        passed_up[own] = outcomes[own] + _TRUST * np.nan_to_num(found.max(1) - outcomes[own])
+        came_to[own] = found.max(1)
+        if manner.takes_first_choice:
+            chosen = places(below.parents, (outcomes[children] - costs) * is_met) == 0
+            np.minimum.at(came_to, own[below.parents[chosen]], gains[chosen])  # NaN stays
+        passed_up[own] = outcomes[own] + manner.trust * np.nan_to_num(came_to[own] - outcomes[own])
     depths = np.arange(len(tree)).repeat([len(own) for own in boards])
-    return np.concatenate(boards), depths, np.concatenate(by_action)
+    searched = np.concatenate(boards)
+    return searched, depths, np.concatenate(by_action), came_to[searched]
 
 
 def _grouped(groups: np.ndarray, chosen: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -9,13 +9,15 @@ from support import SAMPLES, assert_same
 
 from gaps_agents import evaluate, load, load_model, run_folder, solve, train
 from gaps_agents.expert import learner
-from gaps_agents.expert.lessons import take_lessons
+from gaps_agents.expert.lessons import discounted, take_lessons
 from gaps_agents.expert.search_teacher import search_teacher
-from gaps_agents.expert.self_teacher import self_teacher
+from gaps_agents.expert.self_teacher import MANNERS, Manner, self_teacher
 from gaps_agents.networks import storage
+from gaps_agents.planners.beam_steps import children_of
 from gaps_agents.planners.guides import no_guide
 from gaps_agents.settings import Settings, read_settings
 from gaps_env import Game, InputError, Rules, Simulator
+from gaps_env.compiled import games_from_cards
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.puzzles import puzzle_rules
 
@@ -23,8 +25,9 @@ TINY = {"algorithm": "expert", "ranks": 6, "envs": 32, "batch_size": 64, "teache
 TINY |= {"steps": 1200, "threads": 1, "validations": 1, "validation_games": 8, "test_games": 0}
 TEACHERS = pytest.mark.parametrize(
     "teacher",
-    [partial(search_teacher, 8, 1000), partial(self_teacher, no_guide, "locked", 8, 1000)],
-    ids=["search", "self"],
+    [partial(search_teacher, 8, 1000)]
+    + [partial(self_teacher, manner, no_guide, "locked", 1000) for manner in MANNERS.values()],
+    ids=["search", *MANNERS],
 )
 
 
@@ -79,7 +82,7 @@ def test_a_redeal_is_not_the_one_of_the_numbered_deal(teacher):
 
 def test_the_self_teacher_passes_a_win_up_to_the_moves_that_lead_to_it():
     rules = puzzle_rules(5)
-    blind = partial(self_teacher, no_guide, "sparse", 4096, 1000)
+    blind = partial(self_teacher, MANNERS["self"]._replace(width=4096), no_guide, "sparse", 1000)
     starts = Simulator(rules).deal(range(60))
     boards, outcomes, moves = blind(starts, rules, np.random.default_rng(0))[0]
     taught = np.flatnonzero(outcomes[:, 0] > 0.5)
@@ -90,8 +93,46 @@ def test_the_self_teacher_passes_a_win_up_to_the_moves_that_lead_to_it():
         assert game.won or solve(game).verdict == "winnable"
 
 
+def test_the_greedy_teacher_promises_only_the_wins_of_the_guides_first_choices():
+    rules, simulator = puzzle_rules(5), Simulator(puzzle_rules(5))
+
+    def whims(cards, masks):
+        return None, 0.4 + 0.1 * np.sin(cards @ np.sqrt(np.arange(cards.shape[1])))
+
+    def first_choices_win(cards):
+        while (games := games_from_cards(cards, rules))["moves"]:
+            after = children_of(games, np.arange(1), simulator.mask(cards), None)[2]
+            ends = games_from_cards(after, rules)
+            is_won = ends["board"]["locked"] == rules.num_cards
+            cards = after[None, np.where(ends["moves"], whims(after, None)[1], is_won).argmax()]
+        return games["board"]["locked"] == rules.num_cards
+
+    def kept_promises(takes_first_choice):
+        manner, starts = Manner(4096, 1, (0, 0), takes_first_choice), simulator.deal(range(200))
+        rng = np.random.default_rng(0)
+        boards, outcomes, _ = self_teacher(manner, whims, "sparse", 1000, starts, rules, rng)[0]
+        return [first_choices_win(board[None]) for board in boards[outcomes[:, 0] > 0.99, 0]]
+
+    assert len(kept := kept_promises(True)) > 30
+    assert all(kept)
+    assert not all(kept_promises(False))
+
+
+def test_a_bold_teacher_discounts_a_redeal_by_the_share_of_locked_cards():
+    rules = Rules(ranks=6)
+    lessons = lessons_of(partial(self_teacher, MANNERS["bold"], no_guide, "locked", 9), 20, rules)[
+        0
+    ]
+    games = [Game.from_cards(board, rules) for board in lessons.boards[:, 0]]
+    must_redeal = np.array([game.legal_actions() == [rules.redeal_action] for game in games])
+    assert 0 < must_redeal.sum() < len(games)
+    factors = np.where(must_redeal, [game.locked / rules.num_cards for game in games], 1)
+    ours = discounted(lessons, rules).outcomes[:, 0]
+    np.testing.assert_allclose(ours, factors * lessons.outcomes[:, 0])
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("teacher", ["self", "search --teacher-width 32"])
+@pytest.mark.parametrize("teacher", ["self", "greedy", "search --teacher-width 32"])
 def test_it_learns_to_guide_the_beam_and_to_play(gaps, teacher):
     line = "train --algorithm expert --env GapsPuzzle-7-v0 --out a --steps 30000 --threads 1"
     line += f" --beam 2 --validations 1 --validation-games 600 --test-games 600 --teacher {teacher}"
@@ -120,7 +161,12 @@ def test_it_learns_that_a_stuck_board_is_worth_more_with_more_redeals(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "changes", [{"threads": 2, "puzzle_share": 0.5}, {"teacher": "search"}, {"network": Flat}]
+    "changes",
+    [
+        {"threads": 2, "puzzle_share": 0.5, "teacher": "bold"},
+        {"teacher": "search"},
+        {"network": Flat},
+    ],
 )
 def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
     def stop(run):
