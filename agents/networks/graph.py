@@ -55,7 +55,7 @@ class GraphNetwork(nn.Module):
 
     @property
     def repeats_in_float32(self) -> bool:
-        """Compiled values are added up in one order, whatever the batch and the CPU."""
+        """Compiled values are added up in one order, whatever the batch."""
         return self.sizes["width"] == LANES
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,9 +66,8 @@ class GraphNetwork(nn.Module):
         so_far = self.locked_weight * runs.sum(1) / (4 * planes.shape[3] - 4)
         redeal = values[:batch] + so_far[:batch]  # where it is a choice, as good as playing on
         fills = after.by_action(values[batch:] + so_far[batch:])
-        return _SHARPNESS * (torch.cat([fills, redeal[:, None]], 1) - redeal[:, None]), values[
-            :batch
-        ]
+        gains = torch.cat([fills, redeal[:, None]], 1) - redeal[:, None]
+        return _SHARPNESS * gains, values[:batch]
 
     def values_only(self, planes: Tensor) -> Tensor:
         """`(batch,)`, at a quarter of the cost."""
