@@ -54,6 +54,7 @@ _SIZES_OF_NULL = {
     "mlp": (256, 2),
     "grid": (16, 2),
     "graph": (16, 6),
+    "graph-pair": (16, 8),
 }
 _OF_THE_ID = Rules()  # stands for rules that were not given
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing
@@ -93,7 +94,7 @@ class Settings:
     """For expert: the share of its games that are played as puzzles of the same size."""
 
     network: str = "chains"
-    """chains, one-chain, mlp, grid, graph, or module:Class for one of your own."""
+    """chains, one-chain, mlp, grid, graph, graph-pair, or module:Class for one of your own."""
     width: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Units in a layer. By default the network's own."""
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None

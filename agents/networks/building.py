@@ -21,6 +21,7 @@ from ..plugins import import_plugin, is_plugin_name
 from ..settings import Settings
 from .chains import ChainNetwork, OneChainNetwork
 from .graph import GraphNetwork
+from .graph_pair import GraphPair
 from .grid import GridNetwork
 from .mlp import MlpNetwork
 from .storage import Stored, save
@@ -33,6 +34,7 @@ NETWORKS: dict[str, type[nn.Module]] = {
     "mlp": MlpNetwork,
     "grid": GridNetwork,
     "graph": GraphNetwork,
+    "graph-pair": GraphPair,
 }
 
 

@@ -9,6 +9,7 @@ from gaps_agents.networks.fusion import fused_layers
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.graph_inputs import read_graph
 from gaps_agents.networks.graph_kernel import compiled_graph
+from gaps_agents.networks.graph_pair import GraphPair
 from gaps_agents.settings import Settings
 from gaps_env import Game, Rules, Simulator
 from gaps_env.compiled import LOCKED_PLANE
@@ -92,3 +93,10 @@ def test_a_stuck_board_is_worth_what_its_runs_are(network):
     cards = np.array([Game.from_text(board).cards for board in boards])
     one, same_runs, won = network(planes_of(cards, rules))[1].tolist()
     assert one == same_runs != won
+
+
+def test_a_pair_moves_as_its_player_and_values_as_its_guide():
+    pair, planes = GraphPair(), planes_of(positions(Rules()), Rules())
+    logits, values = pair(planes)
+    torch.testing.assert_close(logits, pair.player(planes)[0])
+    torch.testing.assert_close((values, pair.values_only(planes)), (pair.guide(planes)[1],) * 2)
