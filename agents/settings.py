@@ -85,11 +85,10 @@ class Settings:
 
     algorithm: Literal["ppo", "expert"] = "ppo"
     """expert learns from the lines that a search finds. It has defaults of its own."""
-    teacher: Literal["self", "bold", "greedy", "search"] = "self"
-    """For expert: the network's own beam, or the compiled search. bold is self for a wide beam,
-    and greedy is self for play with none."""
+    teacher: Literal["self", "greedy", "search"] = "self"
+    """For expert: the network's own beam, its own moves with no search, or the compiled search."""
     teacher_width: Annotated[int, Meta(ge=2, le=4096)] | None = None
-    """Of the teacher's beam. By default 8 for self and bold, 2 for greedy, and 256 for search."""
+    """Of the teacher's beam. By default 8 for self, 2 for greedy, and 256 for search."""
     puzzle_share: _Share = 0.0
     """For expert: the share of its games that are played as puzzles of the same size."""
 

@@ -21,7 +21,7 @@ from ..networks.guide import module_guide
 from ..networks.soap import Soap
 from ..networks.storage import Stored
 from ..settings import Settings
-from .lessons import Lessons, Teacher, discounted, joined, take_lessons
+from .lessons import Lessons, Teacher, joined, take_lessons
 from .objective import IMITATION_WEIGHT, LOSSES, RANKING_WEIGHT, losses_of
 from .search_teacher import search_teacher
 from .self_teacher import MANNERS, self_teacher
@@ -93,8 +93,6 @@ def _learn(member: "Member", job: tuple[int, list[int]]) -> list[float]:
             part, won = take_lessons(teacher, [*compress(deals, own)], rules, settings.reward, rng)
             parts, wins = [*parts, part], wins + won
     lessons = joined(parts)
-    if settings.teacher == "bold":
-        lessons = discounted(lessons, settings.rules)
     return [len(lessons.boards), wins, *_fit(member, lessons, rng)]
 
 

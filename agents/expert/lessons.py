@@ -36,15 +36,6 @@ def stuck_lessons(boards: np.ndarray, outcomes: np.ndarray, rules: Rules) -> Les
     return Lessons(boards, outcomes, redeal[None].repeat(len(boards), 0))
 
 
-def discounted(lessons: Lessons, rules: Rules) -> Lessons:
-    """A redeal counts only as far as the cards are locked, so that a win now is worth far more."""
-    boards, outcomes, moves = lessons
-    locked = games_from_cards(boards.reshape(-1, boards.shape[2]), rules)["board"]["locked"]
-    redeals = np.isfinite(moves[:, -1:]) & (boards[:, :, -1] > 0)
-    shares = locked.reshape(outcomes.shape) / rules.num_cards
-    return lessons._replace(outcomes=np.where(redeals, shares * outcomes, outcomes))
-
-
 def log_odds_of(worth: Any) -> Any:
     """Of the outcome that a board's worth in the beam stands for."""
     return _STEEPNESS * (worth - 0.5)

@@ -36,7 +36,6 @@ class Manner(NamedTuple):
 
 MANNERS = {
     "self": Manner(8, 0.9, (0.003, 0.05)),
-    "bold": Manner(8, 0.9, (0.003, 0.005)),
     "greedy": Manner(2, 0.8, (0, 0), takes_first_choice=True),
 }
 

@@ -9,7 +9,7 @@ from support import SAMPLES, assert_same
 
 from gaps_agents import evaluate, load, load_model, run_folder, solve, train
 from gaps_agents.expert import learner
-from gaps_agents.expert.lessons import discounted, take_lessons
+from gaps_agents.expert.lessons import take_lessons
 from gaps_agents.expert.search_teacher import search_teacher
 from gaps_agents.expert.self_teacher import MANNERS, Manner, self_teacher
 from gaps_agents.networks import storage
@@ -118,19 +118,6 @@ def test_the_greedy_teacher_promises_only_the_wins_of_the_guides_first_choices()
     assert not all(kept_promises(False))
 
 
-def test_a_bold_teacher_discounts_a_redeal_by_the_share_of_locked_cards():
-    rules = Rules(ranks=6)
-    lessons = lessons_of(partial(self_teacher, MANNERS["bold"], no_guide, "locked", 9), 20, rules)[
-        0
-    ]
-    games = [Game.from_cards(board, rules) for board in lessons.boards[:, 0]]
-    must_redeal = np.array([game.legal_actions() == [rules.redeal_action] for game in games])
-    assert 0 < must_redeal.sum() < len(games)
-    factors = np.where(must_redeal, [game.locked / rules.num_cards for game in games], 1)
-    ours = discounted(lessons, rules).outcomes[:, 0]
-    np.testing.assert_allclose(ours, factors * lessons.outcomes[:, 0])
-
-
 @pytest.mark.long
 @pytest.mark.parametrize("teacher", ["self", "greedy", "search --teacher-width 32"])
 def test_it_learns_to_guide_the_beam_and_to_play(gaps, teacher):
@@ -163,7 +150,7 @@ def test_it_learns_that_a_stuck_board_is_worth_more_with_more_redeals(tmp_path):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"threads": 2, "puzzle_share": 0.5, "teacher": "bold"},
+        {"threads": 2, "puzzle_share": 0.5, "teacher": "greedy"},
         {"teacher": "search"},
         {"network": Flat},
     ],
