@@ -17,7 +17,7 @@ train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
 
 expert: $(VENV)/train.installed  ## the recipe of the shipped network of that name
-	$(BIN)/python train.py --out runs/expert --config agents/networks/pretrained/expert/settings.json
+	$(BIN)/python benchmarks/recipes/train_expert.py runs/expert
 
 ppo-grid: $(VENV)/train.installed  ## likewise
 	mkdir -p runs && $(BIN)/python benchmarks/recipes/distil_grid.py 9000000 runs/distilled.safetensors

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 from gaps_agents import evaluate, load
-from gaps_env import Rules
+from gaps_env import Rules, Simulator
 
 
 @pytest.fixture
@@ -63,6 +63,24 @@ def test_the_grid_network_learns_from_its_teacher(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["", "30000", str(tmp_path / "weights")])
     runpy.run_path(str(ROOT / "benchmarks/recipes/distil_grid.py"))
     assert evaluate(load(tmp_path / "weights"), 200).games["locked"].mean() > 30  # random: 25
+
+
+@pytest.mark.long
+def test_the_recipe_of_expert_joins_its_runs(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "0.0001"])
+    runpy.run_path(str(ROOT / "benchmarks/recipes/train_expert.py"))
+    cards = Simulator().deal(range(5))
+    pair, guide, player = (
+        load(tmp_path / file).policy_and_value(cards)
+        for file in (
+            "expert.safetensors",
+            "first/checkpoint.safetensors",
+            "player/checkpoint.safetensors",
+        )
+    )
+    assert pair[0] == pytest.approx(player[0])
+    assert pair[1] == pytest.approx(guide[1])
+    assert pair[1] != pytest.approx(player[1])
 
 
 @pytest.mark.long

@@ -185,8 +185,9 @@ def test_it_plays_only_its_training_deals(tmp_path, monkeypatch, deals):
 
 @pytest.mark.slow
 def test_what_belongs_to_the_other_algorithm_is_named(tmp_path):
+    shipped = {"init_from": "expert", "network": "graph-pair"}
     with pytest.warns(UserWarning, match="expert ignores gamma"):
-        run = train(tmp_path / "a", **TINY | {"steps": 1, "gamma": 0.5, "init_from": "expert"})
+        run = train(tmp_path / "a", **TINY | shipped | {"steps": 1, "gamma": 0.5})
     with pytest.raises(InputError, match="only a run of PPO"):
         _ = run.model
     assert load_model(run.folder).settings.algorithm == "ppo"
