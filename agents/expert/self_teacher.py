@@ -61,13 +61,13 @@ def self_teacher(
     best = stops[places(whole.turns[stops], np.nan_to_num(outcomes[stops])) == 0]
     ends[whole.turns[best]] = whole.cards[best]
 
-    boards, depths, by_action, found = _back_up(manner, tree, outcomes, rules)
+    boards, depths, by_action, came_to = _back_up(manner, tree, outcomes, rules)
     groups = whole.turns[boards] * len(tree) + depths
     picks = _grouped(groups, np.flatnonzero(~np.isnan(by_action).any(1)), rng)
     picks = picks[places(whole.turns[boards[picks[:, 0]]], rng.random(len(picks))) < most]
     chances, moves = by_action[picks[:, 0]].clip(0.01, 0.99), by_action[picks[:, 0]]
     logits = np.where(moves == -np.inf, moves, _MOVE_SHARPNESS * np.log(chances / (1 - chances)))
-    searched = Lessons(whole.cards[boards[picks]], found[picks].clip(0, 1), logits)
+    searched = Lessons(whole.cards[boards[picks]], came_to[picks].clip(0, 1), logits)
 
     groups = whole.turns * _STUCK_LESSONS + np.arange(len(whole.turns)) % _STUCK_LESSONS
     stuck = whole.cards[_grouped(groups, np.flatnonzero(whole.moves == 1 << REDEAL), rng)]

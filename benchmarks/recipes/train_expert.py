@@ -14,7 +14,16 @@ from gaps_agents.networks.storage import SHIPPED
 
 folder, share = Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else 1
 FIRST = SHIPPED / "expert" / "settings.json"
-LATER = {"init_from": str(folder / "first"), "batch_size": 512, "learning_rate": 0.002}
+PLAYER: dict[str, Any] = {
+    "init_from": str(folder / "first"),
+    "teacher": "greedy",
+    "puzzle_share": 0,
+    "envs": 512,
+    "batch_size": 512,
+    "learning_rate": 0.002,
+    "beam": None,
+    "validations": 5,
+}
 
 
 def trained(name: str, steps: int, validation_games: int, **changes: Any) -> dict[str, Any]:
@@ -33,6 +42,5 @@ def trained(name: str, steps: int, validation_games: int, **changes: Any) -> dic
 
 pair = GraphPair()
 pair.guide.load_state_dict(trained("first", 9_000_000, 1000))
-alone = {"teacher": "greedy", "puzzle_share": 0, "envs": 512, "beam": None, "validations": 5}
-pair.player.load_state_dict(trained("player", 15_000_000, 4000, **LATER | alone))
+pair.player.load_state_dict(trained("player", 15_000_000, 4000, **PLAYER))
 gaps_agents.save_model(pair, folder / "expert.safetensors", algorithm="expert", puzzle_share=0.4)
