@@ -22,5 +22,5 @@ class GraphPair(nn.Module):
         return self.player(planes)[0], self.values_only(planes)
 
     def values_only(self, planes: Tensor) -> Tensor:
-        """`(batch,)`, at a fifth of the cost."""
+        """`(batch,)`, without the cost of the player."""
         return self.guide.values_only(planes)
