@@ -45,7 +45,7 @@ _EXPERT_DEFAULTS: dict[str, Any] = {
 }
 _ONLY_FOR = {
     "ppo": ("gamma", "gae_lambda", "clip_range", "entropy_weight", "skip_forced"),
-    "expert": ("teacher", "teacher_width", "puzzle_share"),
+    "expert": ("teacher", "teacher_width", "teacher_doubt", "puzzle_share"),
 }
 # What no width and no layers mean in stored settings. This can never change.
 _SIZES_OF_NULL = {
@@ -89,6 +89,8 @@ class Settings:
     """For expert: the network's own beam, its own moves with no search, or the compiled search."""
     teacher_width: Annotated[int, Meta(ge=2, le=4096)] | None = None
     """Of the teacher's beam. By default 8 for self, 2 for greedy, and 256 for search."""
+    teacher_doubt: _Share | None = None
+    """Taken off a guessed outcome while a redeal is left. By default 0.05 for self, else 0."""
     puzzle_share: _Share = 0.0
     """For expert: the share of its games that are played as puzzles of the same size."""
 

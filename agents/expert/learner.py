@@ -103,6 +103,8 @@ def _teacher_for(member: "Member") -> Teacher:
     guide = module_guide(member.network.eval(), settings.rules)
     manner = MANNERS[settings.teacher]
     manner = manner._replace(width=settings.teacher_width or manner.width)
+    if settings.teacher_doubt is not None:
+        manner = manner._replace(doubts=(manner.doubts[0], settings.teacher_doubt))
     return partial(self_teacher, manner, guide, settings.reward, settings.rollout_steps)
 
 

@@ -43,6 +43,7 @@ _FOR_RUNS_ONLY = (
     "algorithm",
     "teacher",
     "teacher_width",
+    "teacher_doubt",
     "puzzle_share",
     "beam",
 )

@@ -184,6 +184,24 @@ def test_it_plays_only_its_training_deals(tmp_path, monkeypatch, deals):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("env", ["Gaps-v1", "GapsPuzzle-5-v0"])
+def test_doubt_lowers_what_is_taught_only_while_a_redeal_is_left(tmp_path, monkeypatch, env):
+    taught = []
+
+    def watched(*arguments):
+        lessons, wins = take_lessons(*arguments)
+        taught.append(np.nanmean(lessons.outcomes))
+        return lessons, wins
+
+    monkeypatch.setattr(learner, "take_lessons", watched)
+    for doubt in (0, 0.2):
+        changes = {"env": env, "ranks": 5, "steps": 1, "teacher_doubt": doubt}
+        train(tmp_path / str(doubt), **TINY | changes)
+    sure, doubtful = taught
+    assert doubtful < sure - 0.02 if env == "Gaps-v1" else doubtful == sure
+
+
+@pytest.mark.slow
 def test_what_belongs_to_the_other_algorithm_is_named(tmp_path):
     shipped = {"init_from": "expert", "network": "graph-pair"}
     with pytest.warns(UserWarning, match="expert ignores gamma"):
