@@ -54,7 +54,7 @@ _SIZES_OF_NULL = {
     "mlp": (256, 2),
     "grid": (16, 2),
     "graph": (16, 6),
-    "graph-pair": (16, 8),
+    "graph-pair": (16, 16),
 }
 _OF_THE_ID = Rules()  # stands for rules that were not given
 _OF_VERSION_1 = {"env": "Gaps-v0"}  # what its settings mean by saying nothing

@@ -74,13 +74,18 @@ def test_the_recipe_of_expert_joins_its_runs(monkeypatch, tmp_path):
         load(tmp_path / file).policy_and_value(cards)
         for file in (
             "expert.safetensors",
-            "first/checkpoint.safetensors",
-            "player/checkpoint.safetensors",
+            "last-guide/checkpoint.safetensors",
+            "deep-player/checkpoint.safetensors",
         )
     )
     assert pair[0] == pytest.approx(player[0])
     assert pair[1] == pytest.approx(guide[1])
     assert pair[1] != pytest.approx(player[1])
+    shallow, deepened = (
+        load(tmp_path / file).policy_and_value(cards)[1]
+        for file in ("guide/checkpoint.safetensors", "deep-guide-start.safetensors")
+    )
+    assert deepened == pytest.approx(shallow, rel=0.2)
 
 
 @pytest.mark.long

@@ -12,7 +12,7 @@ class GraphPair(nn.Module):
 
     observation = "planes"
 
-    def __init__(self, rules: Rules | None = None, width: int = 16, layers: int = 8) -> None:
+    def __init__(self, rules: Rules | None = None, width: int = 16, layers: int = 16) -> None:
         super().__init__()
         self.guide, self.player = (GraphNetwork(rules, width, layers) for _ in range(2))
         self.rules, self.sizes = self.guide.rules, self.guide.sizes
