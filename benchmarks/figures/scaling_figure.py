@@ -18,7 +18,7 @@ GAMES, BEAMS, NODES = 500, [1, 4, 16, 64], [1000, 10_000, 100_000, 1_000_000]
 PARTS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "expert": (["expert"], {"beam": BEAMS}),
     "ppo": (["ppo"], {"beam": BEAMS}),
-    "unguided": (["unguided"], {"beam": [*BEAMS, 256]}),  # which takes as long as a network
+    "unguided": (["unguided"], {"beam": [*BEAMS, 256]}),
     "search": (["search", "search,score=false"], {"nodes": NODES}),
 }
 
