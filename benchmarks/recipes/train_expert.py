@@ -44,13 +44,12 @@ def deepened(network: GraphNetwork) -> GraphNetwork:
     torch.manual_seed(0)
     deep = GraphNetwork(layers=2 * len(network.layers))
     deep.mixes[::2] = network.mixes
-    for new in deep.layers[1::2]:
-        new.weight *= 0.03
-    for old, kept in zip(network.layers, deep.layers[::2], strict=True):
-        kept.weight[:] = old.weight
-    for name, weight in network.named_parameters():
-        if not name.startswith(("mixes", "layers")):
-            deep.get_parameter(name)[:] = weight
+    for name, weight in deep.named_parameters():
+        if name.startswith("layers."):
+            old, is_new = divmod(int(name.split(".")[1]), 2)
+            weight[:] = 0.03 * weight if is_new else network.get_parameter(f"layers.{old}.weight")
+        elif name != "mixes":
+            weight[:] = network.get_parameter(name)
     return deep
 
 
