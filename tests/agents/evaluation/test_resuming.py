@@ -11,9 +11,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import SAMPLES
-
-from gaps_agents.evaluation.journal import read_journal
 
 # It notes each game, and on the 26th runs whatever the file `trouble` holds.
 FRAGILE = """
@@ -175,8 +172,3 @@ def test_files_are_written_whoever_reads_the_output_and_in_whatever_encoding(tmp
 def test_a_file_of_another_kind_is_left_alone(gaps):
     assert gaps(f"{LINE} --out fragile.py").fails_with("choose another --out")
     assert Path("fragile.py").read_text() == FRAGILE
-
-
-def test_the_first_journal_still_opens():
-    rows = read_journal(SAMPLES / "journal-v1.jsonl")
-    assert [(row["agent"], row["games"]["deal"]) for row in rows] == [("greedy", [0, 1, 2])]

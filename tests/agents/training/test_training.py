@@ -253,18 +253,6 @@ def test_a_damaged_or_newer_file_gets_a_message(gaps, finished, damage, reason):
     assert gaps("evaluate a").fails_with(reason)
 
 
-def test_a_stored_run_still_opens_and_resumes(gaps):
-    shutil.copytree(SAMPLES / "run-v1", "a")
-    stored = json.loads(Path("a/results.json").read_text())
-    report = json.loads(gaps("evaluate a --json --games", stored["games"]).out)
-    assert report.keys() >= stored.keys()
-    for key in stored["agents"][0].keys() - {"name", "cpu_seconds_per_game"}:
-        assert report["agents"][0][key] == stored["agents"][0][key]
-    steps = run_folder.curve_of(Path("a"))[-1].steps
-    assert gaps("train --resume a --steps", steps + 128).status == 0
-    assert checkpoint("a").facts["steps"] == steps + 128
-
-
 def test_our_weights_fit_any_rules_and_the_mlps_one_size(gaps, finished):
     other_rules = gaps("evaluate --games 5 --ranks 9 --fixed-suits", finished)
     assert (other_rules.status, other_rules.err.count("notice: these weights")) == (0, 1)

@@ -1,0 +1,109 @@
+"""The runs and models of every release open, resume and play as well. Never regenerate them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from sb3_contrib import MaskablePPO
+from support import SAMPLES
+
+import gaps_agents
+from gaps_agents.networks import storage
+from gaps_env import Rules
+
+RUNS = ["run-v1", "dbd5439/run"]
+RUNS += [f"66d0db5/{kind}-{cores}" for kind in ("ppo", "expert") for cores in (1, 2)]
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_run_plays_to_its_stored_win_rates(run):
+    stored = json.loads((SAMPLES / run / "results.json").read_text())
+    settings = storage.load_policy(SAMPLES / run).settings
+    game = {"env": settings.env, "rules": settings.rules}
+    agent = gaps_agents.load(SAMPLES / run, beam=settings.beam)
+    results = gaps_agents.evaluate(agent, stored["games"], **game)
+    # The first release's agents had a guard against loops, which Gaps-v0 itself lacks.
+    low, high = stored["agents"][0]["interval"]
+    assert low <= results.win_rate <= high
+    if settings.env != "Gaps-v0":
+        assert results.win_rate == pytest.approx(stored["agents"][0]["win_rate"], abs=0.02)
+    greedy = gaps_agents.evaluate(gaps_agents.load("greedy"), stored["games"], **game)
+    assert greedy.wins == stored["agents"][-2]["wins"]
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_run_resumes_from_all_its_state(gaps, run):
+    shutil.copytree(SAMPLES / run, "a")
+    before = storage.load(Path("a/checkpoint.safetensors"))
+    opened = gaps_agents.train(resume="a", test_games=0)
+    states = opened.learner.optimizer.state_dict()["state"]
+    flat = {f"{index}.{name}": one for index in states for name, one in states[index].items()}
+    torch.testing.assert_close(flat, before.part("optimizer"), atol=0, rtol=0)
+    again = storage.load(Path("a/checkpoint.safetensors"))
+    for part in ("network", "games"):
+        torch.testing.assert_close(again.part(part), before.part(part), atol=0, rtol=0)
+
+    resumed = gaps_agents.train(resume="a", steps=opened.steps + 1, test_games=0)
+    assert resumed.steps > opened.steps == before.facts["steps"]
+    assert resumed.curve[: len(opened.curve)] == opened.curve
+    weights = resumed.learner.network.state_dict()
+    moved = [(weights[key] - one).abs().max() for key, one in before.part("network").items()]
+    assert 0 < max(moved) < 0.05
+    assert gaps("plot a --out a.png").status == 0
+
+
+def test_the_first_run_resumes_as_it_did(gaps):
+    shutil.copytree(SAMPLES / "run-v1", "a")
+    assert gaps("train --resume a --steps 1024 --test-games 0").status == 0
+    ours = safetensors.torch.load_file("a/checkpoint.safetensors")
+    for key, theirs in safetensors.torch.load_file(SAMPLES / "run-v1-resumed.safetensors").items():
+        if key.startswith("games."):
+            torch.testing.assert_close(ours[key], theirs)
+        elif key.startswith("network."):  # another CPU rounds in another way
+            torch.testing.assert_close(ours[key], theirs, atol=0.02, rtol=0)
+
+
+def test_a_finished_sweep_is_not_trained_again(gaps):
+    shutil.copytree(SAMPLES / "66d0db5/sweep", "sweep")
+    (checkpoint,) = Path("sweep").glob("*/checkpoint.safetensors")
+    before = checkpoint.read_bytes()
+    line = "sweep --out sweep --vary reward=sparse --seeds 0 --ranks 4 --width 1 --layers 1"
+    line += " --optimizer adam --envs 2 --rollout-steps 4 --batch-size 4 --steps 8"
+    assert gaps(line, "--validation-games", 2).out.split() == [str(checkpoint.parent)]
+    assert checkpoint.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "env"),
+    [
+        ("sb3-v1.zip", "weights-v1.safetensors", "Gaps-v0"),
+        ("dbd5439/sb3.zip", "dbd5439/run", "Gaps-v1"),
+        ("66d0db5/sb3.zip", "66d0db5/ppo-1", "Gaps-v1"),
+    ],
+)
+def test_an_sb3_zip_goes_on_learning_and_becomes_an_agent(tmp_path, file, source, env):
+    model = MaskablePPO.load(SAMPLES / file)
+    assert (model.settings.env, model.settings.gamma) == (env, model.gamma)
+    assert len(model.policy.optimizer.state) == len(list(model.policy.parameters()))
+    model.set_env(gaps_agents.load_model(SAMPLES / source, envs=model.n_envs).env)
+    assert model.learn(32).num_timesteps == 32
+    gaps_agents.save_model(model, tmp_path / "weights")
+    assert gaps_agents.load_model(tmp_path / "weights").n_steps == model.n_steps
+    agent = gaps_agents.load(tmp_path / "weights")
+    assert gaps_agents.evaluate(agent, 20, rules=Rules(ranks=5)).wins > 0
+
+
+def test_a_zip_and_a_weights_file_of_one_model_agree():
+    zipped = MaskablePPO.load(SAMPLES / "sb3-v1.zip")
+    model = gaps_agents.load_model(SAMPLES / "weights-v1.safetensors")
+    torch.testing.assert_close(zipped.policy.state_dict(), model.policy.state_dict())
+    assert zipped.settings == model.settings
+    seen, masks = model.env.reset(), model.env.action_masks()
+    ours, theirs = (
+        one.predict(seen, action_masks=masks, deterministic=True)[0] for one in (model, zipped)
+    )
+    assert ours.tolist() == theirs.tolist()
