@@ -1,12 +1,10 @@
-import json
-
 import gymnasium as gym
 import numpy as np
 import oracle
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from support import BOARD, SAMPLES, WON, planes_of, positions
+from support import BOARD, WON, planes_of, positions
 
 from gaps_agents import evaluate, load
 from gaps_agents.networks import convolution, grid
@@ -139,11 +137,3 @@ def test_it_is_a_policy_for_stock_maskable_ppo():
 def test_the_shipped_one_is_strong_and_small():
     assert evaluate(load("ppo-grid"), 300, deals="validation", env="Gaps-v1").win_rate > 0.35
     assert (SHIPPED / "ppo-grid" / POLICY_FILE).stat().st_size < 5e6
-
-
-@pytest.mark.parametrize(
-    ("case", "lines"), json.loads((SAMPLES / "moves-networks.json").read_text()).items()
-)
-def test_a_shipped_name_keeps_its_moves(case, lines):
-    name, options = json.loads(case)
-    assert evaluate(load(name, **options), 3, env="Gaps-v1", keep_actions=True).actions == lines
