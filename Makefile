@@ -71,8 +71,8 @@ wheel: $(VENV)/dev.installed
 
 # Compiled code checks no bounds, so the tests of the kernels run once more with checks on.
 test-bounds: $(VENV)/dev.installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(ON_ALL_CORES) tests/env tests/agents/solver tests/agents/analysis \
-		tests/agents/planners tests/agents/test_agents.py tests/agents/test_adapter.py tests/agents/test_no_crashes.py \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(ON_ALL_CORES) tests/env tests/agents/planning tests/agents/analysis \
+		tests/agents/test_agents.py tests/agents/loading/test_policies.py tests/agents/test_no_crashes.py \
 		-k "not solvitaires and not tuning and not startup"
 
 # Ray contacts outside addresses by default, so these run where loopback is the only network.

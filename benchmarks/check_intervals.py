@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from gaps_agents.evaluation.statistics import compare_methods, method_interval
+from gaps_agents.core.statistics import compare_methods, method_interval
 
 DEALS, TRIALS, GOAL = 500, 2000, 0.93
 DEAL_SPREAD, SEED_SPREADS = 1.5, (0, 0.3, 0.6)

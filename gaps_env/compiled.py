@@ -37,7 +37,6 @@ from .engine.board import (
 from .engine.compiler.cache import cache_folder, require_cached
 from .engine.compiler.intrinsics import borrow, local_array, local_copy, prefetch, spread
 from .engine.compiler.jit import Record, inline, int64, intrinsic, kernel, routine, uint8, uint32
-from .engine.features import MOVE_FEATURES, POSITION_FEATURES
 from .engine.numbering import (
     FIRST_SUIT_PLANE,
     GAP_PLANE,
@@ -49,3 +48,4 @@ from .engine.numbering import (
 )
 from .engine.rounds import REDEAL, action_for
 from .engine.shuffle import draw, mix
+from .features.features import MOVE_FEATURES, POSITION_FEATURES

@@ -22,8 +22,8 @@ from .engine import rounds as engine
 from .engine.board import ROW
 from .engine.loops import blank_trails
 from .engine.numbering import MAX_RANKS, MAX_REDEALS, MIN_RANKS, read_fill
-from .engine.slots import slot_actions_of
 from .extras import MissingExtraError
+from .features.slots import slot_actions_of
 from .formats.boards import read_board, read_redeals_left
 from .rules import Rules, check_rules
 

@@ -18,7 +18,7 @@ from .checks import InputError, check_choice, check_int
 from .engine import simulation as engine
 from .engine.rounds import REDEAL, blank_games
 from .engine.simulation import Steps
-from .engine.slots import slot_actions_of
+from .features.slots import slot_actions_of
 from .options import EnvOptions, ObservationName, RewardName
 from .rules import Rules, check_rules
 

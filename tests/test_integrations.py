@@ -221,7 +221,7 @@ class Agent:
     ("change", "says"),
     [
         ("import ray; ray.__version__ = '2.0.0'", "Version mismatch"),
-        ("import gaps_agents.versions as v; v.code_digest = str", "install the same commit"),
+        ("import gaps_agents.core.versions as v; v.code_digest = str", "install the same commit"),
     ],
 )
 def test_other_versions_are_refused_in_plain_words(tmp_path, change, says):

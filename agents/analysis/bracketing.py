@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from gaps_env import Game
 
-from ..solver.solving import Budget, Solution, solve
+from ..planning.solver.solving import Budget, Solution, solve
 from .verdicts import line_after
 
 _FIRST_EFFORT, _MORE_EFFORT = 20_000, 4  # nodes for each position tried

@@ -7,10 +7,10 @@ from gaps_env import Game
 from gaps_env.game import check_game
 from gaps_env.lines import play_legal_part
 
-from ..search.beam import Beam
-from ..search.redeals import redeal_chance, redeal_goal
-from ..search.tables import shipped_tables
-from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict
+from ..planning.search.beam import Beam
+from ..planning.search.redeals import redeal_chance, redeal_goal
+from ..planning.search.tables import shipped_tables
+from ..planning.solver.solving import DEFAULT_MEMORY, Budget, Verdict
 from .bracketing import Bracket, Prover
 
 DEFAULT_SECONDS = 8.0

@@ -9,9 +9,9 @@ from typing import Any, Literal, get_args
 
 from gaps_env import Game
 
+from ..core.statistics import wilson_interval
 from ..evaluation.results import Results, for_each_game
-from ..evaluation.statistics import wilson_interval
-from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict
+from ..planning.solver.solving import DEFAULT_MEMORY, Budget, Verdict
 from .fatal_moves import RoundAnalysis, analyse
 from .verdicts import MoveJudge
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..evaluation.statistics import wilson_interval
+from ..core.statistics import wilson_interval
 
 _BINS = 6
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gaps_env import Game
 from gaps_env.game import check_game
 
-from ..solver.solving import DEFAULT_MEMORY, Budget, Verdict, is_winning_line, solve
+from ..planning.solver.solving import DEFAULT_MEMORY, Budget, Verdict, is_winning_line, solve
 
 
 def solve_moves(

@@ -73,10 +73,10 @@ def _analyse_agent(command: Analyse) -> None:
         require_extra("train")
     from ..analysis.mistakes import review_budget, review_games
     from ..analysis.narration import describe_review
-    from ..deal_sets import spell_out_deals
     from ..evaluation.choosing import first_deals
+    from ..evaluation.deal_sets import spell_out_deals
     from ..evaluation.playing import evaluate
-    from ..loading import load_from_text
+    from ..loading.names import load_from_text
     from .games import setup_for
     from .progress import ProgressBar
 

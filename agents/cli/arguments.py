@@ -39,7 +39,7 @@ def parse(command: type[Command], name: str, args: Sequence[str]) -> Command:
 
 def read_varied(flags: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
     """The values of each name in `--vary NAME=VALUE,VALUE ...`."""
-    from ..loading import read_value
+    from ..loading.names import read_value
 
     varied: dict[str, list[Any]] = {}
     for text in chain(*flags):

@@ -27,7 +27,7 @@ from .arguments import (
 from .streams import prints_to_stderr, show
 
 if TYPE_CHECKING:
-    from ..comparison.benchmark import Benchmark
+    from ..evaluation.benchmark import Benchmark
 
 
 @dataclass
@@ -82,7 +82,7 @@ def run(args: Sequence[str]) -> None:
     require_distinct(out=command.out, csv=command.csv, plot=command.plot)
     if command.plot is not None:
         require_extra("plot")
-    from ..comparison.benchmark import ENVS, Benchmark
+    from ..evaluation.benchmark import ENVS, Benchmark
     from ..evaluation.journal import Journal
     from .progress import ProgressBar
 
@@ -113,8 +113,8 @@ def run(args: Sequence[str]) -> None:
 def _deliver(benchmark: "Benchmark", command: BenchmarkCommand) -> None:
     from gaps_env.formats.files import write_atomically
 
-    from ..comparison.leaderboard import leaderboard_csv, leaderboard_markdown, leaderboard_text
-    from ..comparison.scaling import plot_benchmark
+    from ..evaluation.leaderboard import leaderboard_csv, leaderboard_markdown, leaderboard_text
+    from ..evaluation.scaling import plot_benchmark
 
     if not benchmark.has_results:
         return

@@ -57,13 +57,13 @@ def run(args: Sequence[str]) -> None:
     EnvOptions.from_keywords(pay)
     require_extra("data")
     from ..analysis.verdicts import solve_history
-    from ..deal_sets import spell_out_deals
     from ..evaluation.choosing import first_deals
     from ..evaluation.dataset import require_free_id, write_dataset
+    from ..evaluation.deal_sets import spell_out_deals
     from ..evaluation.playing import evaluate
     from ..evaluation.results import for_each_game
-    from ..loading import load_from_text
-    from ..solver.solving import DEFAULT_MEMORY, Budget
+    from ..loading.names import load_from_text
+    from ..planning.solver.solving import DEFAULT_MEMORY, Budget
     from .games import setup_for
     from .progress import ProgressBar
 

@@ -11,7 +11,7 @@ from typing import Any
 from gaps_env.checks import InputError
 from gaps_env.extras import MissingExtraError
 
-from ..signals import stop_signals
+from ..core.signals import stop_signals
 from .streams import forgiving_streams, silence
 
 _EXPLAINS_ITSELF = (InputError, OSError, FloatingPointError, MemoryError, MissingExtraError)
@@ -57,7 +57,7 @@ def _needs_traceback(error: Exception) -> bool:
 
 
 def _is_from_users_code(error: BaseException) -> bool:
-    from ..plugins import line_in_plugin
+    from ..core.plugins import line_in_plugin
 
     return line_in_plugin(error) is not None
 

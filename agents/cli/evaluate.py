@@ -26,8 +26,8 @@ from .flags import RuleFlags
 from .streams import prints_to_stderr, show
 
 if TYPE_CHECKING:
+    from ..core.interface import Agent
     from ..evaluation.results import Results
-    from ..interface import Agent
 
 Agents = Mapping[str, "Agent"]
 Finished = Mapping[str, "Results"]
@@ -77,12 +77,12 @@ def run(args: Sequence[str]) -> None:
     require_distinct(out=command.out, csv=command.csv)
     if not command.agents:
         raise InputError("name at least one agent")
-    from ..comparison.lineup import fingerprint, with_sweeps_opened
-    from ..deal_sets import spell_out_deals
+    from ..core.interface import offers_of
     from ..evaluation.choosing import first_deals
+    from ..evaluation.deal_sets import spell_out_deals
     from ..evaluation.journal import Journal
-    from ..interface import offers_of
-    from ..loading import load_from_text
+    from ..evaluation.lineup import fingerprint, with_sweeps_opened
+    from ..loading.names import load_from_text
     from .games import setup_for
     from .progress import ProgressBar
 
@@ -132,7 +132,7 @@ def _prepare_for_records(folder: Path, labels: Collection[str]) -> None:
 def _save_csv(command: Evaluate, agents: Agents, finished: Finished) -> None:
     from gaps_env.formats.files import write_atomically
 
-    from ..comparison.report import games_as_csv
+    from ..evaluation.report import games_as_csv
 
     if finished and command.csv is not None:
         write_atomically(command.csv, games_as_csv(finished))
@@ -150,8 +150,8 @@ def _save_records(command: Evaluate, agents: Agents, finished: Finished) -> None
 
 
 def _show_report(command: Evaluate, agents: Agents, finished: Finished) -> None:
-    from ..comparison.lineup import seed_groups
-    from ..comparison.report import make_report, report_text
+    from ..evaluation.lineup import seed_groups
+    from ..evaluation.report import make_report, report_text
 
     if finished:
         report = make_report(

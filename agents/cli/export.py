@@ -29,7 +29,7 @@ def run(args: Sequence[str]) -> None:
     check_output_file(command.onnx)
     require_extra("train")
     require_extra("onnx")
-    from ..loading import load_from_text
+    from ..loading.names import load_from_text
     from ..networks.agent import NetworkAgent
     from ..networks.export import export_onnx
 

@@ -11,8 +11,8 @@ from gaps_env.checks import InputError
 from gaps_env.formats.files import read_limited
 from gaps_env.records import MAX_RECORD_BYTES, is_record, read_game
 
+from ..core.interface import Setup, offers_of
 from ..evaluation.choosing import choose_game
-from ..interface import Setup, offers_of
 from .flags import given
 
 

@@ -22,7 +22,7 @@ from .flags import RuleFlags
 if TYPE_CHECKING:
     from gaps_env import Game
 
-    from ..interface import Agent
+    from ..core.interface import Agent
     from ..ui.dealer import Dealer
 
 _WEB_AGENT = "search"  # strong, and it needs no extra
@@ -63,7 +63,7 @@ def run(args: Sequence[str]) -> None:
     command = parse(Play, "play", args)
     _refuse_clashes(command)
     require_extra("web" if command.web else "render")
-    from ..loading import load_from_text
+    from ..loading.names import load_from_text
     from ..ui.session import Session
 
     name = command.agent or (_WEB_AGENT if command.web else None)
@@ -103,8 +103,8 @@ def _refuse_clashes(command: Play) -> None:
 
 def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "Dealer"]:
     """The first game, and the dealer of the next ones."""
-    from ..deal_sets import spell_out_deals
-    from ..interface import offers_of
+    from ..core.interface import offers_of
+    from ..evaluation.deal_sets import spell_out_deals
     from ..ui.dealer import Dealer
     from .games import game_from_file, setup_for
 

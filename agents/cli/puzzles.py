@@ -33,7 +33,7 @@ def run(args: Sequence[str]) -> int:
         raise InputError("--ranks needs at least one size")
     count, path = check_int("count", command.count, 1, 100_000), command.out / "puzzles.json"
     check_output_file(path)
-    from ..solver.puzzles import prove_puzzles
+    from ..planning.solver.puzzles import prove_puzzles
     from .progress import ProgressBar
 
     with ProgressBar("proving", len(sizes) * len(ORDERED_SETS) * count) as bar:

@@ -16,7 +16,7 @@ from .flags import RuleFlags, given
 if TYPE_CHECKING:
     from gaps_env import Game
 
-    from ..interface import Agent
+    from ..core.interface import Agent
 
 
 @dataclass
@@ -51,7 +51,7 @@ def run(args: Sequence[str]) -> None:
         require_extra("render")
     from gaps_env import load_record
 
-    from ..loading import load_from_text
+    from ..loading.names import load_from_text
 
     check_output_file(command.gif, ".gif")
     check_output_file(command.html, ".html", ".htm")
@@ -97,7 +97,7 @@ def _play_deal(command: Replay, agent: "Agent | None") -> "Game":
 
 def _write_page(command: Replay, path: Path, game: "Game", agent: "Agent | None") -> None:
     from ..analysis.fatal_moves import analyse
-    from ..interface import offers_of
+    from ..core.interface import offers_of
     from ..ui.web import replay
 
     replay.check_length(game)  # before the solver spends its time

@@ -20,8 +20,8 @@ from .flags import RuleFlags
 if TYPE_CHECKING:
     from gaps_env import Game
 
-    from ..interface import Setup
-    from ..solver.solving import Budget
+    from ..core.interface import Setup
+    from ..planning.solver.solving import Budget
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "KI": 2**10, "MI": 2**20, "GI": 2**30}
 
@@ -65,7 +65,7 @@ def run(args: Sequence[str]) -> None:
         raise InputError("--out, --retry and --ray are for surveys; add --deals START:STOP")
     from gaps_env import Game
 
-    from ..solver.solving import Budget
+    from ..planning.solver.solving import Budget
     from .games import game_from_file, setup_for
 
     budget = Budget(command.seconds, command.nodes, _read_bytes(command.memory))
@@ -88,7 +88,7 @@ def _read_bytes(text: str) -> int:
 def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
     from gaps_env import write_moves
 
-    from ..solver.solving import solve
+    from ..planning.solver.solving import solve
 
     result = solve(game, budget.seconds, nodes=budget.nodes, memory=budget.memory)
     if as_json:
@@ -104,9 +104,9 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
 def _survey(command: Solve, setup: "Setup", deals_text: str, budget: "Budget") -> None:
     from gaps_env.checks import check_real
 
-    from ..deal_sets import spell_out_deals
     from ..evaluation.choosing import first_deals
-    from ..solver.survey import Survey
+    from ..evaluation.deal_sets import spell_out_deals
+    from ..planning.solver.survey import Survey
     from .progress import ProgressBar
 
     deals = first_deals(setup, spell_out_deals(deals_text, setup.rules), None)

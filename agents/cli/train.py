@@ -33,12 +33,12 @@ class Train:
 def run(args: Sequence[str]) -> int:
     command = parse(Train, "train", args)
     require_extra("train")
-    from ..run_folder import require_unused
+    from ..core.run_folder import require_unused
 
     if command.out is not None:
         require_unused(command.out)  # before torch takes seconds to load
-    from ..comparison.report import report_text
-    from ..signals import Interrupted
+    from ..core.signals import Interrupted
+    from ..evaluation.report import report_text
     from ..training.experiment import compare_with_baselines, open_run
     from .progress import ProgressBar
 
@@ -65,7 +65,7 @@ def run(args: Sequence[str]) -> int:
 
 
 def _resume_command(run: "Run") -> str:
-    from ..plugins import is_plugin_name
+    from ..core.plugins import is_plugin_name
 
     network = ["--network", run.settings.network] if is_plugin_name(run.settings.network) else []
     return shlex.join(["gaps", "train", "--resume", str(run.folder), *network])

@@ -24,7 +24,7 @@ def run(args: Sequence[str]) -> None:
     command = parse(Tune, "tune", args)
     scale = check_real("scale", command.scale, 0.001, 10)
     check_output_file(command.out)
-    from ..search.tables import save_tables
-    from ..search.tuning import tune
+    from ..planning.search.tables import save_tables
+    from ..planning.search.tuning import tune
 
     save_tables(tune(scale, command.workers), command.out)

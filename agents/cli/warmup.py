@@ -18,7 +18,7 @@ def run(args: Sequence[str]) -> None:
     command = parse(Warmup, "warmup", args)
     from gaps_env.compiled import cache_folder
 
-    from ..warming import warm_up
+    from .warming import warm_up
 
     started = time.monotonic()
     count = sum(len(names) for names in warm_up(command.workers))

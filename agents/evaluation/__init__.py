@@ -1,1 +1,1 @@
-"""One agent on numbered deals: its game, its results, and saving them as they come."""
+"""Playing agents on numbered deals, saving their games, and reporting their wins."""

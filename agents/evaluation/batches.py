@@ -12,7 +12,7 @@ from gaps_env.compiled import Batch
 from gaps_env.deals import hash_words
 from gaps_env.ids import options_of
 
-from ..interface import RESIGN, Setup, Tally, Turns, check_actions, offers_of
+from ..core.interface import RESIGN, Setup, Tally, Turns, check_actions, offers_of
 from .clocks import clocks
 from .results import OUTCOME, Results, joined
 

@@ -11,7 +11,7 @@ from gaps_env.ids import options_of
 from gaps_env.puzzles import PUZZLES_PER_SET
 from gaps_env.rules import Rules, check_rules
 
-from ..interface import Setup, offers_of
+from ..core.interface import Setup, offers_of
 
 DEFAULT_ENV = "Gaps-v0"
 MAX_GAMES = 10_000_000

@@ -21,8 +21,8 @@ from gaps_env.checks import InputError, check_real
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, decode, parse_json, write_atomically
 
-from ..interface import Agent
-from ..versions import code_digest
+from ..core.interface import Agent
+from ..core.versions import code_digest
 from .playing import evaluate
 from .results import OUTCOME, Results, joined
 

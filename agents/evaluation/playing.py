@@ -9,7 +9,7 @@ from gaps_env.compiled import MAX_ENVS
 from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import check_rules
 
-from ..interface import Agent, offers_of, require_agent
+from ..core.interface import Agent, offers_of, require_agent
 from ..jobs.running import count_workers, run_jobs
 from .batches import Terms, play_batch
 from .choosing import choose_game, first_deals

@@ -11,9 +11,9 @@ from gaps_env import Game, Rules
 from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
+from ..core.statistics import wilson_interval
 from ..jobs.running import run_jobs
 from .choosing import DEFAULT_ENV
-from .statistics import wilson_interval
 
 Result = TypeVar("Result")
 

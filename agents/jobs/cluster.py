@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from gaps_env.checks import InputError
 
-from ..versions import code_digest
+from ..core.versions import code_digest
 from .failures import Failure
 from .packing import PackedWork, pack
 
@@ -70,7 +70,7 @@ def _checked_job(drivers_digest: str) -> Callable[[list[Any], bytes], Any]:
 
     def job(packed: list[Any], job: bytes) -> Any:
         try:
-            digest = import_module(f"{package}.versions").code_digest()
+            digest = import_module(f"{package}.core.versions").code_digest()
         except ImportError:
             digest = None
         if digest != drivers_digest:

@@ -14,7 +14,7 @@ import cloudpickle
 
 from gaps_env.checks import InputError
 
-from ..plugins import provide_sources, users_sources
+from ..core.plugins import provide_sources, users_sources
 from .failures import attempt
 
 

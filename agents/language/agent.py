@@ -10,7 +10,7 @@ from gaps_env import Game, Rules, text
 from gaps_env.checks import InputError, check_int
 from gaps_env.options import STEP_LIMIT
 
-from ..interface import RESIGN, BatchedAgent, Tally, Turns, offers_of, require_unfinished
+from ..core.interface import RESIGN, BatchedAgent, Tally, Turns, offers_of, require_unfinished
 
 Replier = Callable[[list[str]], Sequence[Any]]
 

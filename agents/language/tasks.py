@@ -14,7 +14,7 @@ from gaps_env.lines import play_legal_part
 from gaps_env.options import STEP_LIMIT
 from gaps_env.puzzles import one_round
 
-from ..solver.making import make_puzzles
+from ..planning.solver.making import make_puzzles
 
 FORMAT, VERSION = "gaps-tasks", 1
 MAX_TASKS = 400_000  # about 700 MB

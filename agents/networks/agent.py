@@ -14,8 +14,8 @@ from gaps_env.compiled import check_cards, games_from_cards, masks_of
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.rules import check_rules
 
-from ..baselines import pick
-from ..interface import Guide, SeededAgent, Tally, Turns
+from ..core.baselines import pick
+from ..core.interface import Guide, SeededAgent, Tally, Turns
 from ..settings import Settings
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device, torch_threads

@@ -17,7 +17,7 @@ from gaps_env import Rules
 from gaps_env.checks import InputError, check_int
 from gaps_env.puzzles import one_round
 
-from ..plugins import import_plugin, is_plugin_name
+from ..core.plugins import import_plugin, is_plugin_name
 from ..settings import Settings
 from .chains import ChainNetwork, OneChainNetwork
 from .graph import GraphNetwork

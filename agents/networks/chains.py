@@ -12,7 +12,7 @@ from gaps_env.rules import Rules
 from .exchange import Exchange
 from .fusion import is_fused, rectified
 from .inputs import refuse_tracing
-from .layout import MOST_MOVES
+from .wires.layout import MOST_MOVES
 
 
 class Features(NamedTuple):

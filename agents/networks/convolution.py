@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .layout import INVERSES, WIRES
-from .wiring import follow, is_static
+from .wires.layout import INVERSES, WIRES
+from .wires.wiring import follow, is_static
 
 _CHUNK = 2048  # cells whose neighbourhoods fit in a core's cache
 

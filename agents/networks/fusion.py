@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from . import products
-from .lanes import LANES
-from .wiring import follow
+from .compiled import products
+from .compiled.lanes import LANES
+from .wires.wiring import follow
 
 _WIDEST = 192  # beyond it, torch's products are faster
 _NOTHING = np.empty((0, 0), np.float32)

@@ -11,14 +11,14 @@ from torch.nn.functional import pad
 from gaps_env.compiled import LOCKED_PLANE
 from gaps_env.rules import Rules
 
-from .afterstates import afterstates_of
+from .compiled.graph_pass import Pooled, compiled_pass
+from .compiled.lanes import LANES
 from .fusion import fuses, rectified, rectified_sums
-from .graph_inputs import read_graph
-from .graph_kernel import FACTS, ROW_KINDS, compiled_graph
-from .graph_pass import Pooled, compiled_pass
-from .lanes import LANES
-from .layout import WIRES
-from .wiring import check_planes, follow, is_static
+from .wires.afterstates import afterstates_of
+from .wires.graph_inputs import read_graph
+from .wires.graph_kernel import FACTS, ROW_KINDS, compiled_graph
+from .wires.layout import WIRES
+from .wires.wiring import check_planes, follow, is_static
 
 _FINE = 1 / 8  # a beam turns on small differences of value, which need small steps to learn
 _POOLED = 1 / 8  # brings a sum over the cells near to one

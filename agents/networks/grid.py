@@ -10,8 +10,8 @@ from gaps_env.rules import Rules
 from .convolution import WiredConvolution, inverses_of
 from .exchange import Exchange
 from .fusion import is_fused, rectified, rectified_sums
-from .layout import DESTINATION, KINDS, PATH, TAPS, WANTED, Layout, compiled_layout
-from .wiring import check_planes, fill_actions, follow, is_static, read_wiring
+from .wires.layout import DESTINATION, KINDS, PATH, TAPS, WANTED, Layout, compiled_layout
+from .wires.wiring import check_planes, fill_actions, follow, is_static, read_wiring
 
 _INPUTS = 64
 

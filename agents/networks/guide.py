@@ -9,7 +9,7 @@ from torch import nn
 from gaps_env import Rules
 from gaps_env.checks import InputError
 
-from ..interface import Guide
+from ..core.interface import Guide
 from .devices import torch_threads
 from .inputs import input_for
 

@@ -11,9 +11,9 @@ from gaps_env import Rules
 from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
-from .. import run_folder
+from ..core import run_folder
 from ..evaluation.playing import evaluate
-from ..loading import load_from_text
+from ..loading.names import load_from_text
 
 _LONGEST_LABEL = 36
 

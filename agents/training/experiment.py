@@ -10,10 +10,10 @@ from gaps_env.deals import deals_as_text, ordered_deals
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT
 
-from .. import run_folder
-from ..comparison.report import make_report
+from ..core import run_folder
 from ..evaluation.playing import evaluate
-from ..loading import load_from_text
+from ..evaluation.report import make_report
+from ..loading.names import load_from_text
 from ..networks.building import network_name
 from ..settings import Settings, read_layer
 from .team import default_cores

@@ -19,10 +19,10 @@ from typing import Any
 import numpy as np
 from loky.backend import get_context
 
+from ..core.signals import STOP_SIGNALS
 from ..jobs.cores import ONE_THREAD, follow_parent
 from ..jobs.failures import Failure
 from ..jobs.packing import PackedWork
-from ..signals import STOP_SIGNALS
 
 _SLOT_BYTES = 1 << 19  # longer arrays pass in pieces, as containers have little shared memory
 _AWAKE_SECONDS = 0.005

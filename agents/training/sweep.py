@@ -11,7 +11,7 @@ from typing import Any
 
 from gaps_env.checks import InputError, check_int
 
-from .. import run_folder
+from ..core import run_folder
 from ..jobs.failures import Failure
 from ..jobs.running import attempt_jobs
 from ..networks import storage

@@ -14,17 +14,17 @@ from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS, ordered_deals
 from gaps_env.ids import options_of
 
-from .. import run_folder
-from ..deal_sets import spell_out_deals
+from ..core import run_folder
+from ..core.run_folder import Measurement
+from ..core.signals import Interrupted, stop_signals
+from ..evaluation.deal_sets import spell_out_deals
 from ..expert.learner import ExpertLearner
 from ..networks import storage
 from ..networks.agent import NetworkAgent, agent_of
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
 from ..networks.devices import keep_freed_memory
 from ..ppo.learner import PpoLearner
-from ..run_folder import Measurement
 from ..settings import Settings
-from ..signals import Interrupted, stop_signals
 from .events import EventLog
 from .learner import Learner
 from .team import Team, assembled

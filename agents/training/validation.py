@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 
+from ..core.interface import Agent
+from ..core.run_folder import Measurement
+from ..core.statistics import wilson_interval
 from ..evaluation.playing import evaluate
-from ..evaluation.statistics import wilson_interval
-from ..interface import Agent
-from ..loading import with_beam
+from ..loading.names import with_beam
 from ..networks.agent import NetworkAgent, agent_of
-from ..run_folder import Measurement
 from ..settings import DEFAULT_MINUTES, Settings
 from .team import Member, Team
 

@@ -8,7 +8,7 @@ from gaps_env import Game
 from gaps_env.deals import hash_words
 from gaps_env.options import STEP_LIMIT
 
-from ..interface import RESIGN, Agent, offers_of
+from ..core.interface import RESIGN, Agent, offers_of
 
 
 class Advice(NamedTuple):

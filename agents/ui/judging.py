@@ -2,7 +2,7 @@
 
 from gaps_env import Game
 
-from ..solver.solving import DEFAULT_SECONDS, solve
+from ..planning.solver.solving import DEFAULT_SECONDS, solve
 from .moves import legal_moves
 
 _LOOKING_BACK = 2.0  # seconds

@@ -11,7 +11,7 @@ from gaps_env.cards import GAP, Cell
 from gaps_env.formats.moves import describe_move
 from gaps_env.records import MAX_ACTIONS
 
-from ..interface import RESIGN, Agent
+from ..core.interface import RESIGN, Agent
 from .adviser import Advice, Adviser
 from .dealer import Dealer
 from .judging import judge_round

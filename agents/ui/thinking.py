@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from gaps_env import Game
 
-from ..cancelling import IS_WANTED, Cancelled
+from ..core.cancelling import IS_WANTED, Cancelled
 
 PATIENCE = 4.0  # seconds; whoever has not asked again by then has closed the tab
 

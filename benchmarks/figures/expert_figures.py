@@ -14,9 +14,9 @@ from charts import IMAGES, win_chart
 
 from gaps_agents import evaluate, load, train
 from gaps_agents.networks.graph import GraphNetwork
-from gaps_agents.networks.graph_kernel import FIRST_ROWS
-from gaps_agents.networks.layout import WANTED
 from gaps_agents.networks.storage import SHIPPED
+from gaps_agents.networks.wires.graph_kernel import FIRST_ROWS
+from gaps_agents.networks.wires.layout import WANTED
 from gaps_agents.training.curves import plot_curves
 
 SMALL, FULL = "GapsPuzzle-9-v0", "GapsPuzzle-13-v0"

@@ -4,7 +4,7 @@ import random
 from statistics import mean
 
 from gaps_agents import make_tasks
-from gaps_agents.evaluation.statistics import wilson_interval
+from gaps_agents.core.statistics import wilson_interval
 from gaps_agents.language.tasks import LADDER
 from gaps_env import text
 

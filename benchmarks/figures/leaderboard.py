@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from gaps_agents import as_agent, benchmark
-from gaps_agents.comparison.leaderboard import leaderboard_markdown
-from gaps_agents.interface import Agent
+from gaps_agents.core.interface import Agent
+from gaps_agents.evaluation.leaderboard import leaderboard_markdown
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHIPPED = ("search", "ppo", "ppo-grid", "greedy", "random")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from gaps_agents.search.tables import shipped_tables
+from gaps_agents.planning.search.tables import shipped_tables
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 

@@ -10,7 +10,7 @@ from side_by_side import Row, main
 from timers import Timer
 
 import gaps_agents
-from gaps_agents.baselines import GreedyAgent
+from gaps_agents.core.baselines import GreedyAgent
 from gaps_agents.settings import Settings
 from gaps_env import Rules, Simulator
 

@@ -13,11 +13,11 @@ from ..cards import GAP
 from ..checks import InputError, check_int
 from ..deals import stream_seed
 from ..engine import episodes as engine
-from ..engine import slots
 from ..engine.episodes import NEXT_DEAL, Outputs
 from ..engine.loops import blank_trails
 from ..engine.numbering import MAX_REDEALS, PLANES, REDEALS_PLANE, SHUTTLE_LIMIT
 from ..engine.rounds import PLAYING, blank_games, copy_games
+from ..features import slots
 from ..game import Game
 from ..options import STEP_LIMIT, EnvOptions, RewardName
 from .positions import games_from_cards, masks_of, slot_masks_of

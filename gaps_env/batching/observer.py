@@ -5,7 +5,7 @@ import numpy as np
 from ..engine import following as engine
 from ..engine.loops import blank_trails
 from ..engine.rounds import blank_games
-from ..engine.slots import slot_actions_of
+from ..features.slots import slot_actions_of
 from ..options import EnvOptions
 from ..rules import Rules
 from .positions import features_of, games_from_cards, masks_of, planes_of

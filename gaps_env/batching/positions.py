@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..checks import InputError
-from ..engine import features, slots
 from ..engine import observations as engine
-from ..engine.chains import CHAIN
 from ..engine.numbering import MAX_REDEALS, PLANES
 from ..engine.rounds import blank_games
+from ..features import features, slots
+from ..features.chains import CHAIN
 from ..rules import Rules, check_rules
 
 

@@ -93,7 +93,7 @@ def test_the_search_agent_wins_more_with_more_nodes():
 
 
 def test_the_search_agent_prefers_even_runs_to_more_locked_cards():
-    from gaps_agents.search.tables import shipped_tables
+    from gaps_agents.planning.search.tables import shipped_tables
 
     chances = shipped_tables().chances  # by the cards that each row is missing
     assert chances[4, 4, 4, 4] > 2 * chances[8, 0, 0, 0]

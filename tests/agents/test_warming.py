@@ -10,13 +10,13 @@ import pytest
 
 import gaps_agents
 import gaps_env
-from gaps_agents.warming import WARM_UPS
+from gaps_agents.cli.warming import WARM_UPS
 
 KERNEL = re.compile(r"^@(?:atomic_)?kernel\ndef (\w+)", re.MULTILINE)
 LISTED = sorted(" ".join(WARM_UPS).split())
 # Prints the kernels that a line of the list names, and its call leaves out.
 LEFT_OUT = """
-from gaps_agents.warming import WARM_UPS
+from gaps_agents.cli.warming import WARM_UPS
 from gaps_env.engine.compiler.jit import KERNELS
 
 for names, call in WARM_UPS.items():
@@ -54,7 +54,7 @@ def test_the_list_names_every_kernel_once():
     folders = [Path(package.__file__).parent for package in (gaps_env, gaps_agents)]
     paths = [path for folder in folders for path in folder.rglob("*.py")]
     found = [f"{path.stem}.{name}" for path in paths for name in KERNEL.findall(path.read_text())]
-    assert set(found) - set(LISTED) == set(), "add these to WARM_UPS, in agents/warming.py"
+    assert set(found) - set(LISTED) == set(), "add these to WARM_UPS, in agents/cli/warming.py"
     assert sorted(found) == LISTED
 
 

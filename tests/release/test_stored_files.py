@@ -64,7 +64,9 @@ def test_an_evaluation_reports_what_it_did(gaps):
 def test_saved_games_are_read_whole(file, rows, rules):
     assert len(read_journal(SAMPLES / file)) == rows
     first = read_journal(SAMPLES / file)[0]
-    again = evaluate(load(first["agent"]), env=first["env"], deals=first["games"]["deal"], rules=rules)
+    again = evaluate(
+        load(first["agent"]), env=first["env"], deals=first["games"]["deal"], rules=rules
+    )
     assert {name: again.games[name].tolist() for name in first["games"]} == first["games"]
 
 

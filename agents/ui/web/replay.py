@@ -16,7 +16,7 @@ from gaps_env.game import check_game
 from gaps_env.lines import play_legal_part
 
 from ...analysis.fatal_moves import Analysis, RoundAnalysis
-from ...interface import RESIGN, Agent, offers_of, require_agent
+from ...core.interface import RESIGN, Agent, offers_of, require_agent
 from ..adviser import Adviser
 from ..words import count_moves, describe_rules, name_game, printable, why_lost
 from .views import View, ends_of, position_view

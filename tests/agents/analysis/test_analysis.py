@@ -6,9 +6,9 @@ from support import ONE_FROM_WON, WON, play_randomly
 
 from gaps_agents import analyse, redeal_chance, solve, solve_moves
 from gaps_agents.analysis.verdicts import MoveJudge, fills
-from gaps_agents.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
-from gaps_agents.solver.shortening import shorten
-from gaps_agents.solver.solving import DEFAULT_MEMORY, Budget, is_winning_line
+from gaps_agents.planning.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
+from gaps_agents.planning.solver.shortening import shorten
+from gaps_agents.planning.solver.solving import DEFAULT_MEMORY, Budget, is_winning_line
 from gaps_env import Game, Rules
 from gaps_env.checks import InputError
 

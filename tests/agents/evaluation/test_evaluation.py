@@ -11,7 +11,7 @@ import pytest
 from support import assert_same
 
 from gaps_agents import evaluate, load
-from gaps_agents.evaluation.statistics import paired_comparison, wilson_interval
+from gaps_agents.core.statistics import paired_comparison, wilson_interval
 from gaps_agents.jobs.running import run_jobs
 from gaps_env import Game, Rules, load_record
 

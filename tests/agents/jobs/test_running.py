@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from gaps_agents.core.locking import exclusive
 from gaps_agents.jobs.failures import Failure
-from gaps_agents.jobs.locking import exclusive
 from gaps_agents.jobs.running import attempt_jobs, run_jobs
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and locks")

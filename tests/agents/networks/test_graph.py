@@ -3,13 +3,14 @@ import pytest
 import torch
 from support import STUCK, WON, assert_same, planes_of, positions
 
-from gaps_agents.networks import afterstates, graph, graph_inputs, wiring
+from gaps_agents.networks import graph
 from gaps_agents.networks.agent import agent_of
 from gaps_agents.networks.fusion import fused_layers
 from gaps_agents.networks.graph import GraphNetwork
-from gaps_agents.networks.graph_inputs import read_graph
-from gaps_agents.networks.graph_kernel import compiled_graph
 from gaps_agents.networks.graph_pair import GraphPair
+from gaps_agents.networks.wires import afterstates, graph_inputs, wiring
+from gaps_agents.networks.wires.graph_inputs import read_graph
+from gaps_agents.networks.wires.graph_kernel import compiled_graph
 from gaps_agents.settings import Settings
 from gaps_env import Game, Rules, Simulator
 from gaps_env.compiled import LOCKED_PLANE

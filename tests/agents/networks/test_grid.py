@@ -11,9 +11,9 @@ from gaps_agents.networks import convolution, grid
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.fusion import fused_layers
 from gaps_agents.networks.grid import GridNetwork
-from gaps_agents.networks.layout import INVERSES, WIRES, compiled_layout
 from gaps_agents.networks.storage import POLICY_FILE, SHIPPED
-from gaps_agents.networks.wiring import follow, read_wiring
+from gaps_agents.networks.wires.layout import INVERSES, WIRES, compiled_layout
+from gaps_agents.networks.wires.wiring import follow, read_wiring
 from gaps_agents.ppo.policy import GapsPolicy
 from gaps_env import Game, Rules, Simulator
 from gaps_env.compiled import GAP_PLANE

@@ -18,13 +18,14 @@ import torch
 from support import ROOT, SAMPLES
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gaps_agents import evaluate, load, run_folder, train
+from gaps_agents import evaluate, load, train
+from gaps_agents.core import run_folder
+from gaps_agents.core.signals import Interrupted
 from gaps_agents.networks import storage
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
 from gaps_agents.settings import Settings, read_settings
-from gaps_agents.signals import Interrupted
 from gaps_agents.training.experiment import open_run
 from gaps_agents.training.trainer import Run
 from gaps_agents.training.validation import best_of

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from gaps_agents import solve, stop_if_unwanted
-from gaps_agents.cancelling import IS_WANTED, Cancelled
-from gaps_agents.loading import load_from_text
+from gaps_agents.core.cancelling import IS_WANTED, Cancelled
+from gaps_agents.loading.names import load_from_text
 from gaps_agents.ui import thinking
 from gaps_agents.ui.session import Session
 from gaps_env import Game, Rules

@@ -1,1 +1,0 @@
-"""Several agents side by side: their line-up, reports and the benchmark."""

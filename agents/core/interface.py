@@ -1,0 +1,179 @@
+"""What an agent is."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from gaps_env import Game, Rules
+from gaps_env.checks import InputError, check_int
+from gaps_env.compiled import check_cards
+from gaps_env.deals import hash_words
+
+from ..settings import Settings
+
+RESIGN = -100
+"""In place of an action: the game is given up, and counts as lost."""
+
+# From batches of `cards` and masks to logits, or None for equal ones, and values.
+Guide = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | None, np.ndarray]]
+
+
+class Agent(Protocol):
+    """Anything with these two methods can be evaluated."""
+
+    def reset(self, seed: int | None = None) -> None:
+        """Called before each game."""
+
+    def act(self, game: Game) -> int:
+        """An action for the position. The game must be left as it was found."""
+
+
+def is_agent(candidate: object) -> bool:
+    return all(callable(getattr(candidate, method, None)) for method in ("reset", "act"))
+
+
+def require_agent(agent: Any) -> Agent:
+    if not is_agent(agent):
+        raise InputError(
+            f"a {type(agent).__name__} is not an agent. `load` makes one from a name, "
+            "and `as_agent` from an SB3 model or a function"
+        )
+    return agent
+
+
+class Setup(NamedTuple):
+    """Which game is played. The id gives the sets of deals and the mask."""
+
+    env: str
+    rules: Rules
+
+
+class Offers(NamedTuple):
+    """What an agent may have beside `reset` and `act`, under these names."""
+
+    prepare: Callable[[Rules], object] = lambda rules: None  # refuses rules that it cannot play
+    act_batch: Callable[["Turns"], Any] | None = None  # with `reset_batch`, as in `BatchedAgent`
+    # Hears `stop_loops` and the most steps of a game, before each batch.
+    know_limits: Callable[[bool, int], object] = lambda stop_loops, max_steps: None
+    plans_rounds: bool = False  # if so, the games of a batch start each round together
+    explain: Callable[[Game], tuple[dict[int, float], float | None]] | None = None  # and a value
+    avoided_actions: Callable[[Game], list[int]] = lambda game: []  # if it were to act there now
+    guide: Callable[[Rules], Guide] | None = None  # what a beam can ask in its place
+    counters: Mapping[str, float] | None = None  # running totals of its costs, by name
+    settings: Settings | None = None  # of the run that trained it
+    setup: Setup | None = None  # the game that it was made for
+
+
+def offers_of(agent: object) -> Offers:
+    """An attribute of another kind is the agent's own business."""
+    kinds: dict[str, Any] = {"settings": Settings, "setup": Setup, "counters": Mapping}
+    kinds["plans_rounds"] = bool
+    found: dict[str, Any] = {name: getattr(agent, name, None) for name in Offers._fields}
+    return Offers(**{k: v for k, v in found.items() if isinstance(v, kinds.get(k, Callable))})
+
+
+class Tally(dict[str, int]):
+    """A batched agent's `counters`, if it knows what each game of the batch has cost."""
+
+    def __init__(self, *names: str) -> None:
+        super().__init__(dict.fromkeys(names, 0))
+        self._names = names  # whatever a user adds is only a total
+        self.start_batch(1)
+
+    def start_batch(self, games: int) -> None:
+        self.by_game = {name: np.zeros(games, np.int64) for name in self._names}
+
+    def add(self, name: str, games: np.ndarray) -> None:
+        """Count one for each entry of `games`, which are indices as in `Turns`."""
+        self[name] += len(games)
+        np.add.at(self.by_game[name], games, 1)
+
+
+class Turns(NamedTuple):
+    """Positions that wait for an action. Like observations, they say nothing of future shuffles."""
+
+    rules: Rules
+    """The same for all."""
+    cards: np.ndarray
+    """`uint8 (turns, 4 * ranks + 1)`: `cards` observations."""
+    masks: np.ndarray
+    """`int8 (turns, actions)`"""
+    games: np.ndarray
+    """`int64 (turns,)`: which game each is, as an index into `reset_batch`'s seeds."""
+
+    @classmethod
+    def of(cls, game: Game) -> "Turns":
+        """The one turn of an unfinished game."""
+        require_unfinished(game)
+        return cls(game.rules, game.cards[None], game.mask[None], np.zeros(1, np.int64))
+
+    def take(self, chosen: np.ndarray) -> "Turns":
+        """Some of the turns, by their indices."""
+        return Turns(self.rules, self.cards[chosen], self.masks[chosen], self.games[chosen])
+
+    def checked(self) -> "Turns":
+        """These turns, if their arrays fit each other and the rules."""
+        cards = check_cards(self.cards, self.rules)
+        masks, games = np.asarray(self.masks), np.asarray(self.games)
+        are_indices = games.shape == (len(cards),) and games.dtype.kind in "iu"
+        if masks.shape != (len(cards), self.rules.num_actions) or not are_indices:
+            raise InputError(
+                f"{len(cards)} turns need masks of shape {(len(cards), self.rules.num_actions)} "
+                f"and as many indices, not {masks.shape} and {games.dtype} {games.shape}"
+            )
+        return Turns(self.rules, cards, masks, games)
+
+
+class BatchedAgent(ABC):
+    """An agent that moves in many games at once. No game's actions may depend on the others."""
+
+    @abstractmethod
+    def reset_batch(self, seeds: Sequence[int]) -> None:
+        """Called before a batch of games, with a seed for each."""
+
+    @abstractmethod
+    def act_batch(self, turns: Turns) -> np.ndarray:
+        """`int64 (turns,)`: an action for each."""
+
+    def reset(self, seed: int | None = None) -> None:
+        """Start a batch of one game."""
+        self.reset_batch([secrets.randbits(63) if seed is None else check_int("seed", seed, 0)])
+
+    def act(self, game: Game) -> int:
+        """The action for that game."""
+        return int(self.act_batch(Turns.of(game))[0])
+
+
+class SeededAgent(BatchedAgent):
+    """A batched agent with a stream of random words for each game."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset_batch(self, seeds: Sequence[int]) -> None:
+        self._streams = np.array([hash_words("agent", seed) for seed in seeds], np.uint64)
+
+    def random_fractions(self, turns: Turns) -> np.ndarray:
+        """A number in [0, 1) for each turn, from Knuth's MMIX linear congruential generator."""
+        words = self._streams[turns.games] * 6364136223846793005 + 1442695040888963407
+        self._streams[turns.games] = words
+        return (words >> 11) / 2**53
+
+
+def require_unfinished(game: Game) -> None:
+    if game.over:
+        raise InputError("the game is over, so there is no action to choose")
+
+
+def check_actions(answer: Any, count: int, num_actions: int) -> np.ndarray:
+    actions = np.asarray(answer)
+    if actions.shape != (count,):
+        raise InputError(f"the agent gave actions of shape {actions.shape}, not {(count,)}")
+    if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= num_actions:
+        for action in actions.tolist():
+            if type(action) is not int or action != RESIGN:
+                check_int("the agent's action", action, 0, num_actions - 1)
+    return actions

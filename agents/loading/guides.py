@@ -1,0 +1,71 @@
+"""What can guide the beam: a function, a torch module, or a network's agent."""
+
+import inspect
+import sys
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from gaps_env import Rules
+from gaps_env.checks import InputError
+
+from ..core.interface import Guide, offers_of
+from ..core.plugins import import_plugin, module_name
+from ..jobs.packing import BuiltByWorkers
+from ..planning.guided.agent import GuidedAgent
+
+
+def no_guide(cards: np.ndarray, masks: np.ndarray) -> tuple[None, np.ndarray]:
+    """The control, which knows nothing."""
+    return None, np.zeros(len(cards))
+
+
+def guided_by(given: Any, width: int, reward: str | None) -> GuidedAgent:
+    guide = _opened(given)
+    if isinstance(guide, GuidedAgent):
+        return GuidedAgent(guide.guide, width, reward or guide.reward, guide.network)
+    if (offers := offers_of(guide)).guide and offers.settings:
+        return GuidedAgent(offers.guide, width, reward or offers.settings.reward, guide)
+    if not callable(guide) or isinstance(guide, type):
+        raise InputError(
+            f"a {type(guide).__name__} cannot guide a beam; give a function of cards and masks, a "
+            "torch module, or a network's name or agent"
+        )
+    usual = "locked" if _is_module(guide) else "sparse"
+    return GuidedAgent(partial(_guide_for, given), width, reward or usual)
+
+
+def named_guide(name: str) -> BuiltByWorkers:
+    """Workers import it for themselves, so it may use what cannot be copied."""
+    import_plugin(name)
+    find = partial(_find, module_name(name), name.rpartition(":")[2])
+    return BuiltByWorkers(find(), find)
+
+
+def _find(module: str, attribute: str) -> Any:
+    """A class, or a function with no parameters, makes the guide."""
+    found = getattr(import_module(module), attribute)
+    if isinstance(found, type) or inspect.isfunction(found):
+        parameters = inspect.signature(found).parameters.values()
+        if all(isinstance(found, type) and one.default is not one.empty for one in parameters):
+            return found()
+    return found
+
+
+def _opened(guide: Any) -> Any:
+    return guide.made if isinstance(guide, BuiltByWorkers) else guide
+
+
+def _is_module(guide: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(guide, torch.nn.Module)
+
+
+def _guide_for(given: Any, rules: Rules) -> Guide:
+    if not _is_module(guide := _opened(given)):
+        return guide
+    from ..networks.guide import module_guide
+
+    return module_guide(guide, rules)

@@ -1,0 +1,98 @@
+"""Any policy as an agent: an SB3 model, or a function on batches."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gaps_env import Rules
+from gaps_env.checks import InputError, check_bool
+from gaps_env.compiled import Observer
+from gaps_env.ids import options_of
+from gaps_env.options import STEP_LIMIT, EnvOptions
+
+from ..core.interface import RESIGN, SeededAgent, Setup, Tally, Turns, check_actions
+from .predictor import Predictor
+
+# An evaluation decides these for itself, so that all agents play the same games.
+_SET_ASIDE = ("deals", "shuffle_deals", "starts", "max_episode_steps")
+_NOT_OF_THE_GAME = (
+    "max_episode_steps",
+    "render_mode",
+    "autoreset_mode",
+    "threads",
+    "disable_env_checker",
+)
+
+
+def as_agent(
+    policy: Any, env: str, *, deterministic: bool = True, any_size: bool = False, **keywords: Any
+) -> "PolicyAgent":
+    """An agent that shows `policy` what `gym.make(env, **keywords)` would, and plays its actions.
+
+    `policy` is an SB3 or sb3-contrib model, which samples unless it is `deterministic`, or a
+    function from batches of observations and masks to actions. With `any_size`, it also plays
+    boards of other `ranks` than its env's.
+    """
+    if not (hasattr(policy, "predict") or callable(policy)):
+        raise InputError(f"a policy is an SB3 model or a function, not a {type(policy).__name__}")
+    options = options_of(env, **{k: v for k, v in keywords.items() if k not in _NOT_OF_THE_GAME})
+    if set_aside := [name for name in _SET_ASIDE if keywords.get(name) is not None]:
+        warnings.warn(
+            f"as_agent sets aside {' and '.join(set_aside)}: an evaluation plays the test deals "
+            f"for up to {STEP_LIMIT:,} steps, unless you give it deals= or max_steps=",
+            stacklevel=2,
+        )
+    if hasattr(policy, "predict"):
+        policy = Predictor(policy, options, check_bool("deterministic", deterministic))
+    return PolicyAgent(policy, env, options, check_bool("any_size", any_size))
+
+
+class PolicyAgent(SeededAgent):
+    """`evaluate` plays it in its own `env` and under its own `rules`, unless told otherwise."""
+
+    def __init__(self, policy: Any, env: str, options: EnvOptions, any_size: bool) -> None:
+        self._policy, self._options = policy, replace(options, starts=None)
+        self._any_size = any_size or options.observation == "features"
+        self.setup = self.env, self.rules = Setup(env.removeprefix("gaps_env:"), options.rules)
+        self.counters = Tally("evaluations")
+        super().__init__()
+
+    def prepare(self, rules: Rules) -> None:
+        if rules.ranks != self.rules.ranks and not self._any_size:
+            raise InputError(
+                f"this policy sees boards of ranks={self.rules.ranks}, not {rules.ranks}; if it "
+                "takes any size, give as_agent any_size=True"
+            )
+
+    def reset_batch(self, seeds: Sequence[int]) -> None:
+        super().reset_batch(seeds)
+        self.counters.start_batch(len(seeds))
+        self._observer = Observer(len(seeds), self._options)
+        if isinstance(self._policy, Predictor):
+            self._policy.forget(len(seeds))
+
+    def act_batch(self, turns: Turns) -> np.ndarray:
+        turns = turns.checked()
+        self.prepare(turns.rules)
+        seen, masks, meanings = self._observer.look(
+            turns.games, turns.cards, turns.masks, turns.rules
+        )
+        choices, rows = masks.argmax(1), np.arange(len(masks))
+        asked = rows[masks.sum(1) > 1] if self._options.skip_forced else rows
+        if len(asked):
+            self.counters.add("evaluations", turns.games[asked])
+            answer = self._ask(seen[asked], masks[asked], turns.take(asked))
+            choices[asked] = check_actions(answer, len(asked), masks.shape[1])
+        actions = meanings[rows, choices.clip(0)]
+        if self._options.observation != "features":  # what is masked there must do nothing here
+            is_barred = turns.masks[rows, actions] > masks[rows, actions]
+            actions[is_barred] = turns.masks[is_barred].argmin(1)
+        return np.where(choices == RESIGN, RESIGN, actions)
+
+    def _ask(self, seen: np.ndarray, masks: np.ndarray, turns: Turns) -> Any:
+        if isinstance(self._policy, Predictor):
+            return self._policy(seen, masks, turns.games, self.random_fractions(turns))
+        return self._policy(seen, masks)

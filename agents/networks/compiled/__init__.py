@@ -1,0 +1,1 @@
+"""Passes of the networks as kernels."""

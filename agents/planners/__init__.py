@@ -1,1 +1,0 @@
-"""The agents that plan. Nothing here needs torch."""

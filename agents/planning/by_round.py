@@ -1,0 +1,51 @@
+"""Agents that plan one round at a time, and so never need a future shuffle."""
+
+from abc import ABC, abstractmethod
+
+from gaps_env import Game
+from gaps_env.lines import play_legal_part
+
+from ..core.baselines import GreedyAgent
+from ..core.interface import require_unfinished
+
+
+class PlanningAgent(ABC):
+    """Follows a line for as long as the game does, and then plans another."""
+
+    def __init__(self) -> None:
+        self._fallback = GreedyAgent()
+        self.counters = {"nodes": 0}
+        self._plan: dict[object, int] = {}
+
+    @abstractmethod
+    def find_line(self, game: Game) -> list[int]:
+        """The actions to play from here, up to a redeal at the latest."""
+
+    def reset(self, seed: int | None = None) -> None:
+        self._fallback.reset(seed or 0)
+        self._plan = {}
+
+    def act(self, game: Game) -> int:
+        require_unfinished(game)
+        legal = game.legal_actions()
+        if len(legal) == 1:
+            return legal[0]
+        if self._plan.get(_position(game)) not in legal:
+            self._plan = _by_position(game, self.find_line(game))
+        action = self._plan.get(_position(game))
+        return self._fallback.act(game) if action is None else action
+
+
+def _position(game: Game) -> object:
+    return game.rules, game.redeals_left, game.grid.tobytes()
+
+
+def _by_position(game: Game, line: list[int]) -> dict[object, int]:
+    plan, ahead = {}, game.copy(seed=0)
+    for action in line:
+        position = _position(ahead)
+        # The last round may end before it is stuck, and `stop_loops` may bar a shuttle.
+        if not play_legal_part(ahead, [action]):
+            break
+        plan[position] = action
+    return plan

@@ -1,0 +1,1 @@
+"""The common beam, which anyone's guide can steer."""

@@ -1,0 +1,134 @@
+"""The beam that every guide shares. It plans one round of many games at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gaps_env.compiled import REDEAL, SHUTTLE_LIMIT, games_from_cards, masks_of
+
+from ...core.interface import Turns
+from .beam_steps import SeenBoards, children_of, ends_of, places
+
+_POLICY_WEIGHT = 0.005  # of a line's log-probability, beside its last board's value
+_LIKENESS_COST = 0.1  # for each better board with the same future
+_DECIMALS = 6  # so that rounding, which varies with the size of a batch, breaks no tie
+
+Plan = dict[bytes, int]  # the action for each board that offers a choice
+# A checked guide, which is also told whose boards these are.
+Ask = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray | None, np.ndarray]]
+
+
+class _Layer(NamedTuple):
+    """The lines of one depth, each with its last step."""
+
+    turns: np.ndarray  # the one that it started from
+    parents: np.ndarray  # in the layer before
+    actions: np.ndarray
+    cards: np.ndarray
+    log_chances: np.ndarray
+    shuttles: np.ndarray  # moves of a 2 that locked nothing more
+
+    def take(self, chosen: np.ndarray) -> "_Layer":
+        return _Layer(*(part.take(chosen, 0) for part in self))
+
+
+class Depth(NamedTuple):
+    """What the beam saw in one step: every fill of its boards, and the boards that were new."""
+
+    parents: np.ndarray  # of each fill, among those that the step before kept
+    actions: np.ndarray
+    keys: np.ndarray  # of the boards that they lead to
+    new: np.ndarray  # the first fill to each new board. The next five tell of those boards.
+    turns: np.ndarray
+    cards: np.ndarray
+    worth: np.ndarray  # NaN where the guide was not asked
+    shares: np.ndarray  # of the cards that are locked
+    moves: np.ndarray  # the engine's set of legal ones
+    kept: np.ndarray  # the new boards that stay in the beam
+
+
+def plan_rounds(
+    turns: Turns,
+    ask: Ask,
+    width: int,
+    reward: str,
+    tree: list[Depth] | None = None,
+    most_shuttles: int = SHUTTLE_LIMIT,
+) -> list[Plan]:
+    """For each turn, the way to a win, or else to the end of the round that is worth most.
+
+    A `tree` gets all that the search saw.
+    """
+    rules, roots, masks = turns.rules, np.arange(len(turns.games)), turns.masks
+    layers = [layer := _Layer(roots, roots, roots, turns.cards, np.zeros(len(roots)), 0 * roots)]
+    moves_a_two = np.isin(np.arange(rules.num_actions), rules.first_column_actions)
+    games, logits = games_from_cards(layer.cards, rules), ask(turns.games, layer.cards, masks)[0]
+    seen, best = SeenBoards(games), np.full(len(roots), -np.inf)
+    ends = np.full((len(roots), 3), -1)  # the depth, parent and action of each turn's best
+    while len(games):
+        parents, actions, cards, log_chances, keys = children_of(games, layer.turns, masks, logits)
+        log_chances += layer.log_chances[parents]
+        order = np.argsort(-log_chances.round(_DECIMALS), kind="stable")
+        own, shuttles = layer.turns[parents], layer.shuttles[parents]
+        layer = _Layer(own, parents, actions, cards, log_chances, shuttles)
+        layer = layer.take(new := order[seen.add(keys[order])])
+
+        was_locked = games["board"]["locked"][layer.parents]
+        games = games_from_cards(layer.cards, rules)
+        layer.shuttles[:] += moves_a_two[layer.actions] & (games["board"]["locked"] <= was_locked)
+        masks, shares = masks_of(games, rules), games["board"]["locked"] / rules.num_cards
+        is_over, is_end = games["moves"] == 0, games["moves"] & ~(1 << REDEAL) == 0
+        is_paid = {"locked": True, "potential": ~is_over, "sparse": False}[reward]
+        worth = np.where(shares == 1, np.inf, shares * is_paid)  # a win beats all
+        has_won = np.bincount(layer.turns[shares == 1], minlength=len(roots)) > 0
+        asked = np.flatnonzero(~is_over & ~has_won[layer.turns])
+        logits, values = ask(turns.games[layer.turns[asked]], layer.cards[asked], masks[asked])
+        worth[asked] += values.round(_DECIMALS)
+
+        better = np.flatnonzero(is_end & (worth > best[layer.turns]))
+        better = better[places(layer.turns[better], worth[better]) == 0]
+        best[layer.turns[better]], ends[layer.turns[better], 0] = worth[better], len(layers) - 1
+        ends[layer.turns[better], 1:] = np.transpose([layer.parents[better], layer.actions[better]])
+
+        # Good values see no harm in a shuttle. Guides with logits were released with no limit.
+        may_go_on = (layer.shuttles <= most_shuttles) | (logits is not None)
+        rows = np.flatnonzero((may_go_on & ~is_end)[asked])
+        scores = (worth + _POLICY_WEIGHT * layer.log_chances).round(_DECIMALS)
+        rows = rows[_most_promising(games, layer.turns, scores, asked[rows], width)]
+        if tree is not None:
+            judged = np.full(len(new), np.nan)
+            judged[asked] = worth[asked]
+            boards = layer.turns, layer.cards, judged, shares, games["moves"].copy()
+            tree.append(Depth(parents, actions, keys, new, *boards, asked[rows]))
+        layers.append(layer := layer.take(asked[rows]))
+        games, masks = games.take(asked[rows]), masks[asked[rows]]
+        logits = None if logits is None else logits[rows]
+    return _trace_back(layers, *ends.T)
+
+
+def _most_promising(
+    games: np.ndarray, turns: np.ndarray, scores: np.ndarray, going: np.ndarray, width: int
+) -> np.ndarray:
+    """Whether each of the lines `going` stays in the beam.
+
+    Boards that a fixed order of play leads to the same end are mostly one plan at different
+    stages, and would crowd out the others.
+    """
+    likeness = places(ends_of(games, turns, going), scores[going])
+    return places(turns[going], scores[going] - _LIKENESS_COST * likeness) < width
+
+
+def _trace_back(
+    layers: list[_Layer], depths: np.ndarray, lines: np.ndarray, actions: np.ndarray
+) -> list[Plan]:
+    plans: list[Plan] = [{} for _ in depths]
+    for depth, layer in reversed(list(enumerate(layers))):
+        turns = np.flatnonzero(depths >= depth)
+        own = layer.take(lines[turns])
+        for turn, board, action in zip(
+            turns.tolist(), own.cards, actions[turns].tolist(), strict=True
+        ):
+            plans[turn][board.tobytes()] = action
+        lines[turns], actions[turns] = own.parents, own.actions
+    return plans
