@@ -37,6 +37,7 @@ from .engine.board import (
 from .engine.compiler.cache import cache_folder, require_cached
 from .engine.compiler.intrinsics import borrow, local_array, local_copy, prefetch, spread
 from .engine.compiler.jit import Record, inline, int64, intrinsic, kernel, routine, uint8, uint32
+from .engine.loops import is_shuttle
 from .engine.numbering import (
     FIRST_SUIT_PLANE,
     GAP_PLANE,

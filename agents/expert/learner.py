@@ -24,7 +24,7 @@ from ..settings import Settings
 from .lessons import Lessons, Teacher, joined, take_lessons
 from .objective import IMITATION_WEIGHT, LOSSES, RANKING_WEIGHT, losses_of
 from .search_teacher import search_teacher
-from .self_teacher import MANNERS, self_teacher
+from .self_teacher import BACKUPS, self_teacher
 
 if TYPE_CHECKING:
     from ..training.team import Member, Team
@@ -101,11 +101,11 @@ def _teacher_for(member: "Member") -> Teacher:
     if settings.teacher == "search":
         return partial(search_teacher, settings.teacher_width or 256, settings.rollout_steps)
     guide = module_guide(member.network.eval(), settings.rules)
-    manner = MANNERS[settings.teacher]
-    manner = manner._replace(width=settings.teacher_width or manner.width)
+    backup = BACKUPS[settings.teacher]
+    backup = backup._replace(width=settings.teacher_width or backup.width)
     if settings.teacher_doubt is not None:
-        manner = manner._replace(doubts=(manner.doubts[0], settings.teacher_doubt))
-    return partial(self_teacher, manner, guide, settings.reward, settings.rollout_steps)
+        backup = backup._replace(doubts=(backup.doubts[0], settings.teacher_doubt))
+    return partial(self_teacher, backup, guide, settings.reward, settings.rollout_steps)
 
 
 def _fit(member: "Member", lessons: Lessons, rng: np.random.Generator) -> np.ndarray:

@@ -57,5 +57,5 @@ def losses_of(network: nn.Module, settings: Settings, lessons: Lessons) -> Tenso
 
 
 def _cross_entropy(logits: Tensor, taught: Tensor, is_allowed: Tensor) -> Tensor:
-    log_chances = logits.masked_fill(~is_allowed, -torch.inf).log_softmax(1)
-    return -(taught.softmax(1) * log_chances.masked_fill(~is_allowed, 0)).sum()
+    log_probs = logits.masked_fill(~is_allowed, -torch.inf).log_softmax(1)
+    return -(taught.softmax(1) * log_probs.masked_fill(~is_allowed, 0)).sum()

@@ -5,7 +5,7 @@ import numpy as np
 from gaps_env import Game, Rules
 from gaps_env.compiled import REDEAL, ROW, games_from_cards, masks_of
 
-from ..planning.guided.beam_steps import children_of
+from ..planning.guided.beam_steps import fills_of
 from ..planning.search.beam import MAX_DEPTH, WIN_ONLY, Beam, Goal
 from ..planning.search.redeals import redeal_goal
 from ..planning.search.tables import shipped_tables
@@ -65,11 +65,12 @@ def _search(
 
 def _random_children(cards: np.ndarray, rules: Rules, rng: np.random.Generator) -> np.ndarray:
     """Each board after one fill and any forced ones. A board with no fill stays as it is."""
-    games, children = games_from_cards(cards, rules), cards.copy()
-    parents, _, after, *_ = children_of(games, np.arange(len(games)), masks_of(games, rules), None)
-    order = rng.permutation(len(parents))
-    _, picks = np.unique(parents[order], return_index=True)
-    children[parents[order[picks]]] = after[order[picks]]
+    games = games_from_cards(cards, rules)
+    fills = fills_of(games, np.arange(len(games)), masks_of(games, rules), None)
+    order = rng.permutation(len(fills.parents))
+    picks = order[np.unique(fills.parents[order], return_index=True)[1]]
+    children = cards.copy()
+    children[fills.parents[picks]] = fills.cards[picks]
     return children
 
 

@@ -23,7 +23,7 @@ _STUCK_LESSONS, _SHUFFLES = 2, 6  # from a round, and for each of their boards
 _MOVE_SHARPNESS = 8.0
 
 
-class Manner(NamedTuple):
+class Backup(NamedTuple):
     """How a search passes outcomes up its tree."""
 
     width: int  # by default
@@ -34,14 +34,14 @@ class Manner(NamedTuple):
     takes_first_choice: bool = False  # the network's, in place of the best move that was found
 
 
-MANNERS = {
-    "self": Manner(8, 0.9, (0.003, 0.05)),
-    "greedy": Manner(2, 0.8, (0, 0), takes_first_choice=True),
+BACKUPS = {
+    "self": Backup(8, 0.9, (0.003, 0.05)),
+    "greedy": Backup(2, 0.8, (0, 0), takes_first_choice=True),
 }
 
 
 def self_teacher(
-    manner: Manner,
+    backup: Backup,
     guide: Guide,
     reward: str,
     most: int,
@@ -53,19 +53,23 @@ def self_teacher(
         return None, guide(cards, masks)[1] if len(cards) else np.zeros(0)
 
     turns = Turns(rules, starts, Simulator(rules).mask(starts), np.arange(len(starts)))
-    plan_rounds(turns, ask, manner.width, reward, tree := list[Depth](), _MOST_SHUTTLES)
-    whole = Depth(*map(np.concatenate, zip(*tree, strict=True)))
+    tree: list[Depth] = []
+    plan_rounds(turns, ask, backup.width, reward, tree, _MOST_SHUTTLES)
+    _, *of_boards = zip(*tree, strict=True)
+    whole = Depth(tree[0].fills, *map(np.concatenate, of_boards))  # its fills are never read
     outcomes = np.where(whole.moves == 0, outcome_of(whole.shares, reward), _guesses(whole.worth))
 
-    ends, stops = starts.copy(), np.flatnonzero(whole.moves & ~(1 << REDEAL) == 0)
+    ends = starts.copy()
+    stops = np.flatnonzero(whole.moves & ~(1 << REDEAL) == 0)
     best = stops[places(whole.turns[stops], np.nan_to_num(outcomes[stops])) == 0]
     ends[whole.turns[best]] = whole.cards[best]
 
-    boards, depths, by_action, came_to = _back_up(manner, tree, outcomes, rules)
+    boards, depths, by_action, came_to = _back_up(backup, tree, outcomes, rules)
     groups = whole.turns[boards] * len(tree) + depths
     picks = _grouped(groups, np.flatnonzero(~np.isnan(by_action).any(1)), rng)
     picks = picks[places(whole.turns[boards[picks[:, 0]]], rng.random(len(picks))) < most]
-    chances, moves = by_action[picks[:, 0]].clip(0.01, 0.99), by_action[picks[:, 0]]
+    moves = by_action[picks[:, 0]]
+    chances = moves.clip(0.01, 0.99)
     logits = np.where(moves == -np.inf, moves, _MOVE_SHARPNESS * np.log(chances / (1 - chances)))
     searched = Lessons(whole.cards[boards[picks]], came_to[picks].clip(0, 1), logits)
 
@@ -83,10 +87,12 @@ def _after_shuffles(
     guide: Guide, reward: str, stuck: np.ndarray, rules: Rules, rng: np.random.Generator
 ) -> np.ndarray:
     """The mean outcome that the guide expects after some shuffles, which no game will meet."""
-    simulator, cards = Simulator(rules), stuck.reshape(-1, stuck.shape[2]).repeat(_SHUFFLES, 0)
+    simulator = Simulator(rules)
+    cards = stuck.reshape(-1, stuck.shape[2]).repeat(_SHUFFLES, 0)
     seeds = rng.integers(2**63, size=len(cards))
     after = simulator.step(cards, np.full(len(cards), rules.redeal_action), seeds)
-    shares, going = after.locked / rules.num_cards, ~after.terminated
+    shares = after.locked / rules.num_cards
+    going = ~after.terminated
     outcomes = outcome_of(shares, reward)
     if going.any():
         values = guide(after.cards[going], simulator.mask(after.cards[going]))[1]
@@ -95,36 +101,37 @@ def _after_shuffles(
 
 
 def _back_up(
-    manner: Manner, tree: Sequence[Depth], outcomes: np.ndarray, rules: Rules
+    backup: Backup, tree: Sequence[Depth], outcomes: np.ndarray, rules: Rules
 ) -> tuple[np.ndarray, ...]:
     """The boards that were searched, their depths, the outcomes of their actions, and their own.
 
     Boards are numbered through the tree, as in `outcomes`. An illegal action has -inf, and NaN
     means that a win ended the search before the guide was asked.
     """
-    keys = np.concatenate([depth.keys[depth.new] for depth in tree])
-    order, firsts = keys.argsort(), np.cumsum([0] + [len(depth.new) for depth in tree])
-    shares = np.concatenate([depth.shares for depth in tree])
+    keys = np.concatenate([depth.fills.keys[depth.new] for depth in tree])
+    order = keys.argsort()
+    keys = keys[order]
     is_guess = np.concatenate([depth.moves != 0 for depth in tree])
-    doubt = manner.doubts[bool(tree[0].cards[:, -1].any())]
-    keys, passed_up = keys[order], outcomes - doubt * is_guess
-    moves_a_two = np.isin(np.arange(actions := rules.num_actions), rules.first_column_actions)
+    has_redeal = bool(tree[0].cards[:, -1].any())
+    passed_up = outcomes - backup.doubts[has_redeal] * is_guess
+    firsts = np.cumsum([0] + [len(depth.new) for depth in tree])
     boards = [first + depth.kept for first, depth in zip(firsts, tree, strict=False)]
-    by_action = [np.full((len(own), actions), -np.inf, np.float32) for own in boards]
+    by_action = [np.full((len(own), rules.num_actions), -np.inf, np.float32) for own in boards]
     came_to = np.full(len(outcomes), -np.inf, np.float32)
     for own, found, below in reversed([*zip(boards, by_action, tree[1:], strict=False)]):
-        slots = keys.searchsorted(below.keys).clip(max=len(keys) - 1)
-        is_met = keys[slots] == below.keys  # all but the root, and a way back to that gains nothing
+        fills = below.fills
+        slots = keys.searchsorted(fills.keys).clip(max=len(keys) - 1)
+        is_met = keys[slots] == fills.keys  # all but the root, and a way back to that gains nothing
         children = order[slots]
-        is_shuttle = moves_a_two[below.actions] & (shares[children] <= shares[own[below.parents]])
-        costs = _SHUTTLE_COST * is_shuttle
-        found[below.parents, below.actions] = gains = (passed_up[children] - costs) * is_met
+        costs = _SHUTTLE_COST * fills.is_idle
+        gains = (passed_up[children] - costs) * is_met
+        found[fills.parents, fills.actions] = gains
         found[np.isnan(found) & (found > 0.95).any(1, keepdims=True)] = 0
         came_to[own] = found.max(1)
-        if manner.takes_first_choice:
-            chosen = places(below.parents, (outcomes[children] - costs) * is_met) == 0
-            np.minimum.at(came_to, own[below.parents[chosen]], gains[chosen])  # NaN stays
-        passed_up[own] = outcomes[own] + manner.trust * np.nan_to_num(came_to[own] - outcomes[own])
+        if backup.takes_first_choice:
+            chosen = places(fills.parents, (outcomes[children] - costs) * is_met) == 0
+            np.minimum.at(came_to, own[fills.parents[chosen]], gains[chosen])  # NaN stays
+        passed_up[own] = outcomes[own] + backup.trust * np.nan_to_num(came_to[own] - outcomes[own])
     depths = np.arange(len(tree)).repeat([len(own) for own in boards])
     searched = np.concatenate(boards)
     return searched, depths, np.concatenate(by_action), came_to[searched]

@@ -39,15 +39,6 @@ class GuidedAgent(BatchedAgent):
         self.counters = Tally("evaluations")
         self.reset()
 
-    @property
-    def evaluations(self) -> int:
-        """Positions that the guide has been given so far."""
-        return self.counters["evaluations"]
-
-    @evaluations.setter
-    def evaluations(self, count: int) -> None:
-        self.counters["evaluations"] = count
-
     def prepare(self, rules: Rules) -> None:
         self.guide(rules)
 

@@ -8,7 +8,7 @@ import numpy as np
 from gaps_env.compiled import REDEAL, SHUTTLE_LIMIT, games_from_cards, masks_of
 
 from ...core.interface import Turns
-from .beam_steps import SeenBoards, children_of, ends_of, places
+from .beam_steps import Fills, SeenBoards, ends_of, fills_of, places
 
 _POLICY_WEIGHT = 0.005  # of a line's log-probability, beside its last board's value
 _LIKENESS_COST = 0.1  # for each better board with the same future
@@ -26,19 +26,24 @@ class _Layer(NamedTuple):
     parents: np.ndarray  # in the layer before
     actions: np.ndarray
     cards: np.ndarray
-    log_chances: np.ndarray
-    shuttles: np.ndarray  # moves of a 2 that locked nothing more
+    log_probs: np.ndarray
+    shuttles: np.ndarray  # that locked nothing more
 
     def take(self, chosen: np.ndarray) -> "_Layer":
         return _Layer(*(part.take(chosen, 0) for part in self))
+
+    def extended(self, fills: Fills) -> "_Layer":
+        """A line for each fill."""
+        parents = fills.parents
+        log_probs = self.log_probs[parents] + fills.log_probs
+        shuttles = self.shuttles[parents] + fills.is_idle
+        return _Layer(self.turns[parents], parents, fills.actions, fills.cards, log_probs, shuttles)
 
 
 class Depth(NamedTuple):
     """What the beam saw in one step: every fill of its boards, and the boards that were new."""
 
-    parents: np.ndarray  # of each fill, among those that the step before kept
-    actions: np.ndarray
-    keys: np.ndarray  # of the boards that they lead to
+    fills: Fills  # their parents are among the boards that the step before kept
     new: np.ndarray  # the first fill to each new board. The next five tell of those boards.
     turns: np.ndarray
     cards: np.ndarray
@@ -60,25 +65,28 @@ def plan_rounds(
 
     A `tree` gets all that the search saw.
     """
-    rules, roots, masks = turns.rules, np.arange(len(turns.games)), turns.masks
-    layers = [layer := _Layer(roots, roots, roots, turns.cards, np.zeros(len(roots)), 0 * roots)]
-    moves_a_two = np.isin(np.arange(rules.num_actions), rules.first_column_actions)
-    games, logits = games_from_cards(layer.cards, rules), ask(turns.games, layer.cards, masks)[0]
-    seen, best = SeenBoards(games), np.full(len(roots), -np.inf)
+    rules = turns.rules
+    roots = np.arange(len(turns.games))
+    layer = _Layer(roots, roots, roots, turns.cards, np.zeros(len(roots)), np.zeros_like(roots))
+    layers = [layer]
+    games = games_from_cards(turns.cards, rules)
+    masks = turns.masks
+    logits, _ = ask(turns.games, turns.cards, masks)
+    seen = SeenBoards(games)
+    best = np.full(len(roots), -np.inf)
     ends = np.full((len(roots), 3), -1)  # the depth, parent and action of each turn's best
     while len(games):
-        parents, actions, cards, log_chances, keys = children_of(games, layer.turns, masks, logits)
-        log_chances += layer.log_chances[parents]
-        order = np.argsort(-log_chances.round(_DECIMALS), kind="stable")
-        own, shuttles = layer.turns[parents], layer.shuttles[parents]
-        layer = _Layer(own, parents, actions, cards, log_chances, shuttles)
-        layer = layer.take(new := order[seen.add(keys[order])])
+        fills = fills_of(games, layer.turns, masks, logits)
+        layer = layer.extended(fills)
+        likeliest_first = np.argsort(-layer.log_probs.round(_DECIMALS), kind="stable")
+        new = likeliest_first[seen.add(fills.keys[likeliest_first])]
+        layer = layer.take(new)
 
-        was_locked = games["board"]["locked"][layer.parents]
         games = games_from_cards(layer.cards, rules)
-        layer.shuttles[:] += moves_a_two[layer.actions] & (games["board"]["locked"] <= was_locked)
-        masks, shares = masks_of(games, rules), games["board"]["locked"] / rules.num_cards
-        is_over, is_end = games["moves"] == 0, games["moves"] & ~(1 << REDEAL) == 0
+        masks = masks_of(games, rules)
+        shares = games["board"]["locked"] / rules.num_cards
+        is_over = games["moves"] == 0
+        is_end = games["moves"] & ~(1 << REDEAL) == 0
         is_paid = {"locked": True, "potential": ~is_over, "sparse": False}[reward]
         worth = np.where(shares == 1, np.inf, shares * is_paid)  # a win beats all
         has_won = np.bincount(layer.turns[shares == 1], minlength=len(roots)) > 0
@@ -88,21 +96,27 @@ def plan_rounds(
 
         better = np.flatnonzero(is_end & (worth > best[layer.turns]))
         better = better[places(layer.turns[better], worth[better]) == 0]
-        best[layer.turns[better]], ends[layer.turns[better], 0] = worth[better], len(layers) - 1
-        ends[layer.turns[better], 1:] = np.transpose([layer.parents[better], layer.actions[better]])
+        improved = layer.turns[better]
+        best[improved] = worth[better]
+        ends[improved, 0] = len(layers) - 1
+        ends[improved, 1] = layer.parents[better]
+        ends[improved, 2] = layer.actions[better]
 
-        # Good values see no harm in a shuttle. Guides with logits were released with no limit.
-        may_go_on = (layer.shuttles <= most_shuttles) | (logits is not None)
-        rows = np.flatnonzero((may_go_on & ~is_end)[asked])
-        scores = (worth + _POLICY_WEIGHT * layer.log_chances).round(_DECIMALS)
+        # Good values see no harm in a shuttle, so only a limit ends such a line.
+        may_go_on = ~is_end & (layer.shuttles <= most_shuttles)
+        rows = np.flatnonzero(may_go_on[asked])
+        scores = (worth + _POLICY_WEIGHT * layer.log_probs).round(_DECIMALS)
         rows = rows[_most_promising(games, layer.turns, scores, asked[rows], width)]
+        kept = asked[rows]
         if tree is not None:
             judged = np.full(len(new), np.nan)
             judged[asked] = worth[asked]
-            boards = layer.turns, layer.cards, judged, shares, games["moves"].copy()
-            tree.append(Depth(parents, actions, keys, new, *boards, asked[rows]))
-        layers.append(layer := layer.take(asked[rows]))
-        games, masks = games.take(asked[rows]), masks[asked[rows]]
+            moves = games["moves"].copy()
+            tree.append(Depth(fills, new, layer.turns, layer.cards, judged, shares, moves, kept))
+        layer = layer.take(kept)
+        layers.append(layer)
+        games = games.take(kept)
+        masks = masks[kept]
         logits = None if logits is None else logits[rows]
     return _trace_back(layers, *ends.T)
 

@@ -1,6 +1,6 @@
 """The guided beam's work on each board, compiled."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from gaps_env.compiled import (
     has_follower,
     inline,
     int64,
+    is_shuttle,
     kernel,
     left_of,
     legal_moves,
@@ -28,19 +29,34 @@ from gaps_env.compiled import (
 _WEIGHTS = np.random.PCG64(0).random_raw(CELLS).view(np.int64)
 
 
-def children_of(
+class Fills(NamedTuple):
+    """Every legal fill of some boards, each followed by any moves that it forces."""
+
+    parents: np.ndarray
+    actions: np.ndarray
+    cards: np.ndarray  # of the board that it leads to
+    keys: np.ndarray  # of that board
+    log_probs: np.ndarray
+    is_idle: np.ndarray  # a shuttle that locked nothing more
+
+
+def fills_of(
     games: np.ndarray, turns: np.ndarray, masks: np.ndarray, logits: np.ndarray | None
-) -> tuple[np.ndarray, ...]:
-    """Parents, actions, `cards` after any forced moves, log-probabilities and keys of all fills."""
-    count = int(np.count_nonzero(masks[:, :-1]))
-    parents, actions = np.empty((2, count), np.int64)
-    cards = np.empty((count, 4 * games["board"]["ranks"][0] + 1), np.uint8)
-    out = (parents, actions, cards, np.empty(count), np.empty(count, np.uint64))
+) -> Fills:
+    most = int(np.count_nonzero(masks[:, :-1]))
+    out = Fills(
+        parents=np.empty(most, np.int64),
+        actions=np.empty(most, np.int64),
+        cards=np.empty((most, 4 * games["board"]["ranks"][0] + 1), np.uint8),
+        keys=np.empty(most, np.uint64),
+        log_probs=np.empty(most),
+        is_idle=np.empty(most, np.bool_),
+    )
     logits = np.zeros((0, 0)) if logits is None else logits
-    count = _expand(games, turns, np.ascontiguousarray(masks, np.int8), logits, *out)
-    if np.isnan(out[3][:count]).any():
+    count = _expand(games, turns, np.ascontiguousarray(masks, np.int8), logits, tuple(out))
+    if np.isnan(out.log_probs[:count]).any():
         raise InputError("the guide's logits must be finite, or -inf for some actions of a board")
-    return tuple(part[:count] for part in out)
+    return Fills(*(part[:count] for part in out))
 
 
 @routine
@@ -59,44 +75,48 @@ def _logit(logits: np.ndarray, index: int, action: int) -> float:
 
 @kernel
 def _expand(
-    games: np.ndarray,
-    turns: np.ndarray,
-    masks: np.ndarray,
-    logits: np.ndarray,
-    parents: np.ndarray,
-    actions: np.ndarray,
-    cards: np.ndarray,
-    log_chances: np.ndarray,
-    keys: np.ndarray,
+    games: np.ndarray, turns: np.ndarray, masks: np.ndarray, logits: np.ndarray, arrays: Any
 ) -> int:
-    count, moves, odds = 0, np.empty(REDEAL + 1, np.int64), np.empty(REDEAL + 1)
+    parents, actions, cards, keys, log_probs, is_idle = arrays
+    moves = np.empty(REDEAL + 1, np.int64)
+    odds = np.empty(REDEAL + 1)
+    count = 0
     for index in range(len(games)):
-        game, legal, highest, total = games[index], 0, -np.inf, 0.0
-        left, ranks = int64(game.moves), game.board.ranks
+        game = games[index]
+        ranks = game.board.ranks
+        left = int64(game.moves)
+        legal = 0
+        highest = -np.inf
         while left:
             moves[legal], left = pop_move(left)
-            if masks[index, action_for(game, moves[legal])]:
-                odds[legal] = _logit(logits, index, action_for(game, moves[legal]))
-                highest, legal = max(highest, odds[legal]), legal + 1
+            action = action_for(game, moves[legal])
+            if masks[index, action]:
+                odds[legal] = _logit(logits, index, action)
+                highest = max(highest, odds[legal])
+                legal += 1
+        total = 0.0
         for one in range(legal):
             odds[one] = np.exp(odds[one] - highest)
             total += odds[one]
         for one in range(legal):
-            if moves[one] == REDEAL:
+            move = moves[one]
+            if move == REDEAL:
                 continue
-            board, forced = local_copy(game.board), 1 << moves[one]
+            board = local_copy(game.board)
+            forced = 1 << move
             while forced and not forced & (forced - 1):
                 make_move(board, pop_move(forced)[0])
                 forced = legal_moves(board)
             for row in range(4):
                 for column in range(ranks):
-                    cards[count, np.uint64(row * ranks + column)] = card_at(
-                        board, row * ROW + column
-                    )
+                    cell = np.uint64(row * ranks + column)
+                    cards[count, cell] = card_at(board, row * ROW + column)
             cards[count, 4 * ranks] = game.redeals_left
-            parents[count], actions[count] = index, action_for(game, moves[one])
-            log_chances[count] = np.log(odds[one] / total + 1e-9)
+            parents[count] = index
+            actions[count] = action_for(game, move)
             keys[count] = _key(board, turns[index])
+            log_probs[count] = np.log(odds[one] / total + 1e-9)
+            is_idle[count] = is_shuttle(game.board, move) & (board.locked <= game.board.locked)
             count += 1
     return count
 

@@ -69,7 +69,7 @@ def test_our_counters_depend_on_the_deals_alone(gaps, name, counter):
 def test_counters_come_back_from_workers():
     agent = load("unguided", beam=2)
     here, there = (evaluate(agent, 30, batch_size=7, workers=n, **P7) for n in (1, 2))
-    assert there.counters == here.counters == {"evaluations": agent.evaluations / 30}
+    assert there.counters == here.counters == {"evaluations": agent.counters["evaluations"] / 30}
     assert there.wall_seconds > 0
 
 

@@ -12,10 +12,10 @@ from gaps_agents.core import run_folder
 from gaps_agents.expert import learner
 from gaps_agents.expert.lessons import take_lessons
 from gaps_agents.expert.search_teacher import search_teacher
-from gaps_agents.expert.self_teacher import MANNERS, Manner, self_teacher
+from gaps_agents.expert.self_teacher import BACKUPS, Backup, self_teacher
 from gaps_agents.loading.guides import no_guide
 from gaps_agents.networks import storage
-from gaps_agents.planning.guided.beam_steps import children_of
+from gaps_agents.planning.guided.beam_steps import fills_of
 from gaps_agents.settings import Settings, read_settings
 from gaps_env import Game, InputError, Rules, Simulator
 from gaps_env.compiled import games_from_cards
@@ -27,8 +27,8 @@ TINY |= {"steps": 1200, "threads": 1, "validations": 1, "validation_games": 8, "
 TEACHERS = pytest.mark.parametrize(
     "teacher",
     [partial(search_teacher, 8, 1000)]
-    + [partial(self_teacher, manner, no_guide, "locked", 1000) for manner in MANNERS.values()],
-    ids=["search", *MANNERS],
+    + [partial(self_teacher, backup, no_guide, "locked", 1000) for backup in BACKUPS.values()],
+    ids=["search", *BACKUPS],
 )
 
 
@@ -83,7 +83,7 @@ def test_a_redeal_is_not_the_one_of_the_numbered_deal(teacher):
 
 def test_the_self_teacher_passes_a_win_up_to_the_moves_that_lead_to_it():
     rules = puzzle_rules(5)
-    blind = partial(self_teacher, MANNERS["self"]._replace(width=4096), no_guide, "sparse", 1000)
+    blind = partial(self_teacher, BACKUPS["self"]._replace(width=4096), no_guide, "sparse", 1000)
     starts = Simulator(rules).deal(range(60))
     boards, outcomes, moves = blind(starts, rules, np.random.default_rng(0))[0]
     taught = np.flatnonzero(outcomes[:, 0] > 0.5)
@@ -102,16 +102,16 @@ def test_the_greedy_teacher_promises_only_the_wins_of_the_guides_first_choices()
 
     def first_choices_win(cards):
         while (games := games_from_cards(cards, rules))["moves"]:
-            after = children_of(games, np.arange(1), simulator.mask(cards), None)[2]
+            after = fills_of(games, np.arange(1), simulator.mask(cards), None)[2]
             ends = games_from_cards(after, rules)
             is_won = ends["board"]["locked"] == rules.num_cards
             cards = after[None, np.where(ends["moves"], whims(after, None)[1], is_won).argmax()]
         return games["board"]["locked"] == rules.num_cards
 
     def kept_promises(takes_first_choice):
-        manner, starts = Manner(4096, 1, (0, 0), takes_first_choice), simulator.deal(range(200))
+        backup, starts = Backup(4096, 1, (0, 0), takes_first_choice), simulator.deal(range(200))
         rng = np.random.default_rng(0)
-        boards, outcomes, _ = self_teacher(manner, whims, "sparse", 1000, starts, rules, rng)[0]
+        boards, outcomes, _ = self_teacher(backup, whims, "sparse", 1000, starts, rules, rng)[0]
         return [first_choices_win(board[None]) for board in boards[outcomes[:, 0] > 0.99, 0]]
 
     assert len(kept := kept_promises(True)) > 30

@@ -150,13 +150,14 @@ def test_a_users_folder_wins_over_a_new_name(gaps):
     assert gaps("evaluate unguided").fails_with("unguided holds no policy.safetensors")
 
 
-def test_a_guide_that_never_tires_of_shuttles_is_stopped():
+@pytest.mark.parametrize("has_logits", [False, True])
+def test_a_guide_that_never_tires_of_shuttles_is_stopped(has_logits):
     calls = []
 
     def hoarder(cards, masks):
         calls.append(len(cards))
         rows = cards[:, :-1].reshape(len(cards), 4, -1)
-        return None, (rows[:, :, 0] == GAP).any(1) * 1.0
+        return 0 * masks if has_logits else None, (rows[:, :, 0] == GAP).any(1) * 1.0
 
     evaluate(with_beam(hoarder, 4, "locked"), 30, env="Gaps-v1", rules=Rules(redeals=0))
     assert 200 < len(calls) < 450  # 786 with no limit
