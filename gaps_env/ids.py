@@ -1,6 +1,5 @@
 """The env ids. Each is a set of keywords for the same env."""
 
-import warnings
 from typing import Any
 
 import gymnasium
@@ -46,5 +45,3 @@ def register() -> None:
             max_episode_steps=STEP_LIMIT,
             kwargs=keywords,
         )
-    # Gymnasium takes a higher version for a replacement, but Gaps-v0 is here for good.
-    warnings.filterwarnings("ignore", ".*The environment Gaps-v0 is out of date")

@@ -70,8 +70,6 @@ class Analysis:
 
     def is_of(self, game: Game) -> bool:
         """Whether this is the analysis of that game."""
-        if self.fingerprint is None:  # it was made by hand, or stored by an earlier release
-            return self.rounds[-1].end == len(game.history)
         return self.fingerprint == _fingerprint(game)
 
 

@@ -40,14 +40,14 @@ def _play_a_game() -> None:
 
 def _step_one_env() -> None:
     for observation in get_args(ObservationName):
-        env = gymnasium.make("Gaps-v0", observation=observation)
+        env = gymnasium.make("Gaps-v1", observation=observation)
         env.reset()
         env.step(0)
 
 
 def _step_many_envs(observation: str, illegal: str = "ignore") -> None:
     # With one env, arrays would have other layouts.
-    envs = gymnasium.make_vec("Gaps-v0", 2, observation=observation, illegal=illegal)
+    envs = gymnasium.make_vec("Gaps-v1", 2, observation=observation, illegal=illegal)
     envs.step(envs.reset()[1]["action_mask"].argmax(1))
     envs.action_masks()  # type: ignore[attr-defined]
 

@@ -58,9 +58,8 @@ def open_run(
             )
         changes.pop("network", None)
         return Run.resume(Path(resume), network, **changes)
-    settings = Settings.new({} if config is None else read_layer(Path(config)), changes)
-    if config is None and "threads" not in changes:
-        settings = settings.changed({"threads": default_cores()})
+    filed = {} if config is None else read_layer(Path(config))
+    settings = Settings.new({"threads": default_cores()}, filed, changes)
     return Run.start(settings, None if out is None else Path(out), network)
 
 
