@@ -60,7 +60,6 @@ class Offers(NamedTuple):
     know_limits: Callable[[bool, int], object] = lambda stop_loops, max_steps: None
     plans_rounds: bool = False  # if so, the games of a batch start each round together
     explain: Callable[[Game], tuple[dict[int, float], float | None]] | None = None  # and a value
-    avoided_actions: Callable[[Game], list[int]] = lambda game: []  # if it were to act there now
     guide: Callable[[Rules], Guide] | None = None  # what a beam can ask in its place
     counters: Mapping[str, float] | None = None  # running totals of its costs, by name
     settings: Settings | None = None  # of the run that trained it

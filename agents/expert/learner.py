@@ -17,7 +17,7 @@ from gaps_env.puzzles import one_round
 
 from ..networks.building import check_options
 from ..networks.devices import choose_device
-from ..networks.guide import module_guide
+from ..networks.inference import module_guide
 from ..networks.soap import Soap
 from ..networks.storage import Stored
 from ..settings import Settings

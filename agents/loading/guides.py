@@ -66,6 +66,6 @@ def _is_module(guide: Any) -> bool:
 def _guide_for(given: Any, rules: Rules) -> Guide:
     if not _is_module(guide := _opened(given)):
         return guide
-    from ..networks.guide import module_guide
+    from ..networks.inference import module_guide
 
     return module_guide(guide, rules)

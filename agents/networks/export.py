@@ -1,6 +1,5 @@
 """Networks as ONNX files."""
 
-import copy
 import logging
 import warnings
 from pathlib import Path
@@ -34,7 +33,7 @@ def export_onnx(agent: NetworkAgent, path: Path, rules: Rules) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                copy.deepcopy(network).to("cpu", torch.float32),
+                network.cpu(),
                 (planes,),
                 input_names=["observation"],
                 output_names=["logits", "value"],

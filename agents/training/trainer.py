@@ -10,8 +10,9 @@ from typing import Any
 
 import torch
 
+from gaps_env import Simulator
 from gaps_env.checks import InputError
-from gaps_env.deals import ORDERED_SETS, ordered_deals
+from gaps_env.deals import FIRST_TRAINING_DEAL, ORDERED_SETS, ordered_deals
 from gaps_env.ids import options_of
 
 from ..core import run_folder
@@ -20,9 +21,10 @@ from ..core.signals import Interrupted, stop_signals
 from ..evaluation.deal_sets import spell_out_deals
 from ..expert.learner import ExpertLearner
 from ..networks import storage
-from ..networks.agent import NetworkAgent, agent_of
+from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class
 from ..networks.devices import keep_freed_memory
+from ..networks.inference import infer
 from ..ppo.learner import PpoLearner
 from ..settings import Settings
 from .events import EventLog
@@ -87,7 +89,8 @@ class Run:
         run = cls(settings, network_class(network or settings.network))
         if start is not None:
             copy_weights(start, run.learner.network, settings.rules)
-        agent_of(run.learner.network, settings)  # refuses a network that could not be validated
+        boards = Simulator(settings.rules).deal([FIRST_TRAINING_DEAL] * 2)
+        infer(run.learner.network, settings.rules, boards)  # refuses outputs of the wrong shape
         run.folder = run_folder.create_run(None if folder is None else Path(folder), settings)
         return run
 

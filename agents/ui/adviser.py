@@ -35,7 +35,6 @@ class Adviser:
             offers.know_limits(game.stop_loops, STEP_LIMIT)
             agent.reset(seed=seed)
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
-        avoided = offers.avoided_actions(position)
         action = agent.act(position.copy())
         if action != RESIGN:
             game.move(action)  # raises if it is illegal
@@ -44,11 +43,6 @@ class Adviser:
             return Advice(int(action), {}, None)
         chances, value = offers.explain(position)
         remark = ""
-        if avoided and action not in avoided:
-            kept = {one: 0.0 if one in avoided else chance for one, chance in chances.items()}
-            total = sum(kept.values()) or 1.0
-            chances = {one: chance / total for one, chance in kept.items()}
-            remark = "It rules out the moves that it has tried here before."
-        elif offers.plans_rounds and chances.get(action, 0) < max(chances.values(), default=0):
+        if offers.plans_rounds and chances.get(action, 0) < max(chances.values(), default=0):
             remark = "Its search overrules the probabilities, which are its network's."
         return Advice(int(action), chances, value, remark)

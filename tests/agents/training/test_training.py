@@ -281,7 +281,7 @@ def test_a_network_of_ones_own_is_imported_only_when_named(gaps, tiny):
         "        super().__init__()\n"
         "        self.layer = torch.nn.Linear(4 * rules.ranks + 1, rules.num_actions + 1)\n"
         "    def forward(self, cards):\n"
-        "        out = self.layer(cards.to(self.layer.weight) / 48)\n"
+        "        out = self.layer(cards.float() / 48)\n"
         "        return out[:, 1:], out[:, 0]\n"
     )
     assert gaps("train --out a --network my_net:Net --test-games 5 --config", tiny).status == 0
@@ -294,23 +294,16 @@ def test_a_network_of_ones_own_is_imported_only_when_named(gaps, tiny):
     assert gaps("train --resume a --network my_net:Net").status == 0
 
 
-@pytest.mark.parametrize(
-    ("result", "reason"),
-    [
-        ("self.layer(cards.float())", "not .float()"),
-        ("cards, cards[:, 0]", "logits of shape (batch, 33)"),
-    ],
-)
-def test_a_mistaken_network_is_explained_before_a_run_starts(gaps, tiny, result, reason):
+def test_a_mistaken_network_is_explained_before_a_run_starts(gaps, tiny):
     Path("net.py").write_text(
         "import torch\n"
         "class Net(torch.nn.Module):\n"
         "    def __init__(self, rules, width):\n"
         "        super().__init__()\n"
         "        self.layer = torch.nn.Linear(21, 34)\n"
-        f"    def forward(self, cards): return {result}\n"
+        "    def forward(self, cards): return cards, cards[:, 0]\n"
     )
-    assert gaps("train --network net.py:Net --config", tiny).fails_with(reason)
+    assert gaps("train --network net.py:Net --config", tiny).fails_with("shape (batch, 33)")
     assert not Path("runs").exists()
 
 

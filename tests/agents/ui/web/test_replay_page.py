@@ -42,19 +42,14 @@ def test_a_network_adds_its_probabilities_and_values(gaps):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("env", ["Gaps-v0", "Gaps-v1"])
-@pytest.mark.filterwarnings("ignore:these weights were trained")
-def test_a_saved_game_shows_the_probabilities_that_the_agent_had(gaps, env):
-    gaps(f"evaluate ppo --env {env} --deals 33 --save-lost . --save-won .")
+def test_a_saved_game_shows_the_probabilities_that_the_agent_had(gaps):
+    gaps("evaluate ppo --deals 33 --save-lost . --save-won .")
     gaps("replay ppo-33.json --agent ppo --html page.html")
     frames = data_of(Path("page.html").read_text())["frames"]
     for frame in frames[:-1]:
         if ends := frame["played"]["ends"]:
             assert max(frame["position"]["moves"], key=lambda move: move[2])[:2] == ends
-    if env == "Gaps-v0":
-        assert any("tried here before" in frame.get("remark", "") for frame in frames)
-    else:
-        assert any(frame["position"]["idle"] for frame in frames[:-1])
+    assert any(frame["position"]["idle"] for frame in frames[:-1])
 
 
 @pytest.mark.slow
