@@ -55,7 +55,8 @@ def compiled_graph(planes: Tensor) -> Graph | None:
     """Planes that show no position give None."""
     flat = planes.flatten(2).contiguous().numpy()
     wires, facts, *of_boards = arrays = graph_arrays(len(flat), flat.shape[2])
-    if not (cells := read_graphs(flat, arrays)):
+    cells = read_graphs(flat, arrays)
+    if not cells:
         return None
     return Graph(*map(torch.from_numpy, (wires[:cells], facts[1:cells], *of_boards)))
 
@@ -111,19 +112,24 @@ def _write_facts(
     """Those of one board, whose loose cells are numbered from `first`."""
     wanted, onwards = local_array(_CELLS, np.int32), local_array(_CELLS, np.int32)
     destinations, backwards = local_array(_CELLS, np.int32), local_array(_CELLS, np.int32)
-    runs_of_suits, cell = local_array(5, np.int64), 0
+    runs_of_suits = local_array(5, np.int64)
     runs_of_suits[:] = 0
+    cell = 0
     for row in range(4):
         runs_of_suits[places[1 + row * ranks] // SUIT_PLACES] += runs[row]
     for row in range(4):
-        run, row_suit, block = runs[row], places[1 + row * ranks] // SUIT_PLACES, 0
+        run = runs[row]
+        row_suit = places[1 + row * ranks] // SUIT_PLACES
+        block = 0  # cards in order that end at this one
         left_kind, left_suit = (ranks - 1 - run, row_suit) if run else (EDGE, -1)
         for column in range(run, ranks):
             place = uint32(places[1 + row * ranks + column])
-            is_gap, is_two = place == 0, place % SUIT_PLACES == 1
+            is_gap = place == 0
+            is_two = place % SUIT_PLACES == 1
             suit = 4 if is_gap else int64(place // SUIT_PLACES)
             height = 0 if is_gap else int64(place % SUIT_PLACES) - 1
-            kind, own_run = GAP if is_gap else ranks - 2 - height, runs_of_suits[suit]
+            kind = GAP if is_gap else ranks - 2 - height
+            own_run = runs_of_suits[suit]
             home = 3 if is_gap else (own_run > 0) + ((suit == row_suit) & (run > 0))
             wanted[cell + 1] = max(wires[cell, WANTED] - first + 1, 0)
             destinations[cell + 1] = max(wires[cell, DESTINATION] - first + 1, 0)
@@ -139,7 +145,8 @@ def _write_facts(
             facts[cell, 3] = (home * 2 + (run > 0)) * 25 + 12 + column - height
             facts[cell, 6] = (is_two * 2 + (column == 0)) * 3 + redeals
             facts[cell, 7] = block * 5
-            left_kind, left_suit, cell = kind, suit, cell + 1
+            left_kind, left_suit = kind, suit
+            cell += 1
     _sum_along(wanted, onwards, cell)
     _sum_along(destinations, backwards, cell)
     block = 0
@@ -147,7 +154,9 @@ def _write_facts(
         ahead, behind = onwards[cell + 1], backwards[cell + 1]
         facts[cell, 4] = ((ahead & 31) * 4 + (ahead >> 10)) * 4 + min(ahead >> 5 & 31, 3)
         facts[cell, 5] = (behind & 31) * 4 + (behind >> 5)
-        facts[cell, 7], block = facts[cell, 7] + block, min(block + 1, 4) * (facts[cell, 7] > 0)
+        continues_a_block = facts[cell, 7] > 0
+        facts[cell, 7] += block
+        block = min(block + 1, 4) * continues_a_block
         for fact in range(_FACTS):
             facts[cell, fact] += _FIRST_ROWS[fact]
 
