@@ -15,8 +15,6 @@ from .language.agent import as_text_agent as as_text_agent
 from .language.tasks import make_tasks as make_tasks
 from .loading.names import NamedAgent as NamedAgent
 from .loading.names import load as load
-from .loading.names import load_model as load_model
-from .loading.names import save_model as save_model
 from .loading.names import with_beam as with_beam
 from .loading.policies import as_agent as as_agent
 from .planning.search.redeals import redeal_chance as redeal_chance
@@ -24,5 +22,7 @@ from .planning.solver.making import Puzzles as Puzzles
 from .planning.solver.making import make_puzzles as make_puzzles
 from .planning.solver.solving import Solution as Solution
 from .planning.solver.solving import solve as solve
+from .ppo.loading import load_model as load_model
+from .ppo.loading import save_model as save_model
 from .training.experiment import train as train
 from .ui.web.replay import Replay as Replay

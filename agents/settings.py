@@ -23,7 +23,6 @@ from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
 FORMAT, VERSION = "gaps-settings", 3
 DEFAULT_MINUTES = 5.0
-SHIPPED_NETWORKS = ("ppo", "ppo-grid")
 MAX_FILE_BYTES = 1 << 23
 MAX_LISTED_DEALS_TEXT = 1 << 22
 MAX_ROLLOUT = 1 << 22
@@ -230,11 +229,6 @@ class Settings:
     @staticmethod
     def from_data(data: Any) -> "Settings":
         return Settings.new(_layer_of(data))
-
-
-def is_shipped(name: str | os.PathLike[str]) -> bool:
-    """Whether a name stands for shipped weights. `expert` is newer than some users' runs."""
-    return name in SHIPPED_NETWORKS or (name == "expert" and not os.path.exists(name))
 
 
 def _fitted(layer: Mapping[str, Any], network: Any) -> Mapping[str, Any]:

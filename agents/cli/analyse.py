@@ -12,7 +12,6 @@ from gaps_env.extras import require_extra
 
 from .arguments import PICTURES, EnvId, RayAddress, Switch, Workers, check_output_file, parse
 from .flags import RuleFlags
-from .streams import prints_to_stderr
 
 _DEFAULT_GAMES = 100
 
@@ -70,39 +69,27 @@ def _analyse_record(command: Analyse) -> None:
 def _analyse_agent(command: Analyse) -> None:
     check_output_file(command.plot, *PICTURES)
     if command.plot is not None:
-        require_extra("train")
+        require_extra("plot")
     from ..analysis.mistakes import review_budget, review_games
     from ..analysis.narration import describe_review
-    from ..evaluation.choosing import first_deals
-    from ..evaluation.deal_sets import spell_out_deals
-    from ..evaluation.playing import evaluate
-    from ..loading.names import load_from_text
-    from .games import setup_for
+    from ..loading.names import as_shown
+    from .games import play_one
     from .progress import ProgressBar
 
     budget = review_budget(command.seconds, command.nodes)
-    with prints_to_stderr():
-        agent = load_from_text(command.subject)
-        env, rules = setup = setup_for(
-            {command.subject: agent}, command, command.deals, command.games
-        )
-        deals = first_deals(setup, spell_out_deals(command.deals, rules), command.games)
-        deals = deals[: command.games or _DEFAULT_GAMES]
-        with ProgressBar(command.subject, len(deals)) as bar:
-            results = evaluate(
-                agent, env=env, rules=rules, deals=deals, keep_actions=True,
-                workers=command.workers, ray=command.ray, on_progress=bar.advance,
-            )  # fmt: skip
-    with ProgressBar("analysing", len(deals)) as bar:
+    name = as_shown(command.subject)
+    results = play_one(command, name, command.deals, _DEFAULT_GAMES)
+    games = len(results.games)
+    with ProgressBar("analysing", games) as bar:
         review = review_games(results, budget, command.workers, command.ray, bar.advance)
     if command.plot is not None:
         from ..analysis.plotting import plot_mistakes
 
-        title = f"{command.subject} won {review['wins']:,} of {len(deals):,} games of {results.env}"
+        title = f"{name} won {review['wins']:,} of {games:,} games of {results.env}"
         plot_mistakes(review, title).savefig(command.plot, dpi=110)
     if command.json:
-        about = {"agent": command.subject, "env": results.env, "deals": command.deals}
-        terms = {"rules": asdict(rules), "budget": vars(budget)}
+        about = {"agent": name, "env": results.env, "deals": command.deals}
+        terms = {"rules": asdict(results.rules), "budget": vars(budget)}
         print(json.dumps({"format": "gaps-review", "version": 1} | about | terms | review))
     else:
         print(describe_review(review))

@@ -10,6 +10,8 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.ids import ENV_IDS
 
+from ..core.naming import read_value
+
 Command = TypeVar("Command")
 
 PICTURES = (".png", ".svg", ".pdf")
@@ -39,8 +41,6 @@ def parse(command: type[Command], name: str, args: Sequence[str]) -> Command:
 
 def read_varied(flags: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
     """The values of each name in `--vary NAME=VALUE,VALUE ...`."""
-    from ..loading.names import read_value
-
     varied: dict[str, list[Any]] = {}
     for text in chain(*flags):
         name, _, values = text.partition("=")
@@ -50,10 +50,12 @@ def read_varied(flags: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
     return varied
 
 
-def require_distinct(**files: Path | None) -> None:
+def check_output_files(**files: Path | None) -> None:
     flags: dict[Path, str] = {}
     for flag, path in files.items():
-        if path is not None and (other := flags.setdefault(path.resolve(), flag)) != flag:
+        check_output_file(path)
+        other = flag if path is None else flags.setdefault(path.resolve(), flag)
+        if other != flag:
             raise InputError(f"--{other} and --{flag} name the same file, {path}")
 
 

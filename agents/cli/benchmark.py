@@ -1,56 +1,37 @@
 """`gaps benchmark`."""
 
-import json
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import tyro
 
-from gaps_env.checks import InputError
+from gaps_env.checks import InputError, check_int
 from gaps_env.extras import require_extra
-from gaps_env.options import STEP_LIMIT
+from gaps_env.formats.files import write_atomically
 from gaps_env.puzzles import PUZZLES_PER_SET
 
-from .arguments import (
-    PICTURES,
-    RayAddress,
-    Switch,
-    Workers,
-    check_output_file,
-    parse,
-    read_varied,
-    require_distinct,
-)
-from .streams import prints_to_stderr, show
-
-if TYPE_CHECKING:
-    from ..evaluation.benchmark import Benchmark
+from .arguments import PICTURES, Switch, check_output_file, check_output_files, parse, read_varied
+from .comparing import Comparing
+from .streams import prints_to_stderr
 
 
 @dataclass
-class BenchmarkCommand:
+class Benchmark(Comparing):
     """Play agents on the four puzzles and on Gaps-v1, and print one table.
 
     Runs that differ only in their seed make one row. After a stop, the same command resumes.
     """
 
-    agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
-    """Named as in gaps evaluate."""
     games: int = PUZZLES_PER_SET
     """Deals of each env."""
     envs: tuple[str, ...] = ()
     """Play only these ids."""
     deals: Literal["test", "validation"] = "test"
     """Tune on validation deals only."""
-    seed: int = 0
-    """For the agents' own randomness."""
     vary: tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]] = ()
     """Options and their values, as in beam=1,4,16. Each applies to the agents that take it."""
-    max_steps: int = STEP_LIMIT
-    """A longer game is truncated, and counts as lost."""
     plot: Path | None = None
     """Draw wins against their cost in this .png, .svg or .pdf."""
     against: str | None = None
@@ -58,73 +39,72 @@ class BenchmarkCommand:
     or seconds if no agent counts those."""
     csv: Path | None = None
     """Write a row for each agent on each env to this file."""
-    json: Switch = False
-    """Print JSON in place of the table."""
     markdown: Switch = False
     """Print the table in Markdown."""
-    out: Path | None = None
-    """Keep every game in this file, so that a later command plays only what the file lacks."""
-    batch_size: int | None = None
-    """Games in one job. It does not change the results."""
-    workers: Workers = None
-    ray: RayAddress = None
 
 
 def run(args: Sequence[str]) -> None:
-    command = parse(BenchmarkCommand, "benchmark", args)
+    command = parse(Benchmark, "benchmark", args)
     if command.json and command.markdown:
         raise InputError("give --json or --markdown; with --out, the other needs no second play")
     if command.against is not None and command.plot is None:
         raise InputError("--against goes with --plot")
-    check_output_file(command.out)
-    check_output_file(command.csv)
     check_output_file(command.plot, *PICTURES)
-    require_distinct(out=command.out, csv=command.csv, plot=command.plot)
+    check_output_files(out=command.out, csv=command.csv, plot=command.plot)
     if command.plot is not None:
         require_extra("plot")
-    from ..evaluation.benchmark import ENVS, Benchmark
+    from ..evaluation.benchmark import ENVS, setups_of
+    from ..evaluation.comparison import Comparison
     from ..evaluation.journal import Journal
-    from .progress import ProgressBar
+    from ..evaluation.lineup import line_up
+    from ..evaluation.report import benchmark_report
 
     terms = (command.agents, command.deals, command.seed, command.max_steps)
     journal = Journal.for_command(command.out, "benchmark", *terms)
+    setups = setups_of(command.envs or ENVS, command.deals, command.max_steps)
+    games = check_int("games", command.games, 2)
+    varied = read_varied(command.vary)
     with prints_to_stderr():
-        benchmark = Benchmark(
-            command.agents,
-            command.games,
-            envs=command.envs or ENVS,
-            deals=command.deals,
-            seed=command.seed,
-            vary=read_varied(command.vary),
-            max_steps=command.max_steps,
-        )
-    with journal, ExitStack() as however_it_ends:
-        however_it_ends.callback(_deliver, benchmark, command)
-        with prints_to_stderr(), ProgressBar("benchmark", benchmark.total_games or 1) as bar:
-            benchmark.play(
-                journal,
-                bar.advance,
-                batch_size=command.batch_size,
-                workers=command.workers,
-                ray=command.ray,
-            )
+        comparison = Comparison(line_up(command.agents, varied), setups, games, command.seed)
+    command.play(
+        comparison, journal, lambda: _deliver(command, benchmark_report(comparison, varied))
+    )
 
 
-def _deliver(benchmark: "Benchmark", command: BenchmarkCommand) -> None:
-    from gaps_env.formats.files import write_atomically
-
-    from ..evaluation.leaderboard import leaderboard_csv, leaderboard_markdown, leaderboard_text
+def _deliver(command: Benchmark, report: dict[str, Any]) -> None:
     from ..evaluation.scaling import plot_benchmark
+    from ..evaluation.sheets import as_csv
+    from ..evaluation.tables import benchmark_sheet
 
-    if not benchmark.has_results:
-        return
-    report = benchmark.report()
-    as_table = leaderboard_markdown if command.markdown else leaderboard_text
-    show(json.dumps(report, indent=2) if command.json else as_table(report))
+    sheet = benchmark_sheet(report)
+    command.show(report, sheet.as_markdown() if command.markdown else sheet.as_text())
+    rows = _rows(report)
     if command.csv is not None:
-        write_atomically(command.csv, leaderboard_csv(report))
+        write_atomically(command.csv, as_csv({key: 0 for row in rows for key in row}, rows))
     if command.plot is not None:
-        results = (one for method in report["methods"] for one in method["results"].values())
-        counts = any(one.get("counters", {}).get("evaluations") for one in results)
-        against = command.against or ("evaluations" if counts else "seconds")
+        has_evaluations = any(row.get("evaluations_per_game") for row in rows)
+        against = command.against or ("evaluations" if has_evaluations else "seconds")
         plot_benchmark(report, against).savefig(command.plot, dpi=120)
+
+
+def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
+    """One for each method on each env that it finished. Counters have the last columns."""
+    return [
+        {
+            "agent": method["name"],
+            "curve": method["curve"],
+            "env": env,
+            "seeds": len(method["agents"]),
+            "games": report["games"],
+            "win_rate": result["win_rate"],
+            "low": result["interval"][0],
+            "high": result["interval"][1],
+            "cpu_seconds_per_game": result["cpu_seconds_per_game"],
+            "wall_seconds_per_game": result["wall_seconds_per_game"],
+            "format_version": report["version"],
+            **{f"{name}_per_game": mean for name, mean in result["counters"].items()},
+        }
+        for method in report["methods"]
+        for env, result in method["results"].items()
+        if result["status"] == "finished"
+    ]

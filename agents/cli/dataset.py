@@ -37,7 +37,7 @@ class Dataset:
     won_only: Switch = False
     """Keep only the games that were won."""
     seed: int = 0
-    """Different seeds share no training deals."""
+    """Also the agent's. Different seeds share no training deals."""
     env: EnvId = None
     observation: ObservationName | None = None
     """By default cards, or features with GapsFeatures-v0. planes takes ten times the space."""
@@ -57,35 +57,25 @@ def run(args: Sequence[str]) -> None:
     EnvOptions.from_keywords(pay)
     require_extra("data")
     from ..analysis.verdicts import solve_history
-    from ..evaluation.choosing import first_deals
     from ..evaluation.dataset import require_free_id, write_dataset
-    from ..evaluation.deal_sets import spell_out_deals
-    from ..evaluation.playing import evaluate
     from ..evaluation.results import for_each_game
-    from ..loading.names import load_from_text
+    from ..loading.names import as_shown
     from ..planning.solver.solving import DEFAULT_MEMORY, Budget
-    from .games import setup_for
+    from .games import play_one
     from .progress import ProgressBar
 
     require_free_id(command.id)
     judge = partial(solve_history, Budget(None, command.verdict_nodes, DEFAULT_MEMORY))
-    agent = load_from_text(command.agent)
-    env, rules = setup = setup_for({command.agent: agent}, command, command.deals, command.games)
+    name = as_shown(command.agent)
     if command.deals == "train":
-        games = 1000 if command.games is None else command.games
-        deals = first_deals(setup, range(first, first + _DEALS_PER_SEED), games)
+        results = play_one(command, name, range(first, first + _DEALS_PER_SEED), 1000, command.seed)
     else:
-        deals = first_deals(setup, spell_out_deals(command.deals, rules), command.games)
-    seen = command.observation or ENV_IDS[env].get("observation", "cards")
-    with ProgressBar(command.agent, len(deals)) as bar:
-        results = evaluate(
-            agent, env=env, rules=rules, deals=deals, keep_actions=True,
-            workers=command.workers, on_progress=bar.advance,
-        )  # fmt: skip
+        results = play_one(command, name, command.deals, None, command.seed)
+    seen = command.observation or ENV_IDS[results.env].get("observation", "cards")
     if command.won_only:
         if not results.wins:
             raise InputError(
-                f"{command.agent} won none of its {len(deals):,} games, so --won-only keeps nothing"
+                f"{name} won none of its {len(results.games):,} games, so --won-only keeps nothing"
             )
         results = results.take(results.games["won"].nonzero()[0].tolist())
     verdicts = None
@@ -94,7 +84,7 @@ def run(args: Sequence[str]) -> None:
             verdicts = for_each_game(judge, results, command.workers, None, bar.advance)
     with ProgressBar("writing", len(results.games)) as bar:
         dataset = write_dataset(
-            command.id, results, command.agent, bar.advance, verdicts, observation=seen, **pay
+            command.id, results, name, bar.advance, verdicts, observation=seen, **pay
         )
     print(
         f"Wrote {command.id}: {dataset.total_episodes:,} games ({results.wins:,} won), "

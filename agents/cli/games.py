@@ -1,8 +1,7 @@
 """From the flags that commands share to the game that they mean."""
 
 import sys
-import warnings
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,30 +10,45 @@ from gaps_env.checks import InputError
 from gaps_env.formats.files import read_limited
 from gaps_env.records import MAX_RECORD_BYTES, is_record, read_game
 
-from ..core.interface import Setup, offers_of
-from ..evaluation.choosing import choose_game
+from ..core.setup import Setup
+from ..evaluation.batches import Terms
+from ..evaluation.choosing import choose_setup
+from ..evaluation.playing import play_deals
+from ..evaluation.results import Results
+from ..loading.names import load_from_text
 from .flags import given
+from .progress import ProgressBar
+from .streams import prints_to_stderr
 
 
-def setup_for(
-    agents: Mapping[str, object], command: Any, deals: str = "train", games: int | None = None
-) -> Setup:
+def setup_for(command: Any, *agents: object, deals: str | Sequence[int] = "train") -> Setup:
     """The game of a command's `--env` and rule flags."""
-    setup = choose_game(agents.values(), command.env, given(command.rules), deals, games)
-    runs = {name: own for name in agents if (own := offers_of(agents[name]).settings)}
-    if command.env is None and (others := {own.env for own in runs.values()} - {setup.env}):
-        names = ", ".join(name for name in runs if runs[name].env in others)
-        warnings.warn(
-            f"this is {setup.env}, though {names} trained on {' and '.join(sorted(others))}; "
-            "--env chooses",
-            stacklevel=1,
-        )
-    return setup
+    return choose_setup(agents, command.env, given(command.rules), deals)
+
+
+def play_one(
+    command: Any, name: str, deals: str | Sequence[int], by_default: int | None, seed: int = 0
+) -> Results:
+    """An agent's games with their actions, for a command that goes on to study them."""
+    with prints_to_stderr():
+        agent = load_from_text(name)
+        setup = setup_for(command, agent, deals=deals)
+        numbers = setup.first_deals(command.games, by_default)
+        with ProgressBar(name, len(numbers)) as bar:
+            return play_deals(
+                agent,
+                Terms(setup, seed, keep_actions=True),
+                numbers,
+                lambda part: bar.advance(len(part.games)),
+                workers=command.workers,
+                ray=getattr(command, "ray", None),
+            )
 
 
 def game_from_file(command: Any, rules: Rules, **of_a_board: Any) -> Game:
     """The `board` of a command: a board, or a record. `-` is standard input."""
-    path, asked = command.board, vars(rules) if command.env else given(command.rules)
+    path = command.board
+    asked = vars(rules) if command.env else given(command.rules)
     if path == Path("-"):
         raw = sys.stdin.buffer.read(MAX_RECORD_BYTES + 1)
     else:

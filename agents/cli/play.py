@@ -12,7 +12,6 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS, is_deals_text
 from gaps_env.extras import require_extra
-from gaps_env.ids import options_of
 from gaps_env.options import EnvOptions
 from gaps_env.puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules
 
@@ -63,10 +62,10 @@ def run(args: Sequence[str]) -> None:
     command = parse(Play, "play", args)
     _refuse_clashes(command)
     require_extra("web" if command.web else "render")
-    from ..loading.names import load_from_text
+    from ..loading.names import as_shown, load_from_text
     from ..ui.session import Session
 
-    name = command.agent or (_WEB_AGENT if command.web else None)
+    name = as_shown(command.agent or (_WEB_AGENT if command.web else ""))
     agents = {name: load_from_text(name)} if name else {}
     game, dealer = _set_the_table(command, agents)
     if not command.web:
@@ -79,11 +78,11 @@ def run(args: Sequence[str]) -> None:
 
     def new_session() -> Session:
         is_chosen = command.board is not None or command.deal is not None
-        make_agent = partial(load_from_text, str(name))  # agents keep plans, so tabs share none
+        make_agent = partial(load_from_text, name)  # agents keep plans, so tabs share none
         return Session(game.copy() if is_chosen else dealer.deal(), make_agent, dealer)
 
     host = "127.0.0.1" if command.host is None else command.host
-    server = Server(new_session, str(name), host, command.port, command.allow_host)
+    server = Server(new_session, name, host, command.port, command.allow_host)
     print(f"Play at {server.address} (Ctrl-C stops the server)", flush=True)
     with suppress(KeyboardInterrupt):
         server.run()
@@ -104,20 +103,22 @@ def _refuse_clashes(command: Play) -> None:
 def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "Dealer"]:
     """The first game, and the dealer of the next ones."""
     from ..core.interface import offers_of
-    from ..evaluation.deal_sets import spell_out_deals
+    from ..evaluation.choosing import spell_out_deals
     from ..ui.dealer import Dealer
     from .games import game_from_file, setup_for
 
-    (env, rules), board = setup_for(agents, command), None
+    setup = setup_for(command, *agents.values())
+    rules = setup.rules
+    board = None
     if command.board is not None:
         board = game_from_file(
             command, rules, redeals_left=command.redeals_left, seed=command.seed,
-            stop_loops=options_of(env).stop_loops,
+            stop_loops=setup.stop_loops,
         )  # fmt: skip
         rules = board.rules
     for agent in agents.values():
         offers_of(agent).prepare(rules)
-    options = options_of(env, rules=rules, deals=spell_out_deals(command.deals, rules))
+    options = setup.options(rules=rules, deals=spell_out_deals(command.deals, rules))
     numbers = options.numbers
     winnable = _puzzles(options) if is_deals_text(command.deals) else numbers  # a survey's
     dealer = Dealer(rules, numbers, options.stop_loops, winnable)

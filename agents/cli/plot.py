@@ -28,7 +28,7 @@ class Plot:
 def run(args: Sequence[str]) -> None:
     command = parse(Plot, "plot", args)
     check_output_file(command.out, *PICTURES)
-    require_extra("train")
+    require_extra("plot")
     from ..training.curves import plot_curves
 
     plot_curves(command.runs, command.x, command.title).savefig(command.out, dpi=130)

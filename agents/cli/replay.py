@@ -51,11 +51,12 @@ def run(args: Sequence[str]) -> None:
         require_extra("render")
     from gaps_env import load_record
 
-    from ..loading.names import load_from_text
+    from ..loading.names import as_shown, load_from_text
 
     check_output_file(command.gif, ".gif")
     check_output_file(command.html, ".html", ".htm")
     game = None if command.record is None else load_record(command.record)
+    command.agent = command.agent and as_shown(command.agent)
     agent = None if command.agent is None else load_from_text(command.agent)
     game = game or _play_deal(command, agent)
     if command.html is not None:
@@ -91,8 +92,8 @@ def _play_deal(command: Replay, agent: "Agent | None") -> "Game":
 
     if agent is None or command.deal is None:
         raise InputError("--deal needs an --agent to play it")
-    env, rules = setup_for({str(command.agent): agent}, command)
-    return play_deal(command.deal, agent, env=env, rules=rules)
+    setup = setup_for(command, agent)
+    return play_deal(command.deal, agent, env=setup.env, rules=setup.rules)
 
 
 def _write_page(command: Replay, path: Path, game: "Game", agent: "Agent | None") -> None:

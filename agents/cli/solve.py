@@ -20,7 +20,7 @@ from .flags import RuleFlags
 if TYPE_CHECKING:
     from gaps_env import Game
 
-    from ..core.interface import Setup
+    from ..core.setup import Setup
     from ..planning.solver.solving import Budget
 
 _UNITS = {"": 1, "K": 10**3, "M": 10**6, "G": 10**9, "KI": 2**10, "MI": 2**20, "GI": 2**30}
@@ -69,9 +69,9 @@ def run(args: Sequence[str]) -> None:
     from .games import game_from_file, setup_for
 
     budget = Budget(command.seconds, command.nodes, _read_bytes(command.memory))
-    setup = setup_for({}, command)
+    setup = setup_for(command, deals="train" if command.deals is None else command.deals)
     if command.deals is not None:
-        _survey(command, setup, command.deals, budget)
+        _survey(command, setup, budget)
     elif command.board is not None:
         _solve_one(game_from_file(command, setup.rules), budget, command.json)
     elif command.deal is not None:
@@ -101,15 +101,13 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
         print(textwrap.fill(f"Move these {len(result.actions)} cards: {line}", 80))
 
 
-def _survey(command: Solve, setup: "Setup", deals_text: str, budget: "Budget") -> None:
+def _survey(command: Solve, setup: "Setup", budget: "Budget") -> None:
     from gaps_env.checks import check_real
 
-    from ..evaluation.choosing import first_deals
-    from ..evaluation.deal_sets import spell_out_deals
     from ..planning.solver.survey import Survey
     from .progress import ProgressBar
 
-    deals = first_deals(setup, spell_out_deals(deals_text, setup.rules), None)
+    deals = setup.first_deals(None)
     check_real("confidence", command.confidence, 0.5, 0.999999)
     path = command.out or Survey.default_path(setup.rules, budget)
     check_output_file(path)

@@ -47,7 +47,7 @@ def run(args: Sequence[str]) -> None:
     layers = [filed, given(command.settings)]
     settings = Settings.new(*layers)
     require_extra("train")
-    from ..evaluation.deal_sets import spell_out_deals
+    from ..evaluation.choosing import spell_out_deals
     from ..training.sweep import plan_sweep, run_sweep
     from .progress import ProgressBar
 

@@ -38,7 +38,7 @@ def run(args: Sequence[str]) -> int:
     if command.out is not None:
         require_unused(command.out)  # before torch takes seconds to load
     from ..core.signals import Interrupted
-    from ..evaluation.report import report_text
+    from ..evaluation.tables import evaluation_sheet
     from ..training.experiment import compare_with_baselines, open_run
     from .progress import ProgressBar
 
@@ -60,7 +60,7 @@ def run(args: Sequence[str]) -> int:
         f"which won {best.wins:,} of {best.games:,} validation deals"
     )
     if training.report is not None:
-        print(report_text(training.report))
+        print(evaluation_sheet(training.report).as_text())
     return 0
 
 

@@ -25,7 +25,7 @@ class RandomAgent(SeededAgent):
     """Plays a legal action, each with the same chance."""
 
     def act_batch(self, turns: Turns) -> np.ndarray:
-        turns = turns.checked()
+        turns = turns.checked(self._batch_size)
         return pick(turns.masks, self.random_fractions(turns))
 
 
@@ -33,7 +33,7 @@ class GreedyAgent(SeededAgent):
     """Locks the most cards now; then opens the end of a run; then avoids opening a dead gap."""
 
     def act_batch(self, turns: Turns) -> np.ndarray:
-        turns = turns.checked()
+        turns = turns.checked(self._batch_size)
         scores = np.full(turns.masks.shape, _NOT_LEGAL, np.int16)
         _score_actions(games_from_cards(turns.cards, turns.rules), scores)
         scores[turns.masks == 0] = _NOT_LEGAL

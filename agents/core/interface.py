@@ -13,6 +13,7 @@ from gaps_env.compiled import check_cards
 from gaps_env.deals import hash_words
 
 from ..settings import Settings
+from .setup import Setup
 
 RESIGN = -100
 """In place of an action: the game is given up, and counts as lost."""
@@ -44,20 +45,11 @@ def require_agent(agent: Any) -> Agent:
     return agent
 
 
-class Setup(NamedTuple):
-    """Which game is played. The id gives the sets of deals and the mask."""
-
-    env: str
-    rules: Rules
-
-
 class Offers(NamedTuple):
     """What an agent may have beside `reset` and `act`, under these names."""
 
     prepare: Callable[[Rules], object] = lambda rules: None  # refuses rules that it cannot play
     act_batch: Callable[["Turns"], Any] | None = None  # with `reset_batch`, as in `BatchedAgent`
-    # Hears `stop_loops` and the most steps of a game, before each batch.
-    know_limits: Callable[[bool, int], object] = lambda stop_loops, max_steps: None
     plans_rounds: bool = False  # if so, the games of a batch start each round together
     explain: Callable[[Game], tuple[dict[int, float], float | None]] | None = None  # and a value
     guide: Callable[[Rules], Guide] | None = None  # what a beam can ask in its place
@@ -66,12 +58,13 @@ class Offers(NamedTuple):
     setup: Setup | None = None  # the game that it was made for
 
 
+_KINDS: Any = {"settings": Settings, "setup": Setup, "counters": Mapping, "plans_rounds": bool}
+
+
 def offers_of(agent: object) -> Offers:
     """An attribute of another kind is the agent's own business."""
-    kinds: dict[str, Any] = {"settings": Settings, "setup": Setup, "counters": Mapping}
-    kinds["plans_rounds"] = bool
     found: dict[str, Any] = {name: getattr(agent, name, None) for name in Offers._fields}
-    return Offers(**{k: v for k, v in found.items() if isinstance(v, kinds.get(k, Callable))})
+    return Offers(**{k: v for k, v in found.items() if isinstance(v, _KINDS.get(k, Callable))})
 
 
 class Tally(dict[str, int]):
@@ -102,6 +95,8 @@ class Turns(NamedTuple):
     """`int8 (turns, actions)`"""
     games: np.ndarray
     """`int64 (turns,)`: which game each is, as an index into `reset_batch`'s seeds."""
+    setup: Setup | None = None
+    """The id and the limit on steps, in an evaluation."""
 
     @classmethod
     def of(cls, game: Game) -> "Turns":
@@ -111,19 +106,24 @@ class Turns(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> "Turns":
         """Some of the turns, by their indices."""
-        return Turns(self.rules, self.cards[chosen], self.masks[chosen], self.games[chosen])
+        return self._replace(
+            cards=self.cards[chosen], masks=self.masks[chosen], games=self.games[chosen]
+        )
 
-    def checked(self) -> "Turns":
-        """These turns, if their arrays fit each other and the rules."""
+    def checked(self, batch_size: int) -> "Turns":
+        """These turns, if their arrays fit each other, the rules and a batch of so many games."""
         cards = check_cards(self.cards, self.rules)
-        masks, games = np.asarray(self.masks), np.asarray(self.games)
+        masks = np.asarray(self.masks)
+        games = np.asarray(self.games)
         are_indices = games.shape == (len(cards),) and games.dtype.kind in "iu"
         if masks.shape != (len(cards), self.rules.num_actions) or not are_indices:
             raise InputError(
                 f"{len(cards)} turns need masks of shape {(len(cards), self.rules.num_actions)} "
                 f"and as many indices, not {masks.shape} and {games.dtype} {games.shape}"
             )
-        return Turns(self.rules, cards, masks, games)
+        if ((games < 0) | (games >= batch_size)).any():
+            raise InputError(f"turns.games must be indices of the {batch_size} games of the batch")
+        return self._replace(cards=cards, masks=masks, games=games)
 
 
 class BatchedAgent(ABC):
@@ -153,6 +153,7 @@ class SeededAgent(BatchedAgent):
         self.reset()
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
+        self._batch_size = len(seeds)
         self._streams = np.array([hash_words("agent", seed) for seed in seeds], np.uint64)
 
     def random_fractions(self, turns: Turns) -> np.ndarray:

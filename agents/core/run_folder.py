@@ -1,6 +1,7 @@
 """A run's folder: what is in it, and the parts that can be read without torch."""
 
 import json
+import os
 import platform
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from .locking import exclusive
 from .versions import versions
 
 SETTINGS_FILE = "settings.json"
+POLICY_FILE = "policy.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 VERSIONS_FILE = "versions.json"
 CURVE_FILE = "curve.json"
@@ -100,6 +102,15 @@ def is_run(folder: Path) -> bool:
 def runs_in(path: Path) -> list[Path]:
     """The runs in a folder of them, such as a sweep's. Anything else has none."""
     return sorted(filter(is_run, path.iterdir())) if path.is_dir() and not is_run(path) else []
+
+
+def holds_weights(name: str | os.PathLike[str]) -> bool:
+    """Whether this is a run, a folder of runs or a weights file. Those win over our names."""
+    path = Path(name)
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            return file.read(10)[8:] == b'{"'  # safetensors has JSON after its length
+    return os.path.isdir(path) and any([is_run(path), (path / POLICY_FILE).exists(), runs_in(path)])
 
 
 def settings_of(folder: Path) -> Settings:

@@ -10,9 +10,9 @@ import numpy as np
 
 from gaps_env.compiled import Batch
 from gaps_env.deals import hash_words
-from gaps_env.ids import options_of
 
-from ..core.interface import RESIGN, Setup, Tally, Turns, check_actions, offers_of
+from ..core.interface import RESIGN, Tally, Turns, check_actions, offers_of
+from ..core.setup import Setup
 from .clocks import clocks
 from .results import OUTCOME, Results, joined
 
@@ -21,17 +21,15 @@ class Terms(NamedTuple):
     """All but the agent and the deal that a game's result depends on."""
 
     setup: Setup
-    seed: int
-    max_steps: int
-    keep_actions: bool
+    seed: int = 0
+    keep_actions: bool = False
 
 
 def play_batch(agent: Any, terms: Terms, deals: Sequence[int]) -> Results:
     seeds = [hash_words("game", terms.seed, deal) >> 32 for deal in deals]  # fit any library's seed
-    offers_of(agent).know_limits(options_of(terms.setup.env).stop_loops, terms.max_steps)
-    if act_batch := offers_of(agent).act_batch:
+    if offers_of(agent).act_batch:
         start = partial(agent.reset_batch, seeds)
-        return _measured(agent, terms, deals, start, lambda batch, turns: act_batch(turns))
+        return _measured(agent, terms, deals, start, lambda batch, turns: agent.act_batch(turns))
     return joined(
         [
             _measured(
@@ -79,18 +77,21 @@ def _totals(agent: Any) -> dict[str, float]:
 def _play(
     terms: Terms, deals: Sequence[int], ask: Ask, by_round: bool
 ) -> tuple[np.ndarray, list[list[int]]]:
-    env, rules = terms.setup
-    batch = Batch(len(deals), options_of(env, rules=rules, observation="cards"), step_limit=None)
+    setup = terms.setup
+    rules = setup.rules
+    batch = Batch(len(deals), setup.options(deals="train", observation="cards"), step_limit=None)
     batch.reset(np.arange(batch.size), options={"deal": deals})
-    outcomes, actions = np.zeros(batch.size, OUTCOME), np.zeros(batch.size, np.int64)
+    outcomes = np.zeros(batch.size, OUTCOME)
+    actions = np.zeros(batch.size, np.int64)
     lines: list[list[int]] = [[] for _ in deals]
-    out, is_going = batch.report(), ~batch.over
+    out = batch.report()
+    is_going = ~batch.over
     while is_going.any():
         is_asked = is_going
         if by_round:
             is_asked = is_going & (out.redeals_left == out.redeals_left[is_going].max())
         asked = np.flatnonzero(is_asked)
-        turns = Turns(rules, out.observations[asked], out.masks[asked], asked.copy())
+        turns = Turns(rules, out.observations[asked], out.masks[asked], asked.copy(), setup)
         actions[asked] = check_actions(ask(batch, turns), len(asked), rules.num_actions)
         is_going[actions == RESIGN] = False
         moving = asked[is_going[asked]]
@@ -102,8 +103,10 @@ def _play(
         if terms.keep_actions:
             for index in moving[~out.illegal[moving]].tolist():
                 lines[index].append(int(actions[index]))
-        outcomes["truncated"] = (outcomes["steps"] >= terms.max_steps) & ~out.terminated
+        outcomes["truncated"] = (outcomes["steps"] >= setup.max_steps) & ~out.terminated
         is_going = is_going & ~(out.terminated | outcomes["truncated"])
-    outcomes["deal"], outcomes["won"], outcomes["locked"] = out.deals, out.won, out.locked
+    outcomes["deal"] = out.deals
+    outcomes["won"] = out.won
+    outcomes["locked"] = out.locked
     outcomes["round"] = 1 + rules.redeals - out.redeals_left
     return outcomes, lines

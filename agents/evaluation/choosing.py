@@ -1,73 +1,80 @@
-"""Which game an agent plays, and on which deals. Every command and function asks here."""
+"""Which game agents play. Every command and function asks here, once."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from gaps_env.checks import InputError, check_int
-from gaps_env.deals import ORDERED_SETS
-from gaps_env.ids import options_of
-from gaps_env.puzzles import PUZZLES_PER_SET
-from gaps_env.rules import Rules, check_rules
+from gaps_env.deals import deals_as_text, is_deals_text, ordered_deals
+from gaps_env.ids import id_of, options_of
+from gaps_env.options import STEP_LIMIT
+from gaps_env.rules import RULE_NAMES, Rules
 
-from ..core.interface import Setup, offers_of
+from ..core.interface import offers_of
+from ..core.setup import Setup
 
-DEFAULT_ENV = "Gaps-v0"
-MAX_GAMES = 10_000_000
+DEFAULT_ENV = "Gaps-v1"
 
 
-def choose_game(
+def choose_setup(
     agents: Iterable[object],
     env: str | None = None,
-    rules: Rules | Mapping[str, Any] | None = None,
+    rules: Mapping[str, Any] | None = None,
     deals: str | Sequence[int] = "test",
-    games: int | None = None,
+    max_steps: int = STEP_LIMIT,
 ) -> Setup:
-    """`rules` may be only some fields. For the id and for each field, the first of these counts:
+    """For the id and for each rule: what is given, or else the agents' own, or else `Gaps-v1`'s.
 
-    what is given; what the agents of `as_agent` agree on; what the runs agree on; `Gaps-v0`.
+    An id that is given brings its own rules.
     """
-    offers, base = list(map(offers_of, agents)), None
-    if env is None:
-        made_for = [one.setup for one in offers if one.setup]
-        homes = made_for or [Setup(s.env, s.rules) for one in offers if (s := one.settings)]
-        env, base = _agreed(home.env for home in homes), _agreed(home.rules for home in homes)
-        if env and not made_for and not (base and _has_puzzles(env, deals, games)):
-            env = None
+    rules = dict(rules or {})
+    own = [setup for setup in (offers_of(agent).setup for agent in agents) if setup]
+    if env is None and own:
+        ids = {setup.env for setup in own}
+        if len(ids) > 1:  # an id that only shows the board in another way is the same game
+            ids = {id_of(options_of(one)) for one in ids}
+        env = _agreed("env", ids)
+        for name in (name for name in RULE_NAMES if name not in rules):
+            rules[name] = _agreed(name, {getattr(setup.rules, name) for setup in own})
     env = DEFAULT_ENV if env is None else env
-    own_rules = options_of(env).rules
-    if rules is None or isinstance(rules, Mapping):
-        rules = replace(base or own_rules, **(rules or {}))
-    return Setup(env.removeprefix("gaps_env:"), check_rules(rules))
+    chosen = replace(options_of(env).rules, **rules)
+    if isinstance(deals, str):
+        deals = spell_out_deals(deals, chosen)
+    return Setup(env.removeprefix("gaps_env:"), chosen, deals, check_int("max_steps", max_steps, 1))
 
 
-def _agreed(opinions: Iterable[Any]) -> Any:
-    distinct = set(opinions)
-    return distinct.pop() if len(distinct) == 1 else None
+def _agreed(name: str, opinions: set[Any]) -> Any:
+    if len(opinions) > 1:
+        listed = " and ".join(f"{name}={value}" for value in sorted(opinions))
+        flag = name.replace("_", "-")
+        raise InputError(f"the agents were made for different games, {listed}; give --{flag}")
+    return opinions.pop()
 
 
-def _has_puzzles(env: str, deals: object, games: int | None) -> bool:
-    if options_of(env).puzzle is None:
-        return False
-    if is_short := _is_named(deals) and check_int("games", games or 1, 1) > PUZZLES_PER_SET:
-        warnings.warn(
-            f"{env} lists only {PUZZLES_PER_SET:,} puzzles, so these are deals of {DEFAULT_ENV}, "
-            "and some cannot be won",
-            stacklevel=4,
+def spell_out_deals(text: str, rules: Rules) -> str:
+    """Text that the envs take as `deals`. A survey's file becomes its winnable deals."""
+    if is_deals_text(text):
+        ordered_deals(text)
+        return text
+    if not os.path.isfile(text):
+        raise InputError(
+            f"--deals takes a set's name, a number, START:STOP or a survey's file, not {text!r}"
         )
-    return not is_short
+    from ..planning.solver.survey import read_survey
 
-
-def _is_named(deals: object) -> bool:
-    return isinstance(deals, str) and deals in ORDERED_SETS
-
-
-def first_deals(setup: Setup, deals: str | Sequence[int], games: int | None) -> Sequence[int]:
-    """By default 1,000 of a named set, or all that are listed."""
-    numbers = options_of(setup.env, rules=setup.rules, deals=deals).numbers
-    if numbers is None:
-        raise InputError("deals or --deals takes a set with an end, such as test; train has none")
-    if games is None:
-        games = 1000 if _is_named(deals) else len(numbers)
-    return numbers[: check_int("games", games, 1, min(len(numbers), MAX_GAMES))]
+    header, rows, _ = read_survey(Path(text))
+    surveyed = header.get("rules")
+    if not isinstance(surveyed, dict) or surveyed.get("ranks") != rules.ranks:
+        raise InputError(f"{text} is a survey of other boards than those of ranks={rules.ranks}")
+    others = [f"{k}={v}" for k, v in surveyed.items() if getattr(rules, k, None) != v]
+    if others:
+        warnings.warn(
+            f"the deals of {text} are proven winnable with {', '.join(others)}", stacklevel=2
+        )
+    winnable = sorted(deal for deal, row in rows.items() if row["verdict"] == "winnable")
+    if not winnable:
+        raise InputError(f"the survey {text} has no winnable deal")
+    return deals_as_text(ordered_deals(winnable) or [])

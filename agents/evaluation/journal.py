@@ -8,8 +8,9 @@ import json
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -21,14 +22,15 @@ from gaps_env.checks import InputError, check_real
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, decode, parse_json, write_atomically
 
-from ..core.interface import Agent
 from ..core.versions import code_digest
-from .playing import evaluate
-from .results import OUTCOME, Results, joined
+from .batches import Terms
+from .lineup import Entrant
+from .results import OUTCOME, Results
 
 FORMAT, VERSION = "gaps-journal", 1
 SECONDS_BETWEEN_SAVES = 5  # so a short evaluation that ends well never touches the disk
-_HEADER, _LONGEST_HEADER = json.dumps({"format": FORMAT, "version": VERSION}), 1000
+_HEADER = json.dumps({"format": FORMAT, "version": VERSION})
+_LONGEST_HEADER = 1000
 _FIELDS = OUTCOME.names or ()
 
 Row = dict[str, Any]
@@ -38,10 +40,12 @@ class Journal:
     """A context manager. Unless it is to be kept, its file loses the games that were used."""
 
     def __init__(self, path: Path | None, *, keep: bool = True) -> None:
-        self.path, self._keep = path, keep
+        self.path = path
+        self._keep = keep
         self._rows: dict[str, list[Row]] = defaultdict(list)
         self._unsaved: list[Row] = []
-        self._saved_at, self._has_warned, self._has_resumed = time.monotonic(), False, False
+        self._saved_at = time.monotonic()
+        self._has_warned = self._has_resumed = False
         self._unused: dict[tuple[str, str], set[int]] = defaultdict(set)  # by agent and env
         if path is not None and path.is_file() and path.stat().st_size:
             for row in read_journal(path):
@@ -75,27 +79,34 @@ class Journal:
                 f"finished games are in {self.path}; the same command resumes", stacklevel=2
             )
 
-    def entry(self, name: str, fingerprint: str, **terms: Any) -> "Entry":
-        """`terms` are all the keywords of `evaluate` that a game's outcome depends on."""
-        key = f"{hash_words(fingerprint, code_digest(), repr(sorted(terms.items()))):016x}"
-
-        def add(part: Results) -> None:
-            games = {field: part.games[field].astype(np.int64).tolist() for field in _FIELDS}
-            row = {"agent": name, "env": part.env, "terms": key, "cpu_seconds": part.cpu_seconds}
-            counts = {name: counts.tolist() for name, counts in part.counts.items()}
-            row |= {"wall_seconds": part.wall_seconds, "counts": counts}
-            self._add(row | {"games": games, "actions": part.actions})
-
-        earlier = [_results(row, terms["rules"]) for row in self._rows.get(key, [])]
-        if earlier and not self._keep and not self._has_resumed:
+    def games_of(self, entrant: Entrant, terms: Terms) -> list[Results]:
+        """The batches that this very agent has played under these terms."""
+        rows = self._rows.get(_key(entrant, terms), [])
+        if rows and not self._keep and not self._has_resumed:
             warnings.warn(f"resuming from {self.path}; delete it to start afresh", stacklevel=2)
             self._has_resumed = True
-        return Entry(terms, earlier, add, self._unused[name, terms["env"]])
+        return [_results(row, terms.setup.rules) for row in rows]
 
-    def _add(self, row: Row) -> None:
-        self._unsaved.append(row)
+    def add(self, entrant: Entrant, terms: Terms, part: Results) -> None:
+        if entrant.fingerprint is None:
+            return
+        self._unsaved.append(
+            {
+                "agent": entrant.name,
+                "env": part.env,
+                "terms": _key(entrant, terms),
+                "cpu_seconds": part.cpu_seconds,
+                "wall_seconds": part.wall_seconds,
+                "counts": {name: counts.tolist() for name, counts in part.counts.items()},
+                "games": {field: part.games[field].astype(np.int64).tolist() for field in _FIELDS},
+                "actions": part.actions,
+            }
+        )
         if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
             self.save()
+
+    def mark_used(self, entrant: Entrant, terms: Terms, deals: Sequence[int]) -> None:
+        self._unused[entrant.name, terms.setup.env].difference_update(deals)
 
     def save(self) -> None:
         """A disk that is full or read-only costs the chance to resume, but not the evaluation."""
@@ -115,36 +126,10 @@ class Journal:
             self._has_warned = True
 
 
-class Entry:
-    """One agent's games under one set of terms."""
-
-    def __init__(
-        self,
-        terms: dict[str, Any],
-        earlier: list[Results],
-        on_batch: Callable[[Results], None],
-        unused: set[int],
-    ) -> None:
-        self._terms, self._parts, self._on_batch, self._unused = terms, earlier, on_batch, unused
-
-    def unplayed(self, deals: Sequence[int]) -> Sequence[int]:
-        if not self._parts:
-            return deals
-        return np.setdiff1d(deals, joined(self._parts).games["deal"]).tolist()
-
-    def play(
-        self, agent: Agent, deals: Sequence[int], on_progress: Callable[[int], None], **how: Any
-    ) -> Results:
-        """What `evaluate` would return, though only the deals that are not yet here are played."""
-        unplayed = self.unplayed(deals)
-        on_progress(len(deals) - len(unplayed))
-        if unplayed:
-            how |= {"on_progress": on_progress, "on_batch": self._on_batch}
-            self._parts.append(evaluate(agent, deals=unplayed, **self._terms, **how))
-        self._unused.difference_update(deals)
-        known = joined(self._parts)
-        numbers, firsts = np.unique(known.games["deal"], return_index=True)
-        return known.take(firsts[np.searchsorted(numbers, deals)].tolist())
+def _key(entrant: Entrant, terms: Terms) -> str:
+    """Of all but the deal that a game's outcome depends on."""
+    terms = terms._replace(setup=replace(terms.setup, deals=()))
+    return f"{hash_words(str(entrant.fingerprint), code_digest(), repr(terms)):016x}"
 
 
 def _lines(rows: Sequence[Row]) -> str:

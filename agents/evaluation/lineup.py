@@ -1,83 +1,146 @@
-"""The agents of a comparison, from their names on a command line."""
+"""The agents of a comparison, from their names."""
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
+from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..core.interface import offers_of
+import numpy as np
+
+from gaps_env.checks import InputError, check_int
+
+from ..core.interface import Agent, offers_of, require_agent
+from ..core.naming import split_options, takes_option
 from ..core.plugins import is_plugin_name, sources_of
 from ..core.run_folder import describe_settings, group_by_seed, runs_in
-from ..loading.names import BUILT_IN, is_stored, split_options, takes_option
+from ..loading.names import BUILT_IN, as_shown, factory_of, load_from_text
 from ..settings import Settings
 
+MAX_POINTS = 1000
 
-def with_sweeps_opened(names: Iterable[str]) -> list[str]:
-    opened: list[str] = []
-    for text in names:
-        name = split_options(text)[0]
-        inside = runs_in(Path(name)) if name not in BUILT_IN and os.path.isdir(name) else []
-        opened += [f"{run}{text.removeprefix(name)}" for run in inside] or [text]
-    return opened
+Name = str | os.PathLike[str]
+Agents = Sequence[Name] | Mapping[str, Agent | Name | Sequence[Agent | Name]]
+Varied = Mapping[str, Sequence[Any]]
 
 
-def with_options_varied(text: str, vary: Mapping[str, Sequence[Any]]) -> list[str]:
-    """A name for each combination of those options that the agent takes and was not given."""
+class Entrant(NamedTuple):
+    name: str
+    agent: Agent
+    method: str  # what it shares with the agents of its other training seeds
+    fingerprint: str | None = None  # nothing tells whether an object is still the same
+
+
+def line_up(agents: Agents, vary: Varied | None = None) -> list[Entrant]:
+    vary = _checked(vary or {})
+    entrants: list[Entrant] = []
+    if isinstance(agents, Mapping):
+        for method, given in agents.items():
+            entrants += _entrants_of(str(method), given, vary)
+    else:
+        by_name = {one.name: one for one in _entrants_of("agent", agents, vary)}
+        methods = _methods_of(by_name.values())
+        entrants = [one._replace(method=methods.get(name, name)) for name, one in by_name.items()]
+    if not entrants:
+        raise InputError("name at least one agent")
+    for option in vary:
+        if not any(f",{option}=" in one.name for one in entrants):
+            raise InputError(f"none of the named agents takes the option {option!r}")
+    return entrants
+
+
+def _checked(vary: Varied) -> Varied:
+    if not isinstance(vary, Mapping):
+        raise InputError('vary maps options to their values, as in {"beam": [1, 4, 16]}')
+    count = prod(map(np.size, vary.values()))
+    check_int("the number of combinations to vary", count, 0, MAX_POINTS)
+    for option, values in vary.items():
+        if not str(option).isidentifier() or np.ndim(values) != 1 or not len(values):
+            raise InputError(f"cannot vary {option!r}: give an option's name and a list of values")
+    return {option: list(dict.fromkeys(values)) for option, values in vary.items()}
+
+
+def _entrants_of(method: str, given: Any, vary: Varied) -> list[Entrant]:
+    seeds = given if isinstance(given, list | tuple) else [given]
+    if not seeds:
+        raise InputError(f"name at least one agent for the method {method!r}")
+    entrants = []
+    for number, one in enumerate(seeds, 1):
+        if not isinstance(one, str | os.PathLike):
+            entrants.append(Entrant(f"{method} {number}", require_agent(one), method))
+            continue
+        for text in _with_sweep_opened(os.fspath(one)):
+            for options in _variations(text, vary):
+                name = as_shown(text + options)
+                agent = load_from_text(name)
+                label = method + re.sub(",seed=[^,]*", "", options)
+                entrants.append(Entrant(name, agent, label, _fingerprint(name)))
+    return entrants
+
+
+def _with_sweep_opened(text: str) -> list[str]:
+    name = split_options(text)[0]
+    return [f"{run}{text.removeprefix(name)}" for run in runs_in(Path(name))] or [text]
+
+
+def _variations(text: str, vary: Varied) -> list[str]:
+    """Each combination of those options that the agent takes and was not given."""
     name, given = split_options(text)
     axes = [
         [f",{option}={value}" for value in values]
         for option, values in vary.items()
-        if option not in given and takes_option(name, option)
+        if option not in given and takes_option(factory_of(name), option)
     ]
-    return [text + "".join(options) for options in product(*axes)]
+    return list(map("".join, product(*axes)))
 
 
-def seed_groups(agents: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The names that differ in a training seed alone, under a name for what they share.
+def _methods_of(entrants: Iterable[Entrant]) -> dict[str, str]:
+    """For agents that differ in a training seed alone, a name for what they share.
 
     These are runs with the same settings and options, and agents with an option called `seed`.
     What a user's code returns says nothing of the method, even if it holds a run's network.
     """
-    trained = {
-        text: own
-        for text, agent in agents.items()
-        if (own := offers_of(agent).settings) and is_stored(split_options(text)[0])
-    }
-    methods = group_by_seed(trained.items())
-    others = list(methods) if len(methods) > 1 else [Settings()]
+    settings = {one.name: offers_of(one.agent).settings for one in entrants}
+    runs = {text: own for text, own in settings.items() if own and _is_path(text)}
+    kinds = group_by_seed(runs.items())
+    others = list(kinds) if len(kinds) > 1 else [Settings()]
     labels = {
-        name: describe_settings(settings, others) or "default settings"
-        for settings, names in methods.items()
-        for name in names
+        text: describe_settings(own, others) or "default settings"
+        for own, texts in kinds.items()
+        for text in texts
     }
     groups: dict[str, dict[Any, str]] = {}
-    for text in agents:
+    for text in settings:
         name, options = split_options(text)
-        seed = trained[text].seed if text in trained else options.pop("seed", None)
+        seed = runs[text].seed if text in runs else options.pop("seed", None)
         if seed is not None:
             shared = [labels.get(text, name), *(f"{key}={options[key]}" for key in sorted(options))]
             groups.setdefault(",".join(shared), {}).setdefault(seed, text)
     return {
-        f"{label} (seeds)" if label in agents else label: list(group.values())
+        text: f"{label} (seeds)" if label in settings else label
         for label, group in groups.items()
+        for text in group.values()
         if len(group) > 1
     }
 
 
-def fingerprint(text: str) -> str:
+def _is_path(text: str) -> bool:
+    name = split_options(text)[0]
+    return name not in BUILT_IN and os.path.exists(name)
+
+
+def _fingerprint(text: str) -> str:
     """It changes with a loaded agent's name, its options, its source and the files they name."""
     name, options = split_options(text)
     digest = hashlib.sha256(os.fsencode(text))
-    for part in (name, *options.values()):
-        if not isinstance(part, str) or part in BUILT_IN:
-            continue
-        if os.path.exists(part):
+    for part in map(str, (name, *options.values())):
+        if _is_path(part):
             inside = sorted(Path(part).iterdir()) if os.path.isdir(part) else [Path(part)]
             for status in map(Path.stat, filter(Path.is_file, inside)):
                 digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
         elif is_plugin_name(part):
-            for source in sources_of(part):
-                digest.update(source)
+            digest.update(b"".join(sources_of(part)))
     return digest.hexdigest()

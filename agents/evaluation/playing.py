@@ -1,5 +1,6 @@
 """Playing an agent through numbered deals."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,13 +11,15 @@ from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import check_rules
 
 from ..core.interface import Agent, offers_of, require_agent
-from ..jobs.running import count_workers, run_jobs
+from ..jobs.running import count_workers, map_jobs
 from .batches import Terms, play_batch
-from .choosing import choose_game, first_deals
+from .choosing import choose_setup
 from .results import Results, joined
 
 # A batched agent's first batches are played here, and grow until one takes a few seconds.
-_FIRST_BATCH, _LARGEST_BATCH, _SECONDS_A_BATCH = 20, 2500, 10
+_FIRST_BATCH = 20
+_LARGEST_BATCH = 2500
+_SECONDS_A_BATCH = 10
 
 
 def evaluate(
@@ -38,45 +41,58 @@ def evaluate(
     """Play the first `games` of `deals`: by default 1,000 of a named set, or all that are listed.
 
     The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it.
-    With neither, a run or an agent of `as_agent` plays the game that it knows.
+    With neither, a run or an agent of `as_agent` plays its own game, and any other `Gaps-v1`.
     Every game is played to its end or to `max_steps`, with a seed that depends on `seed` and its
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
     As each batch ends, `on_progress` gets its number of games, and `on_batch` its results.
     """
-    offers = offers_of(require_agent(agent))
-    setup = choose_game([agent], env, None if rules is None else check_rules(rules), deals, games)
-    numbers = first_deals(setup, deals, games)
+    given = None if rules is None else vars(check_rules(rules))
+    setup = choose_setup([require_agent(agent)], env, given, deals, max_steps)
+
+    def announce(part: Results) -> None:
+        if on_batch is not None:
+            on_batch(part)
+        if on_progress is not None:
+            on_progress(len(part.games))
+
+    terms = Terms(setup, check_int("seed", seed, 0), keep_actions)
+    return play_deals(agent, terms, setup.first_deals(games), announce, batch_size, workers, ray)
+
+
+def play_deals(
+    agent: Agent,
+    terms: Terms,
+    deals: Sequence[int],
+    on_batch: Callable[[Results], None] = lambda part: None,
+    batch_size: int | None = None,
+    workers: int | None = 1,
+    ray: str | None = None,
+) -> Results:
+    offers = offers_of(agent)
     if batch_size is not None:
         batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
     elif ray is not None or not offers.act_batch:
         batch_size = _FIRST_BATCH if offers.act_batch else 10
     workers = count_workers(workers)
-    offers.prepare(setup.rules)
-    seed, max_steps = check_int("seed", seed, 0), check_int("max_steps", max_steps, 1)
-    work = partial(play_batch, agent, Terms(setup, seed, max_steps, keep_actions))
-
-    def announced(part: Results) -> Results:
-        if on_batch is not None:
-            on_batch(part)
-        if on_progress is not None:
-            on_progress(len(part.games))
-        return part
-
-    parts: list[Results] = []
+    offers.prepare(terms.setup.rules)
+    work = partial(play_batch, agent, terms)
+    first_parts = []
     if batch_size is None:
         batch_size = _FIRST_BATCH
-        while numbers:
-            parts.append(announced(work(numbers[:batch_size])))
-            numbers, seconds = numbers[batch_size:], parts[-1].wall_seconds
-            is_settled, pace = seconds > 1 or batch_size == _LARGEST_BATCH, seconds / batch_size
+        while deals:
+            part = work(deals[:batch_size])
+            on_batch(part)
+            first_parts.append(part)
+            deals = deals[batch_size:]
+            is_settled = part.wall_seconds > 1 or batch_size == _LARGEST_BATCH
+            pace = part.wall_seconds / batch_size
             fitting = max(_FIRST_BATCH, int(_SECONDS_A_BATCH / (pace + 1e-9)))
             batch_size = min(fitting, 8 * batch_size, _LARGEST_BATCH)
-            if is_settled and workers > 1 and pace * len(numbers) > _SECONDS_A_BATCH / 2:
-                batch_size = min(batch_size, -(-len(numbers) // workers))
+            if is_settled and workers > 1 and pace * len(deals) > _SECONDS_A_BATCH / 2:
+                batch_size = min(batch_size, math.ceil(len(deals) / workers))
                 break
-    jobs = [numbers[start : start + batch_size] for start in range(0, len(numbers), batch_size)]
-    finished = {i: announced(part) for i, part in run_jobs(work, jobs, workers=workers, ray=ray)}
-    return joined(parts + [finished[index] for index in range(len(jobs))])
+    jobs = [deals[start : start + batch_size] for start in range(0, len(deals), batch_size)]
+    return joined(first_parts + map_jobs(work, jobs, workers, ray, on_batch))
 
 
 def play_deal(

@@ -12,7 +12,7 @@ from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
 from ..core.statistics import wilson_interval
-from ..jobs.running import run_jobs
+from ..jobs.running import map_jobs
 from .choosing import DEFAULT_ENV
 
 Result = TypeVar("Result")
@@ -79,7 +79,7 @@ class Results:
         """The win rate's 95% Wilson interval."""
         return wilson_interval(self.wins, len(self.games))
 
-    def take(self, places: Sequence[int]) -> "Results":
+    def take(self, places: Sequence[int] | np.ndarray) -> "Results":
         """Some of the games, with their share of the time."""
         return replace(
             self,
@@ -124,8 +124,5 @@ def for_each_game(
     on_progress: Callable[[int], None] = lambda done: None,
 ) -> list[Result]:
     """`work` on each game, in the order of the deals."""
-    jobs, finished = [results.take([index]) for index in range(len(results.games))], {}
-    for index, result in run_jobs(lambda one: work(one.game(0)), jobs, workers=workers, ray=ray):
-        finished[index] = result
-        on_progress(1)
-    return [finished[index] for index in range(len(jobs))]
+    jobs = [results.take([index]) for index in range(len(results.games))]
+    return map_jobs(lambda one: work(one.game(0)), jobs, workers, ray, lambda _: on_progress(1))

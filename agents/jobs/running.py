@@ -40,6 +40,21 @@ def run_jobs(
     return _until_a_failure(attempt_jobs(work, jobs, workers=workers, ray=ray))
 
 
+def map_jobs(
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    workers: int | None = 1,
+    ray: str | None = None,
+    on_result: Callable[[Result], None] = lambda result: None,
+) -> list[Result]:
+    """The results of `run_jobs`, in the order of the jobs."""
+    finished = {}
+    for index, result in run_jobs(work, jobs, workers=workers, ray=ray):
+        on_result(result)
+        finished[index] = result
+    return [finished[index] for index in range(len(jobs))]
+
+
 def attempt_jobs(
     work: Callable[[Job], Result],
     jobs: Sequence[Job],

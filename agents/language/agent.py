@@ -11,6 +11,7 @@ from gaps_env.checks import InputError, check_int
 from gaps_env.options import STEP_LIMIT
 
 from ..core.interface import RESIGN, BatchedAgent, Tally, Turns, offers_of, require_unfinished
+from ..core.setup import Setup
 
 Replier = Callable[[list[str]], Sequence[Any]]
 
@@ -72,36 +73,34 @@ class TextAgent(BatchedAgent):
         self._function, self._patience = function, patience
         self.counters = Tally("replies")
         self._copy_counters()
-        self.know_limits(False, STEP_LIMIT)
         self.reset()
-
-    def know_limits(self, stop_loops: bool, max_steps: int) -> None:
-        self._stop_loops, self._max_steps = stop_loops, max_steps
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
         self.counters.start_batch(len(seeds))
+        self._batch_size = len(seeds)
         self._rounds: dict[int, _Round] = {}
 
     def act(self, game: Game) -> int:
         require_unfinished(game)
         if not self._expects(0, game.rules, game.cards):
-            self._begin_round(0, game.copy(seed=0))
+            self._begin_round(0, game.copy(seed=0), STEP_LIMIT)
         return int(self._next_actions([0])[0])
 
     def act_batch(self, turns: Turns) -> np.ndarray:
-        turns = turns.checked()
+        turns = turns.checked(self._batch_size)
+        setup = turns.setup or Setup("Gaps-v0", turns.rules)
         for index, cards in zip(turns.games.tolist(), turns.cards, strict=True):
             if not self._expects(index, turns.rules, cards):
-                game = Game.from_cards(cards, turns.rules, stop_loops=self._stop_loops)
-                self._begin_round(index, game)
+                game = Game.from_cards(cards, turns.rules, stop_loops=setup.stop_loops)
+                self._begin_round(index, game, setup.max_steps)
         return self._next_actions(turns.games.tolist())
 
     def _expects(self, index: int, rules: Rules, cards: np.ndarray) -> bool:
         known = self._rounds.get(index)
         return known is not None and known.game.rules == rules and known.expects(cards)
 
-    def _begin_round(self, index: int, game: Game) -> None:
-        steps_left = self._rounds[index].steps_left if index in self._rounds else self._max_steps
+    def _begin_round(self, index: int, game: Game, max_steps: int) -> None:
+        steps_left = self._rounds[index].steps_left if index in self._rounds else max_steps
         self._rounds[index] = _Round(game, self._patience, steps_left)
 
     def _next_actions(self, games: list[int]) -> np.ndarray:

@@ -13,7 +13,8 @@ from gaps_env.compiled import Observer
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 
-from ..core.interface import RESIGN, SeededAgent, Setup, Tally, Turns, check_actions
+from ..core.interface import RESIGN, SeededAgent, Tally, Turns, check_actions
+from ..core.setup import Setup
 from .predictor import Predictor
 
 # An evaluation decides these for itself, so that all agents play the same games.
@@ -51,20 +52,21 @@ def as_agent(
 
 
 class PolicyAgent(SeededAgent):
-    """`evaluate` plays it in its own `env` and under its own `rules`, unless told otherwise."""
+    """`evaluate` plays it in its own `setup`, unless told otherwise."""
 
     def __init__(self, policy: Any, env: str, options: EnvOptions, any_size: bool) -> None:
-        self._policy, self._options = policy, replace(options, starts=None)
+        self._policy = policy
+        self._options = replace(options, starts=None)
         self._any_size = any_size or options.observation == "features"
-        self.setup = self.env, self.rules = Setup(env.removeprefix("gaps_env:"), options.rules)
+        self.setup = Setup(env.removeprefix("gaps_env:"), options.rules)
         self.counters = Tally("evaluations")
         super().__init__()
 
     def prepare(self, rules: Rules) -> None:
-        if rules.ranks != self.rules.ranks and not self._any_size:
+        if rules.ranks != self.setup.rules.ranks and not self._any_size:
             raise InputError(
-                f"this policy sees boards of ranks={self.rules.ranks}, not {rules.ranks}; if it "
-                "takes any size, give as_agent any_size=True"
+                f"this policy sees boards of ranks={self.setup.rules.ranks}, not {rules.ranks}; "
+                "if it takes any size, give as_agent any_size=True"
             )
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
@@ -75,12 +77,13 @@ class PolicyAgent(SeededAgent):
             self._policy.forget(len(seeds))
 
     def act_batch(self, turns: Turns) -> np.ndarray:
-        turns = turns.checked()
+        turns = turns.checked(self._batch_size)
         self.prepare(turns.rules)
         seen, masks, meanings = self._observer.look(
             turns.games, turns.cards, turns.masks, turns.rules
         )
-        choices, rows = masks.argmax(1), np.arange(len(masks))
+        choices = masks.argmax(1)
+        rows = np.arange(len(masks))
         asked = rows[masks.sum(1) > 1] if self._options.skip_forced else rows
         if len(asked):
             self.counters.add("evaluations", turns.games[asked])

@@ -15,11 +15,12 @@ from gaps_env.rules import check_rules
 
 from ..core.baselines import pick
 from ..core.interface import Guide, SeededAgent, Tally, Turns
+from ..core.setup import Setup
 from ..settings import Settings
 from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
 from .devices import choose_device
 from .inference import infer, module_guide
-from .storage import Stored, load_policy
+from .storage import SHIPPED, Stored, load_policy, weights_file
 
 # Rounding varies with the size of a batch, and must not decide between equally good moves.
 _TIE = 1e-4
@@ -40,6 +41,8 @@ class NetworkAgent(SeededAgent):
         super().__init__()
         self._stored = source if isinstance(source, Stored) else load_policy(source)
         self.settings = self._stored.settings
+        is_shipped = isinstance(source, str | Path) and SHIPPED in weights_file(source).parents
+        self.setup = None if is_shipped else Setup(self.settings.env, self.settings.rules)
         self._network_class = stored_network_class(self.settings, network)
         self._sample = check_bool("sample", sample)
         self._device = choose_device(device)
@@ -71,7 +74,7 @@ class NetworkAgent(SeededAgent):
 
     def act_batch(self, turns: Turns) -> np.ndarray:
         """`int64 (turns,)`: an action for each."""
-        turns = turns.checked()
+        turns = turns.checked(self._batch_size)
         logits = np.where(turns.masks, 0.0, -np.inf)
         asked = np.flatnonzero(turns.masks.sum(1) > 1)
         self.counters.add("evaluations", turns.games[asked])

@@ -5,7 +5,6 @@ to logits `(batch, actions)` and values `(batch,)`. The policy applies the mask.
 attribute `observation = "planes"`, it gets that observation in their place.
 """
 
-import inspect
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from gaps_env import Rules
 from gaps_env.checks import InputError, check_int
 from gaps_env.puzzles import one_round
 
+from ..core.naming import check_call
 from ..core.plugins import import_plugin, is_plugin_name
 from ..settings import Settings
 from .chains import ChainNetwork, OneChainNetwork
@@ -69,10 +69,7 @@ def stored_network_class(settings: Settings, choice: NetworkChoice | None) -> ty
 
 def check_options(network: type[nn.Module], settings: Settings) -> None:
     """Refuse sizes that a network does not take. Errors from inside it are left as they are."""
-    try:
-        inspect.signature(network).bind(settings.rules, **settings.network_options)
-    except TypeError as error:
-        raise InputError(f"cannot build the network {settings.network}: {error}") from None
+    check_call(network, f"the network {settings.network}", settings.network_options, settings.rules)
     if network in NETWORKS.values():
         with torch.device("meta"):
             sketch = network(settings.rules, **settings.network_options)

@@ -13,11 +13,11 @@ from safetensors import SafetensorError
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 
-from ..settings import Settings, is_shipped
+from ..core.run_folder import POLICY_FILE, holds_weights
+from ..settings import Settings
+from . import SHIPPED, SHIPPED_NETWORKS
 
 FORMAT, VERSION = "gaps-weights", 1
-POLICY_FILE = "policy.safetensors"
-SHIPPED = Path(__file__).parent / "pretrained"
 _LONGEST_HEADER = 10**8  # bytes, as in safetensors
 
 
@@ -80,12 +80,17 @@ def _read_metadata(file: BinaryIO) -> str:
     raise InputError("it is damaged, or not weights of gaps-env")
 
 
-def load_policy(source: str | Path) -> Stored:
-    """The best weights of a run, shipped ones by their name, or those in a given file."""
-    path = SHIPPED / str(source) if is_shipped(source) else Path(source)
+def weights_file(source: str | Path) -> Path:
+    """That of a run's best weights, of shipped ones by their name, or the given file."""
+    is_shipped = source in SHIPPED_NETWORKS and not holds_weights(source)
+    path = SHIPPED / source if is_shipped else Path(source)
     if not path.exists():
         raise InputError(f"there is no run or weights file at {path}")
-    return load(path / POLICY_FILE if path.is_dir() else path)
+    return path / POLICY_FILE if path.is_dir() else path
+
+
+def load_policy(source: str | Path) -> Stored:
+    return load(weights_file(source))
 
 
 def _digest(header: dict[str, Any], tensors: Mapping[str, torch.Tensor]) -> str:

@@ -37,7 +37,7 @@ class GapsVecEnv(VecEnv):
     def __init__(
         self,
         num_envs: int,
-        env: str = "Gaps-v0",
+        env: str = "Gaps-v1",
         *,
         seed: int | None = None,
         skip_forced: bool = False,

@@ -13,7 +13,7 @@ from gaps_env.ids import options_of
 
 from ..core import run_folder
 from ..evaluation.playing import evaluate
-from ..loading.names import load_from_text
+from ..loading.names import load_baseline
 
 _LONGEST_LABEL = 36
 
@@ -53,7 +53,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         for name in sorted({name for one in own for name in one.baselines}):
             dashes = {"greedy": "--", "random": ":"}.get(name, "-.")
             deals = (options_of(env, rules=rules, deals="validation").numbers or [])[:games]
-            rate = evaluate(load_from_text(name), env=env, deals=deals, rules=rules).win_rate
+            rate = evaluate(load_baseline(name), env=env, deals=deals, rules=rules).win_rate
             lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
             labels.append(name + variant)
 

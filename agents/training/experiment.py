@@ -7,13 +7,14 @@ from typing import Any
 
 from gaps_env.checks import InputError
 from gaps_env.deals import deals_as_text, ordered_deals
-from gaps_env.ids import options_of
-from gaps_env.options import STEP_LIMIT
 
 from ..core import run_folder
-from ..evaluation.playing import evaluate
-from ..evaluation.report import make_report
-from ..loading.names import load_from_text
+from ..core.setup import Setup
+from ..evaluation.comparison import Comparison
+from ..evaluation.journal import Journal
+from ..evaluation.lineup import Entrant
+from ..evaluation.report import evaluation_report
+from ..loading.names import as_shown, load_baseline
 from ..networks.building import network_name
 from ..settings import Settings, read_layer
 from .team import default_cores
@@ -68,18 +69,12 @@ def compare_with_baselines(run: Run) -> None:
     settings = run.settings
     if not settings.test_games:
         return
-    name = str(run.folder) if str(run.folder) not in ("greedy", "random") else f"./{run.folder}"
+    name = as_shown(str(run.folder)) + f",beam={settings.beam}" * (settings.beam is not None)
     agents = {name: with_its_beam(run.agent())}
-    if settings.beam is not None:
-        agents = {f"{name},beam={settings.beam}": agents[name]}
-    agents |= {text: load_from_text(text) for text in settings.baselines}
-    games = min(
-        settings.test_games,
-        len(options_of(settings.env, rules=settings.rules, deals="test").numbers or []),
-    )
-    results = {
-        name: evaluate(agent, games, env=settings.env, rules=settings.rules)
-        for name, agent in agents.items()
-    }
-    run.report = make_report(results, deals="test", seed=0, max_steps=STEP_LIMIT)
+    agents |= {text: load_baseline(text) for text in settings.baselines}
+    setup = Setup(settings.env, settings.rules)
+    games = len(setup.first_deals(None, settings.test_games))
+    comparison = Comparison([Entrant(name, agents[name], name) for name in agents], [setup], games)
+    comparison.play(Journal(None))
+    run.report = evaluation_report(comparison, "test")
     run_folder.save_json(run.folder / run_folder.RESULTS_FILE, run.report)

@@ -18,7 +18,7 @@ from gaps_env.ids import options_of
 from ..core import run_folder
 from ..core.run_folder import Measurement
 from ..core.signals import Interrupted, stop_signals
-from ..evaluation.deal_sets import spell_out_deals
+from ..evaluation.choosing import spell_out_deals
 from ..expert.learner import ExpertLearner
 from ..networks import storage
 from ..networks.agent import NetworkAgent
@@ -232,7 +232,7 @@ class Run:
 
     def agent(self) -> NetworkAgent:
         """The run's policy, which is its best weights so far."""
-        return NetworkAgent(self.folder / storage.POLICY_FILE, network=self._network_class)
+        return NetworkAgent(self.folder / run_folder.POLICY_FILE, network=self._network_class)
 
     def _validate(self, team: Team) -> dict[str, float]:
         """Measure the weights on validation deals, and keep them if they are now the best."""
@@ -251,7 +251,7 @@ class Run:
         storage.save(self.folder / run_folder.CHECKPOINT_FILE, self.settings, facts, **parts)
         self._saved_steps = self.steps
         if self._saved_best != self.best:  # after the checkpoint, from which a resume mends it
-            path = self.folder / storage.POLICY_FILE
+            path = self.folder / run_folder.POLICY_FILE
             storage.save(path, self.settings, asdict(self.best), network=self._best_weights)
             self._saved_best = self.best
         run_folder.save_curve(self.folder, self.curve)
@@ -276,10 +276,10 @@ class Run:
         """For a checkpoint that holds only the latest weights."""
         if self.best.steps == self.steps:
             return checkpoint.part("network")
-        policy = storage.load(self.folder / storage.POLICY_FILE)
+        policy = storage.load(self.folder / run_folder.POLICY_FILE)
         if policy.facts != asdict(self.best):
             raise InputError(
-                f"{self.folder / storage.POLICY_FILE} is not this run's best policy, and the "
+                f"{self.folder / run_folder.POLICY_FILE} is not this run's best policy, and the "
                 "checkpoint has no copy; use --init-from "
                 f"{self.folder / run_folder.CHECKPOINT_FILE}"
             )

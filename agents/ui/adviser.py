@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from gaps_env import Game
 from gaps_env.deals import hash_words
-from gaps_env.options import STEP_LIMIT
 
 from ..core.interface import RESIGN, Agent, offers_of
 
@@ -32,7 +31,6 @@ class Adviser:
         expected, self._expected = self._expected, None
         offers = offers_of(agent)
         if (start, game.history) != expected:
-            offers.know_limits(game.stop_loops, STEP_LIMIT)
             agent.reset(seed=seed)
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
         action = agent.act(position.copy())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gaps_agents import as_agent, benchmark
 from gaps_agents.core.interface import Agent
-from gaps_agents.evaluation.leaderboard import leaderboard_markdown
+from gaps_agents.evaluation.tables import benchmark_sheet
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHIPPED = ("search", "ppo", "ppo-grid", "greedy", "random")
@@ -25,4 +25,4 @@ if __name__ == "__main__":
     out = sys.argv.pop() if sys.argv[1:] else None  # the examples read the arguments too
     methods: dict[str, Agent | str] = {name: name for name in SHIPPED}
     methods |= {f"stock {name}": trained_by(example) for name, example in STOCK.items()}
-    print(leaderboard_markdown(benchmark(methods, GAMES, out=out, workers=None)))
+    print(benchmark_sheet(benchmark(methods, GAMES, out=out, workers=None)).as_markdown())

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaps_agents import Turns, as_agent, load
-from gaps_env import Game, Rules, Simulator
+from gaps_env import Game, InputError, Rules, Simulator
 from gaps_env.batching.positions import describe, planes_from_cards
 
 RULES = Rules(ranks=6)
@@ -88,7 +88,7 @@ def test_every_way_into_a_kernel_is_guarded(data):
         lambda: Game(RULES, cards),
         lambda: agents()[2].policy_and_value(cards, RULES, masks),
     ):
-        with contextlib.suppress(ValueError, IndexError):
+        with contextlib.suppress(InputError):
             call()
 
     is_batch = cards.dtype == np.uint8 and cards.shape[1:] == sound.shape[1:]

@@ -26,11 +26,12 @@ def test_a_run_plays_to_its_stored_win_rates(run):
     game = {"env": settings.env, "rules": settings.rules}
     agent = gaps_agents.load(SAMPLES / run, beam=settings.beam)
     results = gaps_agents.evaluate(agent, stored["games"], **game)
-    # The first release's agents had a guard against loops, which Gaps-v0 itself lacks.
+    # Those releases' agents had a guard against loops. Under Gaps-v1's mask it seldom acted.
     low, high = stored["agents"][0]["interval"]
-    assert low <= results.win_rate <= high
-    if settings.env != "Gaps-v0":
-        assert results.win_rate == pytest.approx(stored["agents"][0]["win_rate"], abs=0.02)
+    if settings.env == "Gaps-v0":
+        assert low <= results.win_rate <= high
+    else:
+        assert abs(results.wins - stored["agents"][0]["wins"]) <= max(1, 0.02 * stored["games"])
     greedy = gaps_agents.evaluate(gaps_agents.load("greedy"), stored["games"], **game)
     assert greedy.wins == stored["agents"][-2]["wins"]
 

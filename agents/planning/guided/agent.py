@@ -32,10 +32,15 @@ class GuidedAgent(BatchedAgent):
     def __init__(
         self, guide: Callable[[Rules], Guide], width: int, reward: str, network: Any = None
     ) -> None:
-        self.guide, self._width = guide, check_int("beam", width, 1, MAX_WIDTH)
+        self.guide = guide
+        self._width = check_int("beam", width, 1, MAX_WIDTH)
         self.reward = check_choice("reward", reward, get_args(RewardName))
-        self.network, self._fallback = network, network or GreedyAgent()
-        self.explain, self.settings = offers_of(network).explain, offers_of(network).settings
+        self.network = network
+        self._fallback = network or GreedyAgent()
+        offers = offers_of(network)
+        self.explain = offers.explain
+        self.settings = offers.settings
+        self.setup = offers.setup
         self.counters = Tally("evaluations")
         self.reset()
 
@@ -48,10 +53,12 @@ class GuidedAgent(BatchedAgent):
         self._plans: list[Plan] = [{} for _ in seeds]
 
     def act_batch(self, turns: Turns) -> np.ndarray:
-        turns = turns.checked()
-        actions, choosing = turns.masks.argmax(1), np.flatnonzero(turns.masks.sum(1) > 1)
+        turns = turns.checked(len(self._plans))
+        actions = turns.masks.argmax(1)
+        choosing = np.flatnonzero(turns.masks.sum(1) > 1)
         actions[choosing] = self._planned(turns.take(choosing))
-        due, together = np.flatnonzero(actions < 0), max(1, _MOST_BOARDS // self._width)
+        due = np.flatnonzero(actions < 0)
+        together = max(1, _MOST_BOARDS // self._width)
         for start in range(0, len(due), together):
             some = turns.take(due[start : start + together])
             ask = partial(self._ask, self.guide(turns.rules))
@@ -60,7 +67,8 @@ class GuidedAgent(BatchedAgent):
             ):
                 self._plans[game] = plan
             actions[due[start : start + together]] = self._planned(some)
-        if len(lost := np.flatnonzero(actions < 0)):
+        lost = np.flatnonzero(actions < 0)
+        if len(lost):
             actions[lost] = self._fallback.act_batch(turns.take(lost))
         return actions
 
@@ -82,7 +90,8 @@ class GuidedAgent(BatchedAgent):
             raise InputError(
                 f"a guide returns (logits or None, values), but this gave a {type(answer).__name__}"
             )
-        logits, values = answer[0], _numbers("values", answer[1], masks.shape[:1])
+        logits = answer[0]
+        values = _numbers("values", answer[1], masks.shape[:1])
         if np.isinf(values).any():
             raise InputError("the guide's values must be finite, and belong between about 0 and 1")
         return None if logits is None else _numbers("logits", logits, masks.shape), values

@@ -12,7 +12,7 @@ from gaps_env.cards import GAP, board_text, card_number
 from gaps_env.compiled import BOARD
 from gaps_env.deals import FIRST_TRAINING_DEAL, hash_words
 
-from ...jobs.running import run_jobs
+from ...jobs.running import map_jobs
 from .beam import Beam
 from .fitting import as_integers, fit, random_weights
 from .tables import Tables
@@ -37,10 +37,11 @@ def tune(
     recent: list[np.ndarray] = []
     first = 0
     for width, rounds in STAGES:
-        numbers = range(first, first := first + max(int(rounds * scale), 30))
+        numbers = range(first, first + max(int(rounds * scale), 30))
+        first = numbers.stop
         jobs = [numbers[i : i + _ROUNDS_PER_JOB] for i in range(0, len(numbers), _ROUNDS_PER_JOB)]
-        parts = dict(run_jobs(partial(_winning_lists, weights, width), jobs, workers=workers))
-        wins = [lists for index in sorted(parts) for lists in parts[index]]
+        parts = map_jobs(partial(_winning_lists, weights, width), jobs, workers)
+        wins = [lists for part in parts for lists in part]
         recent = [*recent[-2:], np.concatenate(wins)]
         loss = fit(fitted, np.concatenate(recent), rng, epochs=3, rate=0.003, decay=0.1)
         weights = as_integers(fitted)
@@ -54,8 +55,7 @@ def measure_chances(
 ) -> np.ndarray:
     cases = list(combinations_with_replacement(range(13), 4))
     work = partial(_wins_after_redeal, weights, scale)
-    counts = dict(run_jobs(work, cases, workers=workers))
-    wins, games = np.array([counts[index] for index in range(len(cases))]).T
+    wins, games = np.array(map_jobs(work, cases, workers)).T
     log(f"after a redeal: won {wins.sum():,} of {games.sum():,} rounds")
     smooth = np.zeros((13,) * 4, np.float32)
     smooth[tuple(np.transpose(cases))] = _smoothed(np.array(cases), wins, games)

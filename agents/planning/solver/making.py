@@ -12,7 +12,7 @@ from gaps_env.deals import FIRST_TRAINING_DEAL, ORDERED_SETS, hash_words
 from gaps_env.lines import play_legal_part
 from gaps_env.puzzles import one_round
 
-from ...jobs.running import run_jobs
+from ...jobs.running import map_jobs
 from .solving import solve
 
 MAX_PUZZLES = 500_000  # over half of the million deals of a set can be won, at any size
@@ -59,8 +59,7 @@ def make_puzzles(
             raise InputError(f"the {deals} deals hold only {len(found):,} puzzles of {ranks} ranks")
         tried, left = left[:missing], left[missing:]
         jobs = [tried[i : i + _DEALS_PER_JOB] for i in range(0, len(tried), _DEALS_PER_JOB)]
-        solved = dict(run_jobs(work, jobs, workers=workers))
-        found += (puzzle for index in sorted(solved) for puzzle in solved[index])
+        found += (puzzle for part in map_jobs(work, jobs, workers) for puzzle in part)
     cards, lines, numbers = zip(*found, strict=True)
     return Puzzles(rules, np.array(cards), list(lines), np.array(numbers))
 

@@ -1,17 +1,22 @@
 """Which game an agent plays."""
 
 import json
+import shutil
 import warnings
+from pathlib import Path
 
 import gymnasium as gym
 import minari
 import pytest
+from support import SAMPLES
 
 import gaps_agents
 from gaps_agents import as_agent, evaluate, load, play_deal
-from gaps_agents.evaluation.choosing import choose_game
+from gaps_agents.core.setup import Setup
+from gaps_agents.evaluation.choosing import choose_setup
+from gaps_agents.loading.names import load_baseline
 from gaps_agents.settings import Settings
-from gaps_env import Game, Rules, load_record
+from gaps_env import Game, InputError, Rules, load_record
 from gaps_env.puzzles import puzzle_deals, puzzle_rules
 
 P5, P7 = "GapsPuzzle-5-v0", "GapsPuzzle-7-v0"
@@ -21,7 +26,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:these weights were trained")
 
 class Trained:
     def __init__(self, **settings):
-        self.settings = Settings.new(settings)
+        settings = Settings.new(settings)
+        self.setup = Setup(settings.env, settings.rules)
 
 
 def policy(env, **keywords):
@@ -31,22 +37,35 @@ def policy(env, **keywords):
 @pytest.mark.parametrize(
     ("agents", "asked", "env", "rules"),
     [
-        ([object()], {}, "Gaps-v0", Rules()),
-        ([Trained(ranks=7)], {}, "Gaps-v0", Rules(ranks=7)),
+        ([object()], {}, "Gaps-v1", Rules()),
+        ([Trained(ranks=7)], {}, "Gaps-v1", Rules(ranks=7)),
+        ([Trained(env="Gaps-v0")], {}, "Gaps-v0", Rules()),
         ([Trained(ranks=7)], {"env": "Gaps-v1"}, "Gaps-v1", Rules()),
-        ([Trained(ranks=7, redeals=0)], {"rules": {"redeals": 2}}, "Gaps-v0", Rules(ranks=7)),
+        ([Trained(ranks=7, redeals=0)], {"rules": {"redeals": 2}}, "Gaps-v1", Rules(ranks=7)),
         ([Trained(env=P5), object()], {}, P5, puzzle_rules(5)),
-        ([Trained(env=P5)], {"games": 2000}, P5, puzzle_rules(5)),
-        ([Trained(env=P5)], {"games": 3000, "deals": "0:3000"}, P5, puzzle_rules(5)),
-        ([Trained(env=P5), Trained(env=P7)], {}, "Gaps-v0", Rules()),
-        ([Trained(env=P5), Trained(rules=puzzle_rules(5))], {}, "Gaps-v0", puzzle_rules(5)),
-        ([Trained(env=P5), policy("Gaps-v1", ranks=6)], {}, "Gaps-v1", Rules(ranks=6)),
+        ([Trained(ranks=5), Trained(ranks=6)], {"rules": {"ranks": 7}}, "Gaps-v1", Rules(ranks=7)),
+        ([Trained(), policy("GapsFeatures-v0")], {}, "Gaps-v1", Rules()),
         ([policy(P5)], {"env": f"gaps_env:{P7}"}, P7, puzzle_rules(7)),
-        ([], {"env": P5, "rules": Rules()}, P5, Rules()),
+        ([], {"env": P5, "rules": vars(Rules())}, P5, Rules()),
     ],
 )
 def test_the_first_source_that_applies_counts(agents, asked, env, rules):
-    assert choose_game(agents, **asked) == (env, rules)
+    assert choose_setup(agents, **asked) == Setup(env, rules)
+
+
+@pytest.mark.parametrize(
+    ("agents", "flag"),
+    [
+        ([Trained(env=P5), Trained(env=P7)], "--env"),
+        ([Trained(env=P5), Trained(rules=puzzle_rules(5))], "--env"),
+        ([Trained(env="Gaps-v0"), Trained()], "--env"),
+        ([Trained(), policy("Gaps-v1", ranks=6)], "ranks=6 and ranks=13; give --ranks"),
+        ([Trained(), Trained(twos_move=False)], "--twos-move"),
+    ],
+)
+def test_agents_that_disagree_are_refused_with_the_flag_that_settles_it(agents, flag):
+    with pytest.raises(InputError, match=flag):
+        choose_setup(agents)
 
 
 @pytest.mark.slow
@@ -67,15 +86,41 @@ def test_a_puzzles_run_plays_its_puzzle_everywhere(gaps, monkeypatch, tmp_path):
     assert minari.load_dataset("a-v0").env_spec.id == P5
     assert gaps_agents.load_model("a", gym.make(P7)).settings.env == P7
 
-    too_many = gaps("evaluate a --games 2001 --workers 1")
-    assert "2,001 test deals of Gaps-v0, redeals=0, ranks=5" in too_many.out
-    assert "lists only 2,000 puzzles" in too_many.err
+    assert gaps("evaluate a --games 2001").fails_with(
+        f"{P5}, games must be an integer from 1 to 2000"
+    )
 
 
-def test_a_command_says_when_a_run_plays_another_id(gaps):
-    told = gaps("evaluate ppo-grid --games 1").err
-    assert told == "notice: this is Gaps-v0, though ppo-grid trained on Gaps-v1; --env chooses\n"
-    assert gaps("evaluate ppo-grid --games 1 --env Gaps-v0").err == ""
+def test_shipped_agents_have_no_game_of_their_own(gaps):
+    shown = gaps("evaluate ppo ppo,beam=1 --games 1 --workers 1")  # it was trained on Gaps-v0
+    assert ("deals of Gaps-v1, standard rules" in shown.out, shown.err) == (True, "")
+    run = SAMPLES / "66d0db5/expert-1"
+    assert f"deals of {P5}" in gaps("evaluate --games 1 --workers 1 ppo", run).out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ppo", "greedy", "search", "unguided"])
+def test_a_users_run_wins_over_our_name_and_is_shown_as_a_path(gaps, name):
+    run = gaps_agents.train(name, ranks=5, beam=1, test_games=50, threads=1, **TINY)
+    own, *baselines = run.report["agents"]
+    assert own["name"] == f"./{name},beam=1"
+    ours = [evaluate(load_baseline(one["name"]), 50, rules=Rules(ranks=5)) for one in baselines]
+    assert [one["wins"] for one in baselines] == [results.wins for results in ours]
+    line = f"evaluate {name},beam=1 guided,by={name},beam=1 --games 50 --workers 1 --json"
+    assert [(one["name"], one["wins"]) for one in json.loads(gaps(line).out)["agents"]] == [
+        (f"./{name},beam=1", own["wins"]),
+        (f"guided,by=./{name},beam=1", own["wins"]),
+    ]
+    assert gaps_agents.load_model(name).settings.rules.ranks == load(name).settings.rules.ranks == 5
+
+
+def test_only_a_run_or_weights_win_over_our_names(gaps):
+    Path("search").mkdir()
+    Path("greedy").write_text("what an earlier command printed")
+    shutil.copy(SAMPLES / "weights-v1.safetensors", "random")
+    line = "evaluate search,nodes=9 greedy random --games 1 --workers 1 --json"
+    names = [one["name"] for one in json.loads(gaps(line).out)["agents"]]
+    assert names == ["search,nodes=9", "greedy", "./random"]
 
 
 def test_a_puzzle_id_with_another_puzzles_rules_takes_its_lists():

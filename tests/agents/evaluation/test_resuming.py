@@ -104,7 +104,7 @@ def test_a_kill_costs_only_the_games_since_the_last_save(gaps, monkeypatch):
         ("--seed 1", 40),
         ("--max-steps 9", 40),
         ("--redeals 1", 40),
-        ("--env Gaps-v1", 40),
+        ("--env Gaps-v0", 40),
     ],
 )
 def test_kept_games_count_only_under_the_same_terms(gaps, change, played):

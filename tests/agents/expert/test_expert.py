@@ -218,14 +218,6 @@ def test_version_3_of_the_settings_opens():
     assert Settings.from_data(settings.to_data()) == settings
 
 
-@pytest.mark.slow
-def test_a_run_named_expert_wins_over_the_shipped_one(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert load("expert").settings.rules == Rules()
-    train("expert", **TINY | {"steps": 1})
-    assert load("expert").settings.rules.ranks == 6
-
-
 @pytest.mark.long
 def test_the_shipped_one_is_small_and_beats_its_control():
     ours, control = (

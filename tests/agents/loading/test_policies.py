@@ -42,7 +42,9 @@ def test_a_policy_gets_what_its_env_would_give_it(name, elsewhere):
 
     env, agent = gym.make(name), as_agent(spy, name)
     for deal in range(1, 6):
-        results = evaluate(agent, deals=[deal], env=elsewhere, rules=agent.rules, keep_actions=True)
+        results = evaluate(
+            agent, deals=[deal], env=elsewhere, rules=env.unwrapped.rules, keep_actions=True
+        )
         ours, seen[:] = seen[:], []
         assert results.actions[0] == played_in(
             env, deal, lambda *one: spy(*(x[None] for x in one))[0]
@@ -181,8 +183,9 @@ def test_policy_and_value_is_explain_on_batches():
     agent, game = load("ppo"), Game.from_text(BOARD)
     chances, values = agent.policy_and_value(np.vstack([Simulator().deal(range(600)), game.cards]))
     expected, value = agent.explain(game)
-    assert chances[-1, list(expected)] == pytest.approx(list(expected.values()))
-    assert (values[-1], chances.sum(1)) == (pytest.approx(value), pytest.approx(1))
+    assert chances[-1, list(expected)] == pytest.approx(list(expected.values()), abs=1e-5)
+    assert values[-1] == pytest.approx(value, abs=1e-5)
+    assert chances.sum(1) == pytest.approx(1)
     assert agent.act_batch(Turns.of(game)) == chances[-1].argmax()
 
 

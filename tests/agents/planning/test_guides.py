@@ -145,11 +145,6 @@ def test_a_named_function_needs_no_torch_and_reaches_workers(gaps):
     assert outcomes == [outcomes[2]] * 3
 
 
-def test_a_users_folder_wins_over_a_new_name(gaps):
-    Path("unguided").mkdir()
-    assert gaps("evaluate unguided").fails_with("unguided holds no policy.safetensors")
-
-
 @pytest.mark.parametrize("has_logits", [False, True])
 def test_a_guide_that_never_tires_of_shuttles_is_stopped(has_logits):
     calls = []

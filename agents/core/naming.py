@@ -1,0 +1,50 @@
+"""Names with keywords after commas, as in `search,nodes=1000` or `mine.py:Agent,depth=2`."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from gaps_env.checks import InputError, check_keys
+
+
+def split_options(text: str) -> tuple[str, dict[str, Any]]:
+    """A path may itself hold commas."""
+    name = text
+    options: dict[str, Any] = {}
+    while not os.path.exists(name) and "," in name and "=" in name.rpartition(",")[2]:
+        name, _, option = name.rpartition(",")
+        key, _, value = option.partition("=")
+        if key in options:
+            raise InputError(f"{text} gives {key} twice")
+        options = {key: read_value(value)} | options
+    return name, options
+
+
+def read_value(text: str) -> Any:
+    """A number, true, false or none if the text spells one, and otherwise the text."""
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        number = float(text)
+        return int(number) if number.is_integer() and "e" in text.lower() else number  # 1e6
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def takes_option(function: Callable[..., Any], option: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return option in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+
+def check_call(
+    function: Callable[..., Any], name: object, options: Mapping[str, Any], *arguments: Any
+) -> None:
+    """Refuse options that do not fit, so that any error in the call itself is the function's."""
+    signature = inspect.signature(function)
+    unknown = [option for option in options if not takes_option(function, option)]
+    check_keys(f"option of {name}:", unknown, list(signature.parameters)[len(arguments) :])
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError as error:
+        raise InputError(f"cannot make {name}: {error}") from None

@@ -1,0 +1,89 @@
+"""Agents on the same deals of some envs. `gaps evaluate` is the case with one env."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gaps_env.checks import InputError, check_int
+
+from ..core.interface import offers_of
+from ..core.setup import Setup
+from .batches import Terms
+from .journal import Journal
+from .lineup import Entrant
+from .playing import play_deals
+from .results import Results, joined
+
+Cell = tuple[str, str]  # an agent's name and an env's id
+
+
+class Comparison:
+    """It can be reported at any time. An agent's games of an env count once all are played."""
+
+    def __init__(
+        self,
+        entrants: Sequence[Entrant],
+        setups: Sequence[Setup],
+        games: int | None,
+        seed: int = 0,
+        keep_actions: bool = False,
+    ) -> None:
+        self.entrants = entrants
+        self.seed = check_int("seed", seed, 0)
+        self.terms = {setup.env: Terms(setup, self.seed, keep_actions) for setup in setups}
+        self.deals = {setup.env: setup.first_deals(games) for setup in setups}
+        self.results: dict[Cell, Results] = {}
+        self.refusals: dict[Cell, InputError] = {}
+        self._playable: dict[Cell, Entrant] = {}
+        for entrant in entrants:
+            for setup in setups:
+                try:
+                    offers_of(entrant.agent).prepare(setup.rules)
+                    self._playable[entrant.name, setup.env] = entrant
+                except InputError as error:  # such as a network that is tied to one board size
+                    self.refusals[entrant.name, setup.env] = error
+
+    @property
+    def methods(self) -> dict[str, list[str]]:
+        """The names of each method's agents, one for each training seed."""
+        methods: dict[str, list[str]] = {}
+        for entrant in self.entrants:
+            methods.setdefault(entrant.method, []).append(entrant.name)
+        return methods
+
+    @property
+    def total_games(self) -> int:
+        return sum(len(self.deals[env]) for _, env in self._playable)
+
+    def unplayed(self, entrant: Entrant, env: str, journal: Journal) -> Sequence[int]:
+        saved = journal.games_of(entrant, self.terms[env])
+        if not saved:
+            return self.deals[env]
+        return np.setdiff1d(self.deals[env], joined(saved).games["deal"]).tolist()
+
+    def play(
+        self,
+        journal: Journal,
+        on_progress: Callable[[int, str], None] = lambda games, status: None,
+        **how: Any,
+    ) -> None:
+        """Play what the journal lacks. `how` has the batch size, the workers and the cluster."""
+
+        def note(entrant: Entrant, terms: Terms, part: Results) -> None:
+            journal.add(entrant, terms, part)
+            on_progress(len(part.games), f"{entrant.name} on {part.env}")
+
+        for (name, env), entrant in self._playable.items():
+            terms = self.terms[env]
+            parts = journal.games_of(entrant, terms)
+            unplayed = self.unplayed(entrant, env, journal)
+            on_progress(len(self.deals[env]) - len(unplayed), f"{name} on {env}")
+            if unplayed:
+                on_batch = partial(note, entrant, terms)
+                parts.append(play_deals(entrant.agent, terms, unplayed, on_batch, **how))
+            journal.mark_used(entrant, terms, self.deals[env])
+            known = joined(parts)
+            numbers, firsts = np.unique(known.games["deal"], return_index=True)
+            self.results[name, env] = known.take(firsts[numbers.searchsorted(self.deals[env])])

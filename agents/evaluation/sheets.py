@@ -1,0 +1,76 @@
+"""Tables for a terminal, in Markdown and as CSV. In each, a user's names stay plain text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+Table = list[list[str]]  # the headers come first, and a cell may have several lines
+
+
+class Sheet(NamedTuple):
+    title: str
+    tables: list[Table]  # one with only its headers is left out
+    notes: list[str]
+
+    def as_text(self) -> str:
+        console = Console()
+        if not console.is_terminal:
+            console.width = 1000  # a log has no right edge to fold names at
+        with console.capture() as captured:
+            console.print(Text(self.title, "bold"))
+            for headers, *rows in self.tables:
+                if rows:
+                    console.line()
+                    console.print(_for_terminal(headers, rows))
+            console.print(Text("\n".join(["", *self.notes])))
+        return captured.get().rstrip("\n")
+
+    def as_markdown(self) -> str:
+        blocks = [self.title]
+        for headers, *rows in self.tables:
+            lines = [headers, ["---"] * len(headers), *rows]
+            if rows:
+                blocks.append("\n".join(f"| {' | '.join(map(_escaped, one))} |" for one in lines))
+        return "\n\n".join([*blocks, *map(_escaped, self.notes)])
+
+
+def _for_terminal(headers: list[str], rows: Table) -> rich.table.Table:
+    table = rich.table.Table(
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+        collapse_padding=True,
+        leading=any("\n" in cell for row in rows for cell in row),
+    )
+    table.add_column(headers[0], overflow="fold")
+    for header in headers[1:]:
+        table.add_column(header, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(Text, row))  # Text, so that brackets in a name are not read as markup
+    return table
+
+
+def _escaped(text: str) -> str:
+    return "<br>".join(re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text).splitlines())
+
+
+def as_csv(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    columns = list(columns)
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(map(_defused, columns))
+    writer.writerows([_defused(row.get(column)) for column in columns] for row in rows)
+    return output.getvalue()
+
+
+def _defused(value: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
