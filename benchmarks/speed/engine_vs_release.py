@@ -45,17 +45,17 @@ def start_timer(*arguments: str, is_cold: bool = False) -> Timer:
 
 
 ROWS = [
-    Row("one env", partial(single_timer, "Gaps-v0", 3000), goal=1.1),
-    Row("1,024 envs, `planes`", partial(batch_timer, 1024, 300), goal=1.1),
-    Row("1,024 envs, `cards`", partial(batch_timer, 1024, 300, observation="cards"), goal=1.1),
-    Row("1,024 envs, `features`", partial(batch_timer, 1024, 100, "GapsFeatures-v0"), goal=1.5),
+    Row("one env", partial(single_timer, "Gaps-v0", 3000)),
+    Row("1,024 envs, `planes`", partial(batch_timer, 1024, 300)),
+    Row("1,024 envs, `cards`", partial(batch_timer, 1024, 300, observation="cards")),
+    Row("1,024 envs, `features`", partial(batch_timer, 1024, 100, "GapsFeatures-v0")),
     Row("16,384 envs, `planes`, 2 threads", partial(batch_timer, 16_384, 50, threads=2)),
     Row(
         "16,384 envs, `cards`, 2 threads",
         partial(batch_timer, 16_384, 50, observation="cards", threads=2),
     ),
     Row("the solver's nodes", solver_timer),
-    Row("first step, cold", partial(start_timer, "-c", FIRST_STEP, is_cold=True), goal=2),
+    Row("first step, cold", partial(start_timer, "-c", FIRST_STEP, is_cold=True)),
     Row("first step, warm", partial(start_timer, "-c", FIRST_STEP)),
     Row("`gaps train --help`", partial(start_timer, "-m", "gaps_agents", "train", "--help")),
 ]

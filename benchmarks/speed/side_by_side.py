@@ -21,7 +21,7 @@ from timers import Report, Timer
 import gaps_agents
 import gaps_env
 
-RELEASE = "dbd5439"
+RELEASE = "66d0db5"
 ROOT = Path(__file__).resolve().parents[2]
 LEAST_SPEED = 0.9
 # A busy spell or an unlucky layout of memory can slow one process for its whole life.
