@@ -12,7 +12,7 @@ from support import BOARD, ROOT, SAMPLES
 
 import gaps_agents
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 # These come after a command's own flags, so that it ends in seconds.
 SMALL_RUN = "--steps 256 --envs 16 --rollout-steps 8 --batch-size 32 --validation-games 2"
 SMALLER = {

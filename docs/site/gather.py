@@ -29,7 +29,7 @@ def add_page(path: Path, text: str) -> None:
 if __name__ == "__main__":
     shutil.rmtree(PAGES, ignore_errors=True)
     shutil.copytree("docs/images", PAGES / "docs/images")
-    for page in (Path("README.md"), *Path("docs").glob("*.md")):
+    for page in (*Path().glob("*.md"), *Path("docs").glob("*.md")):
         add_page(page, page.read_text("utf-8"))
     tutorial, extras = MarkdownExporter().from_filename(str(TUTORIAL))
     add_page(Path(f"{TUTORIAL}.md"), tutorial)
