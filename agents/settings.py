@@ -18,7 +18,7 @@ from msgspec import Meta
 from gaps_env.checks import InputError, check_choice, check_int, check_keys
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited
 from gaps_env.ids import ENV_IDS, options_of
-from gaps_env.options import RewardName
+from gaps_env.rewards import RewardName
 from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
 FORMAT, VERSION = "gaps-settings", 3

@@ -7,6 +7,7 @@ from .lines import read_moves as read_moves
 from .lines import write_moves as write_moves
 from .records import load_record as load_record
 from .records import save_record as save_record
+from .rewards import Step as Step
 from .rules import Rules as Rules
 from .simulator import Simulator as Simulator
 from .text.wrapper import TextWrapper as TextWrapper

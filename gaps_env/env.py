@@ -16,7 +16,7 @@ from .options import EnvOptions
 from .specs import PortableSpec, first_seed
 from .viewer import METADATA, Viewer
 
-Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
+Outcome = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 _ONLY_GAME = np.zeros(1, np.int64)
 _BYTE, _SIGNED_BYTE = np.dtype(np.uint8), np.dtype(np.int8)
 
@@ -81,7 +81,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
             self.render()
         return observation, info
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> Outcome:
         """As in Gymnasium. A masked-out action changes nothing, and sets `illegal_action`."""
         game, batch = self._game or self.game, self._batch
         if type(action) is not int or not 0 <= action < batch.num_actions:
@@ -91,14 +91,19 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         elif self._raises and not game.over and action not in game.legal_actions():
             raise InputError(game.why_illegal(action))
         before = game.copy() if self._skips else None
+        unpaid = batch.before_step() if batch.has_reward_function else None
         step, played = self._advance(action)
         if played:
             game._actions += (action,) if before is None else _with_forced_moves(before, action)
+        if unpaid is not None:
+            rewards = np.array([step[1]])
+            batch.pay(unpaid, np.array([action]), rewards, np.array([step[4]["illegal_action"]]))
+            step = step[0], rewards.item(), *step[2:]
         if self.render_mode == "human":
             self.render()
         return step
 
-    def _advance(self, action: int) -> tuple[Step, bool]:
+    def _advance(self, action: int) -> tuple[Outcome, bool]:
         """Also return whether a move was played."""
         batch = self._batch
         observation, mask = np.empty(self._shape, _BYTE), np.empty(self._num_actions, _SIGNED_BYTE)

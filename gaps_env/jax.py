@@ -14,7 +14,8 @@ from .cards import GAP, RANK_NAMES
 from .checks import InputError, check_choice, check_int, check_real
 from .engine import numbering
 from .extras import require_extra
-from .options import STEP_LIMIT, RewardName
+from .options import STEP_LIMIT
+from .rewards import RewardName
 from .rules import Rules, check_rules
 
 require_extra("jax")

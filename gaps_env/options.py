@@ -8,10 +8,10 @@ from typing import Any, Literal, Self, get_args
 from .checks import InputError, check_bool, check_choice, check_int, check_keys, check_real
 from .deals import ORDERED_SETS, ordered_deals
 from .puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules
+from .rewards import REWARD_NAMES, Reward
 from .rules import RULE_NAMES, Rules, check_rules
 
 ObservationName = Literal["planes", "cards", "features"]
-RewardName = Literal["locked", "potential", "sparse"]
 STEP_LIMIT = 1000
 
 
@@ -19,7 +19,7 @@ STEP_LIMIT = 1000
 class EnvOptions:
     rules: Rules
     observation: ObservationName = "planes"
-    reward: RewardName = "locked"
+    reward: Reward = "locked"
     gamma: float = 0.99
     illegal: Literal["ignore", "raise"] = "ignore"
     illegal_penalty: float = 0.0
@@ -33,7 +33,8 @@ class EnvOptions:
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, get_args(ObservationName))
-        check_choice("reward", self.reward, get_args(RewardName))
+        if not callable(self.reward):
+            check_choice("a reward that is no function", self.reward, REWARD_NAMES)
         check_real("gamma", self.gamma, 0, 1)
         check_choice("illegal", self.illegal, ("ignore", "raise"))
         check_real("illegal_penalty", self.illegal_penalty, 0)

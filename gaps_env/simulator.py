@@ -19,7 +19,8 @@ from .engine import simulation as engine
 from .engine.rounds import REDEAL, blank_games
 from .engine.simulation import Steps
 from .features.slots import slot_actions_of
-from .options import EnvOptions, ObservationName, RewardName
+from .options import EnvOptions, ObservationName
+from .rewards import Reward, Step, engine_reward, pay
 from .rules import Rules, check_rules
 
 _IN_ORDER = (0, 1, 2, 3)
@@ -51,13 +52,13 @@ class Simulator:
     """
 
     def __init__(
-        self, rules: Rules | None = None, reward: RewardName = "locked", gamma: float = 0.99
+        self, rules: Rules | None = None, reward: Reward = "locked", gamma: float = 0.99
     ) -> None:
         self.rules = Rules() if rules is None else check_rules(rules)
         self._options = EnvOptions(
             rules=self.rules, observation="cards", reward=reward, gamma=gamma
         )
-        self._pay = get_args(RewardName).index(reward), float(gamma)
+        self._pay = engine_reward(reward), float(gamma)
         self._blank = blank_games(self.rules, 1)
 
     def deal(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -93,6 +94,9 @@ class Simulator:
         if refused != engine.DONE:
             self._games(cards)
             raise InputError(f"state {refused} redeals, which is a matter of chance; pass seeds")
+        if callable(self._options.reward):
+            step = self._as_step(cards, actions.astype(np.int64), out)
+            pay(self._options.reward, step, np.flatnonzero(self._games(cards)["moves"]))
         return out
 
     def expand(self, cards: np.ndarray) -> Children:
@@ -101,6 +105,9 @@ class Simulator:
         count = int(np.bitwise_count(games["moves"] & ~(1 << REDEAL)).sum())
         out, (parents, actions) = self._new_steps(count), np.empty((2, count), np.int64)
         engine.expand_states(games, *self._pay, parents, actions, tuple(out))
+        if callable(self._options.reward):
+            step = self._as_step(np.asarray(cards)[parents], actions, out)
+            pay(self._options.reward, step, np.arange(count))
         return Children(parents, actions, *out)
 
     def observe(self, cards: np.ndarray, observation: ObservationName = "planes") -> np.ndarray:
@@ -140,6 +147,9 @@ class Simulator:
                 rows[row], column, suits[suit]
             )
         return turned, mapping
+
+    def _as_step(self, cards: np.ndarray, actions: np.ndarray, out: Steps) -> Step:
+        return Step(cards, actions, out.cards, out.terminated, out.won, self.rules, out.rewards)
 
     def _games(self, cards: np.ndarray) -> np.ndarray:
         return games_from_cards(cards, self.rules, most_redeals=self.rules.redeals)

@@ -10,7 +10,8 @@ from gaps_env.checks import InputError, check_int
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.extras import require_extra
 from gaps_env.ids import ENV_IDS
-from gaps_env.options import EnvOptions, ObservationName, RewardName
+from gaps_env.options import EnvOptions, ObservationName
+from gaps_env.rewards import RewardName
 
 from .arguments import EnvId, Switch, Workers, parse
 from .flags import RuleFlags

@@ -9,7 +9,7 @@ from typing import Any
 
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
-from gaps_env.options import RewardName
+from gaps_env.rewards import RewardName
 
 from ..core.baselines import GreedyAgent, RandomAgent
 from ..core.interface import Agent, is_agent

@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -16,10 +16,11 @@ from ..engine import episodes as engine
 from ..engine.episodes import NEXT_DEAL, Outputs
 from ..engine.loops import blank_trails
 from ..engine.numbering import MAX_REDEALS, PLANES, REDEALS_PLANE, SHUTTLE_LIMIT
-from ..engine.rounds import PLAYING, blank_games, copy_games
+from ..engine.rounds import PLAYING, WON, blank_games, copy_games
 from ..features import slots
 from ..game import Game
-from ..options import STEP_LIMIT, EnvOptions, RewardName
+from ..options import STEP_LIMIT, EnvOptions
+from ..rewards import Step, engine_reward, pay
 from .positions import games_from_cards, masks_of, slot_masks_of
 from .recycling import Recycler
 from .starts import check_starts, read_reset_options
@@ -66,6 +67,7 @@ class Batch:
         self.observation_space = observation_space(options)
         self.shape = self.observation_space.shape
         self.has_slots = options.observation == "features"
+        self.has_reward_function = callable(options.reward)
         self.num_actions = slots.SLOTS if self.has_slots else options.rules.num_actions
         self.games = blank_games(options.rules, self.size, options.stop_loops)
         self.trails = blank_trails(self.size if options.stop_loops else 0)
@@ -80,8 +82,8 @@ class Batch:
 
         self.settings = settings = np.zeros(1, engine.SETTINGS)
         settings["gamma"] = options.gamma
-        settings["illegal_penalty"] = options.illegal_penalty
-        settings["reward"] = get_args(RewardName).index(options.reward)
+        settings["illegal_penalty"] = 0 if self.has_reward_function else options.illegal_penalty
+        settings["reward"] = engine_reward(options.reward)
         settings["as_planes"] = options.observation == "planes"
         settings["autoreset"] = autoreset
         settings["skip_forced"], settings["count_forced"] = options.skip_forced, count_forced
@@ -94,7 +96,7 @@ class Batch:
         if isinstance(deals, range):
             settings["first_deal"], settings["deal_step"] = deals.start, deals.step
         self.listed = np.array([] if isinstance(deals, range) else deals, np.int64)
-        self._sources = (self.listed, check_starts(options.starts, options.rules))
+        self.starts = check_starts(options.starts, options.rules)
 
     def reset(
         self,
@@ -111,8 +113,9 @@ class Batch:
                 self.seed(chosen, seeds)
             deals = np.full(len(chosen), NEXT_DEAL) if deals is None else deals[chosen]
             positions = positions[chosen] if len(positions) else positions
+            sources = self.listed, self.starts
             engine.reset_many(
-                self.games, self.episodes, self.settings, self._sources, chosen, deals, positions
+                self.games, self.episodes, self.settings, sources, chosen, deals, positions
             )
             self.started = True
 
@@ -128,13 +131,55 @@ class Batch:
         """Check all the actions, then step all the games."""
         self.require_started()
         with self._turn.lock:
-            actions, arrays = self._check_actions(actions), self._new_arrays()
-            state = (self.games, self.trails, self.episodes, self.settings, self._sources)
+            actions = self._check_actions(actions)
+            arrays = self._new_arrays()
+            before = self.before_step() if self.has_reward_function else None
+            state = (
+                self.games,
+                self.trails,
+                self.episodes,
+                self.settings,
+                (self.listed, self.starts),
+            )
             self._threads.run(engine.step_many, (*state, actions, self._for_engine(arrays)))
             out = Outputs._make(arrays)
             if self.has_slots:
                 self._write_features(np.arange(self.size), out)
+            if before is not None:
+                self.pay(before, actions, out.rewards, out.illegal)
         return out
+
+    def before_step(self) -> tuple[np.ndarray, np.ndarray]:
+        """The boards, and the indices of the games that the next step will pay."""
+        restarts = self.episodes["ended"] & self.settings["autoreset"]
+        has_been_paid = self.over & (self.episodes["steps"] > 0)
+        return self.cards(), np.flatnonzero(~(restarts | has_been_paid))
+
+    def pay(
+        self,
+        before: tuple[np.ndarray, np.ndarray],
+        actions: np.ndarray,
+        rewards: np.ndarray,
+        illegal: np.ndarray,
+    ) -> None:
+        """Turn the `rewards` of the last step into those of the user's function."""
+        cards, rows = before
+        options = self.options
+        won = self.games["status"] == WON
+        step = Step(
+            cards, actions.astype(np.int64), self.cards(), self.over, won, options.rules, rewards
+        )
+        assert callable(options.reward)
+        pay(options.reward, step, rows)
+        rewards -= options.illegal_penalty * illegal
+
+    def cards(self) -> np.ndarray:
+        ranks = self.options.rules.ranks
+        cells = self.games["board"]["cells"].reshape(self.size, 4, -1)[:, :, :ranks]
+        cards = np.empty((self.size, 4 * ranks + 1), np.uint8)
+        cards[:, :-1] = cells.reshape(self.size, -1)
+        cards[:, -1] = self.games["redeals_left"]
+        return cards
 
     def restart(self, ended: np.ndarray, out: Outputs) -> None:
         """Start the next games at these indices, and describe them in the last step's `out`."""
@@ -217,11 +262,9 @@ class Batch:
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """The games and their streams of deals, in a form that does not depend on the engine's."""
-        cells = self.games["board"]["cells"].reshape(self.size, 4, -1)
-        cards = cells[:, :, : self.options.rules.ranks].reshape(self.size, -1)
         arrays = {name: self.episodes[name].astype(np.int64) for name in _SAVED_FIELDS}
         arrays["key"] = self.games["key"].astype(np.int64)
-        arrays["cards"] = np.column_stack([cards, self.games["redeals_left"]]).astype(np.uint8)
+        arrays["cards"] = self.cards()
         if self.options.stop_loops:
             arrays |= {"shuttles": self.games["shuttles"].copy(), "trails": self.trails.copy()}
         return arrays

@@ -8,7 +8,7 @@ import numpy as np
 
 from gaps_env import Rules
 from gaps_env.checks import InputError, check_choice, check_int
-from gaps_env.options import RewardName
+from gaps_env.rewards import RewardName
 
 from ...core.baselines import GreedyAgent
 from ...core.cancelling import stop_if_unwanted

@@ -1,0 +1,109 @@
+"""A reward of the user's own is paid alike by every env and by the simulator."""
+
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from support import ONE_FROM_WON, WON, assert_same, legal_choices, positions
+
+from gaps_env import Game, InputError, Rules, Simulator
+
+RULES = Rules(ranks=5)
+
+
+def everything(step, scale=1):
+    """It depends on each field, so a wrong one shows."""
+    weights = np.arange(step.cards.shape[1])
+    boards = step.cards @ weights + 1e4 * (step.next_cards @ weights)
+    ends = 0.25 * step.terminated + 0.5 * step.won
+    return scale * (boards + step.rules.ranks * step.actions + ends + step.rewards)
+
+
+def same(step):
+    return step.rewards
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize(
+    "keywords", [{}, {"skip_forced": True}, {"observation": "features"}, {"illegal_penalty": 0.5}]
+)
+def test_the_vector_env_pays_as_single_envs_do(mode, keywords):
+    keywords = keywords | {"rules": RULES, "reward": everything, "max_episode_steps": 20}
+    ours = gym.make_vec("Gaps-v1", 6, autoreset_mode=mode, **keywords)
+    theirs = gym.vector.SyncVectorEnv(
+        [partial(gym.make, "Gaps-v1", **keywords)] * 6, autoreset_mode=mode
+    )
+    ours.reset(seed=0)
+    theirs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        actions = legal_choices(ours.action_masks(), rng)
+        actions[0] = rng.integers(ours.single_action_space.n)
+        assert_same(ours.step(actions)[:4], theirs.step(actions)[:4])
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_it_starts_from_the_reward_locked_and_the_penalty_comes_on_top(mode):
+    keywords = {"rules": RULES, "illegal_penalty": 0.1, "autoreset_mode": mode}
+    ours, theirs = (gym.make_vec("Gaps-v1", 9, reward=one, **keywords) for one in (same, "locked"))
+    ours.reset(seed=0)
+    theirs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        actions = legal_choices(ours.action_masks() | (rng.random((9, 33)) < 0.03), rng)
+        assert_same(ours.step(actions)[1], theirs.step(actions)[1])
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_it_sees_the_winning_board_and_no_step_that_only_deals(mode):
+    def watch(step):
+        seen.append(step)
+        return step.rewards + 5
+
+    seen = []
+    envs = gym.make_vec("Gaps-v1", 1, ranks=4, reward=watch, autoreset_mode=mode)
+    envs.reset(options={"board": ONE_FROM_WON})
+    assert envs.step([5])[1] == pytest.approx(6 + 1 / 12)
+    (step,) = seen
+    assert_same(step.cards[0], Game.from_text(ONE_FROM_WON).cards)
+    assert_same(step.next_cards[0], Game.from_text(WON).cards)
+    assert (step.actions, step.terminated, step.won) == (5, True, True)
+    if mode != "SameStep":
+        assert (envs.step([0])[1], len(seen)) == (0, 1)
+
+
+def test_the_simulator_pays_as_the_env_does():
+    simulator, cards = Simulator(RULES, partial(everything, scale=2)), positions(RULES)
+    children = simulator.expand(cards)
+    stepped = simulator.step(cards[children.parents], children.actions)
+    assert_same(stepped.rewards, children.rewards)
+    env = gym.make("Gaps-v0", rules=RULES, reward=everything)
+    for parent, action, reward in zip(*children[:2], children.rewards[:50], strict=False):
+        board = Game.from_cards(cards[parent], RULES).to_text()
+        env.reset(options={"board": board, "redeals_left": int(cards[parent, -1])})
+        assert 2 * env.step(action)[1] == reward
+    won = Game.from_text(WON).cards[None]
+    assert Simulator(Rules(ranks=4), everything).step(won, [0]).rewards == 0
+
+
+def test_a_function_that_writes_to_its_step_changes_no_game():
+    def scribble(step):
+        step.cards[:] = step.next_cards[:] = step.won[:] = 1
+        return step.rewards
+
+    cards = Simulator(RULES).deal(range(5))
+    assert_same(Simulator(RULES, scribble).expand(cards), Simulator(RULES).expand(cards))
+
+
+@pytest.mark.parametrize(
+    "answer", [None, 1.0, [[1], [2]], [1, 2, 3], [1, np.nan], [np.inf, 0], ["a", "b"], [[1], 2]]
+)
+def test_any_other_answer_is_refused_by_the_functions_name(answer):
+    def mistaken(step, unused):
+        return answer
+
+    envs = gym.make_vec("Gaps-v1", 2, reward=partial(mistaken, unused=0))
+    envs.reset(seed=0)
+    with pytest.raises(InputError, match="the reward mistaken must return one finite number"):
+        envs.step([0, 0])
