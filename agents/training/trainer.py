@@ -19,7 +19,7 @@ from ..core import run_folder
 from ..core.run_folder import Measurement
 from ..core.signals import Interrupted, stop_signals
 from ..evaluation.choosing import spell_out_deals
-from ..expert.learner import ExpertLearner
+from ..learners.expert.learner import ExpertLearner
 from ..networks import storage
 from ..networks.agent import NetworkAgent
 from ..networks.building import NetworkChoice, copy_weights, network_class, stored_network_class

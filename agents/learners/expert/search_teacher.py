@@ -5,10 +5,10 @@ import numpy as np
 from gaps_env import Game, Rules
 from gaps_env.compiled import REDEAL, ROW, games_from_cards, masks_of
 
-from ..planning.guided.beam_steps import fills_of
-from ..planning.search.beam import MAX_DEPTH, WIN_ONLY, Beam, Goal
-from ..planning.search.redeals import redeal_goal
-from ..planning.search.tables import shipped_tables
+from ...planning.guided.beam_steps import fills_of
+from ...planning.search.beam import MAX_DEPTH, WIN_ONLY, Beam, Goal
+from ...planning.search.redeals import redeal_goal
+from ...planning.search.tables import shipped_tables
 from .lessons import Lessons, joined
 
 _RIVALS = 7

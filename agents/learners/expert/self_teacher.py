@@ -11,9 +11,9 @@ import numpy as np
 from gaps_env import Rules, Simulator
 from gaps_env.compiled import REDEAL
 
-from ..core.interface import Guide, Turns
-from ..planning.guided.beam import Depth, plan_rounds
-from ..planning.guided.beam_steps import places
+from ...core.interface import Guide, Turns
+from ...planning.guided.beam import Depth, plan_rounds
+from ...planning.guided.beam_steps import places
 from .lessons import Lessons, joined, log_odds_of, outcome_of, stuck_lessons
 
 _BOARDS = 8  # in a lesson

@@ -9,10 +9,10 @@ from support import SAMPLES, assert_same
 
 from gaps_agents import evaluate, load, load_model, solve, train
 from gaps_agents.core import run_folder
-from gaps_agents.expert import learner
-from gaps_agents.expert.lessons import take_lessons
-from gaps_agents.expert.search_teacher import search_teacher
-from gaps_agents.expert.self_teacher import BACKUPS, Backup, self_teacher
+from gaps_agents.learners.expert import learner
+from gaps_agents.learners.expert.lessons import take_lessons
+from gaps_agents.learners.expert.search_teacher import search_teacher
+from gaps_agents.learners.expert.self_teacher import BACKUPS, Backup, self_teacher
 from gaps_agents.loading.guides import no_guide
 from gaps_agents.networks import storage
 from gaps_agents.planning.guided.beam_steps import fills_of

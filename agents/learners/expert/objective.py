@@ -7,8 +7,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from gaps_env.compiled import games_from_cards
 
-from ..networks.inputs import input_for
-from ..settings import Settings
+from ...networks.inputs import input_for
+from ...settings import Settings
 from .lessons import Lessons, log_odds_of
 
 LOSSES = ("ranking_loss", "imitation_loss", "value_loss")

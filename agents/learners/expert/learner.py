@@ -15,19 +15,19 @@ from gaps_env.deals import FIRST_TRAINING_DEAL, MAX_DEAL, hash_words
 from gaps_env.ids import options_of
 from gaps_env.puzzles import one_round
 
-from ..networks.building import check_options
-from ..networks.devices import choose_device
-from ..networks.inference import module_guide
-from ..networks.soap import Soap
-from ..networks.storage import Stored
-from ..settings import Settings
+from ...networks.building import check_options
+from ...networks.devices import choose_device
+from ...networks.inference import module_guide
+from ...networks.soap import Soap
+from ...networks.storage import Stored
+from ...settings import Settings
 from .lessons import Lessons, Teacher, joined, take_lessons
 from .objective import IMITATION_WEIGHT, LOSSES, RANKING_WEIGHT, losses_of
 from .search_teacher import search_teacher
 from .self_teacher import BACKUPS, self_teacher
 
 if TYPE_CHECKING:
-    from ..training.team import Member, Team
+    from ...training.team import Member, Team
 
 _MAX_GRADIENT = 5.0
 
