@@ -7,6 +7,7 @@ check nothing. Start from `Game.engine_board()`. What comes from `batching` is c
 from .batching.batch import MAX_ENVS, Batch, Outputs, info_of, observation_space
 from .batching.observer import Observer
 from .batching.positions import check_cards, describe, games_from_cards, masks_of, planes_from_cards
+from .batching.starts import check_starts
 from .engine.board import (
     BOARD,
     CELLS,

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from .batching.batch import Batch, info_of
+from .batching.starts import check_starts
 from .checks import InputError, check_int
 from .engine.episodes import Outputs
 from .game import Game
@@ -107,6 +108,29 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
     def action_masks(self) -> np.ndarray:
         """The masks of all envs, as `int8 (num_envs, actions)`."""
         return self._batch.masks()
+
+    def cards(self) -> np.ndarray:
+        """The boards of all envs, as `cards` observations: `uint8 (num_envs, 4 * ranks + 1)`."""
+        self._batch.require_started()
+        return self._batch.cards()
+
+    @property
+    def starts(self) -> np.ndarray | None:
+        """`uint8 (boards, 4 * ranks + 1)`, from which new games are drawn; None means deals."""
+        return self._batch.starts.copy() if len(self._batch.starts) else None
+
+    @starts.setter
+    def starts(self, starts: np.ndarray | None) -> None:
+        self._batch.starts = check_starts(starts, self.rules)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The games in progress and their streams of deals, as arrays with a row for each env."""
+        self._batch.require_started()
+        return self._batch.snapshot()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from such a state, of envs with the same keywords."""
+        self._batch.restore(state)
 
     def game(self, index: int) -> Game:
         """A copy of one env's game. It knows the future shuffles, so it is not for policies."""
