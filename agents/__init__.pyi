@@ -13,6 +13,8 @@ from .evaluation.results import Results as Results
 from .evaluation.scaling import plot_benchmark as plot_benchmark
 from .language.agent import as_text_agent as as_text_agent
 from .language.tasks import make_tasks as make_tasks
+from .learners.base import Learner as Learner
+from .learners.ppo import PPO as PPO
 from .loading.names import NamedAgent as NamedAgent
 from .loading.names import load as load
 from .loading.names import with_beam as with_beam

@@ -87,3 +87,9 @@ def planes_of(cards, rules):
     import torch  # the env's own tests run without it
 
     return torch.from_numpy(Simulator(rules).observe(cards))
+
+
+def checkpoint_of(folder):
+    from gaps_agents.networks import storage
+
+    return storage.load(Path(folder, "checkpoint.safetensors"))

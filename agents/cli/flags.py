@@ -1,33 +1,73 @@
 """A flag for each rule and setting. One that is left out is None, whatever its default."""
 
+import argparse
+from collections.abc import Sequence
 from dataclasses import field, fields, make_dataclass
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_type_hints
 
 import tyro
 
+from gaps_env.extras import require_extra
 from gaps_env.rules import Rules
 
-from ..settings import Settings
+from ..core.naming import split_options
+from ..learners.settings import OUR_SETTINGS
+from ..settings import read_layer
+from .arguments import parse
 
 
 def _flags_for(kind: Any) -> Any:
     """A subclass that checks nothing, so that the help comes from the fields' docstrings."""
     flags: list[Any] = []
+    kinds = get_type_hints(kind, include_extras=True)
     for one in fields(kind):
         if one.name == "rules":
             flags.append((one.name, RuleFlags, field(default_factory=RuleFlags)))
-            continue
-        values: Any = one.type
-        values |= Literal["None"] if one.default is None else None
-        hint = tyro.conf.arg(help_behavior_hint=f"(default: {one.default})")
-        flags.append((one.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
+        elif one.name == "starts":
+            flags.append((one.name, Annotated[None, tyro.conf.Suppress], None))
+        else:
+            values = kinds[one.name] | (Literal["None"] if one.default is None else None)
+            hint = tyro.conf.arg(help_behavior_hint=f"(default: {one.default})")
+            flags.append((one.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
     members = {"__post_init__": lambda self: None, "__doc__": kind.__doc__}
     made = make_dataclass("", flags, bases=(kind,), namespace=members, frozen=True, kw_only=True)
     return Annotated[made, tyro.conf.arg(prefix_name=False)]
 
 
 RuleFlags: Any = _flags_for(Rules)
-SettingFlags: Any = _flags_for(Settings)
+
+
+def parse_with_settings(command: Any, name: str, args: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+    """The command, and the settings that were typed, which are those of the learner it names."""
+    flags = _flags_for(_settings_named_in(args))
+    member = ("settings", flags, field(default_factory=flags))
+    whole = make_dataclass(name, [member], bases=(command,), namespace={"__doc__": command.__doc__})
+    parsed: Any = parse(whole, name, args)
+    return parsed, given(parsed.settings)
+
+
+def _settings_named_in(args: Sequence[str]) -> Any:
+    scanner = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in ("--algorithm", "--config", "--resume"):
+        scanner.add_argument(flag, nargs="?")
+    found = scanner.parse_known_args(args)[0]
+    algorithm = found.algorithm
+    if algorithm is None and found.config is not None:
+        algorithm = read_layer(Path(found.config)).get("algorithm")
+    if algorithm is None and found.resume is not None:
+        from ..core.run_folder import settings_of
+
+        stored = settings_of(Path(found.resume)).algorithm
+        algorithm = stored if stored in OUR_SETTINGS else None  # a run's word imports no code
+    name = split_options(algorithm or "ppo")[0]
+    if name in OUR_SETTINGS:
+        return OUR_SETTINGS[name]
+    require_extra("train")
+    from ..core.code import find_code
+    from ..training.configuring import LEARNERS, learner_class
+
+    return learner_class(find_code("algorithm", name, LEARNERS)).Settings
 
 
 def given(flags: Any) -> dict[str, Any]:

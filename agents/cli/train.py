@@ -4,14 +4,13 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gaps_env.extras import require_extra
 
-from .arguments import parse
-from .flags import SettingFlags, given
+from .flags import parse_with_settings
 
 if TYPE_CHECKING:
     from ..training.trainer import Run
@@ -19,57 +18,59 @@ if TYPE_CHECKING:
 
 @dataclass
 class Train:
-    """Train a network by PPO or from a search, then compare it with baselines on test deals."""
+    """Train a network, and then compare it with baselines on test deals."""
 
     out: Path | None = None
-    """The run's folder, which must be new or empty. By default runs/run-N."""
+    """The run's folder, by default runs/run-N. The same command again goes on with that run."""
     resume: Path | None = None
     """Go on with this run. --minutes or --steps then set its new total."""
     config: Path | None = None
     """A JSON or TOML file of settings, such as a run's settings.json. Flags override it."""
-    settings: SettingFlags = field(default_factory=SettingFlags)
 
 
-def run(args: Sequence[str]) -> int:
-    command = parse(Train, "train", args)
+def run(args: Sequence[str]) -> None:
+    command, settings = parse_with_settings(Train, "train", args)
     require_extra("train")
-    from ..core.run_folder import require_unused
+    from ..training.experiment import conduct
 
-    if command.out is not None:
-        require_unused(command.out)  # before torch takes seconds to load
+    conduct(_lead, command.out, command.resume, command.config, settings)
+
+
+def _lead(run: "Run") -> None:
+    from ..core.run_folder import short_name
     from ..core.signals import Interrupted
     from ..evaluation.tables import evaluation_sheet
-    from ..training.experiment import compare_with_baselines, open_run
+    from ..training.experiment import compare_with_baselines
     from .progress import ProgressBar
 
-    training = open_run(command.out, command.resume, command.config, given(command.settings))
-    print(f"Training in {training.folder}", file=sys.stderr)
+    folder = short_name(run.folder)
+    print(f"Training in {folder}", file=sys.stderr)
     try:
-        with ProgressBar("training", 1, training.share_done) as bar:
-            training.train(lambda run: bar.show(run.share_done, _status(run)))
-    except Interrupted as stop:
+        with ProgressBar("training", 1, run.share_done) as bar:
+            run.train(lambda run: bar.show(run.share_done, _status(run)))
+    except Interrupted:
         with suppress(OSError):  # after a hang-up there is no terminal
-            print(f"Stopped and saved. To go on: {_resume_command(training)}", file=sys.stderr)
-        return 128 + stop.signal_number
+            print(f"Stopped and saved. To go on: {_resume_command(run, folder)}", file=sys.stderr)
+        raise
     with ProgressBar("playing the test deals", 1):
-        compare_with_baselines(training)
-    print(f"Trained on {training.steps:,} decisions in {training.seconds:.0f} s: {training.folder}")
-    best = training.best
+        compare_with_baselines(run)
+    print(f"Trained on {run.steps:,} steps in {run.seconds:.0f} s: {folder}")
+    best = run.best
     print(
         f"Its policy is from step {best.steps:,}, "
         f"which won {best.wins:,} of {best.games:,} validation deals"
     )
-    if training.report is not None:
-        print(evaluation_sheet(training.report).as_text())
-    return 0
+    if run.report is not None:
+        print(evaluation_sheet(run.report).as_text())
 
 
-def _resume_command(run: "Run") -> str:
-    from ..core.plugins import is_plugin_name
-
-    network = ["--network", run.settings.network] if is_plugin_name(run.settings.network) else []
-    return shlex.join(["gaps", "train", "--resume", str(run.folder), *network])
+def _resume_command(run: "Run", folder: str) -> str:
+    words = ["gaps", "train", "--resume", folder]
+    for role, code in run.context.codes.items():
+        if ":" in code.name:
+            words += [f"--{role}", code.name]
+    return shlex.join(words)
 
 
 def _status(run: "Run") -> str:
-    return f"winning {run.recent_win_rate:.1%} after {run.steps / 1e6:.2f}M decisions"
+    return f"winning {run.recent_win_rate:.1%} after {run.steps / 1e6:.2f}M steps"

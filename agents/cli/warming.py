@@ -2,8 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import gymnasium
 import numpy as np
@@ -22,7 +21,6 @@ from ..planning.search.fitting import fit, random_weights
 from ..planning.search.tables import shipped_tables
 from ..planning.search.value import ACTIVE_FEATURES, list_features
 from ..planning.solver.solving import load_kernels
-from ..settings import Settings
 
 
 def _game() -> Game:
@@ -58,12 +56,12 @@ def _observe() -> None:
 
 
 def _train() -> None:
-    from ..training.trainer import Run
+    from ..training.experiment import train
 
-    sizes = {"ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4, "validation_games": 1}
+    small: dict[str, Any] = {"ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4, "steps": 1}
     for network in ("grid", "graph"):
         with tempfile.TemporaryDirectory() as folder:
-            Run.start(Settings.new(sizes, {"steps": 1, "network": network}), Path(folder)).train()
+            train(folder, network=network, validation_games=1, test_games=0, **small)
 
 
 def _tune() -> None:
@@ -76,7 +74,6 @@ def _tune() -> None:
 WARM_UPS: dict[str, Callable[[], object]] = {
     "rounds.start_deal rounds.forget_past": lambda: _game().engine_board(),
     "episodes.reset_many episodes.report_many": lambda: Simulator().deal([0]),
-    "objective.sample objective.differentiate products.forward products.backward "
     "layout.lay_out graph_kernel.read_graphs graph_forward.write_values "
     "graph_backward.add_gradients": _train,
     "beam._plant beam._advance": lambda: Beam(

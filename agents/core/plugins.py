@@ -1,4 +1,4 @@
-"""Users' own agents and networks, named as `module:Name` or `file.py:Name`."""
+"""Users' own code, named as `module:Name` or `file.py:Name`."""
 
 import ast
 import hashlib
@@ -6,7 +6,9 @@ import importlib.abc
 import importlib.util
 import os
 import re
+import site
 import sys
+import sysconfig
 import traceback
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -20,6 +22,10 @@ from gaps_env.checks import InputError
 Sources = dict[str, tuple[str, bytes]]  # a module's name, its file's path and what the file holds
 
 _FILE_PREFIX = "gaps_plugin_"
+_OUR_PACKAGES = ("gaps_env", "gaps_agents")
+_INSTALLED = {
+    *map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()])
+}
 _imported_files: set[Path] = set()
 _folders: set[Path] = set()
 
@@ -118,36 +124,46 @@ def line_in_plugin(error: BaseException) -> str | None:
     return None
 
 
-def users_sources() -> Sources:
+def is_users_module(name: str | None) -> bool:
+    """Whether it is a script, a notebook or a file outside Python's and our own folders."""
+    file = getattr(sys.modules.get(name or ""), "__file__", None)
+    if name == "__main__" or not isinstance(file, str):
+        return name == "__main__"
+    is_ours = str(name).partition(".")[0] in _OUR_PACKAGES
+    return file.endswith(".py") and not is_ours and _INSTALLED.isdisjoint(Path(file).parents)
+
+
+def users_sources(*more_folders: Path) -> Sources:
     """The plugins, and what they imported from their folders."""
     sources = {}
+    folders = {*_folders, *more_folders}
     for name, module in list(sys.modules.items()):
-        file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+        file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or not file.endswith(".py"):
             continue
-        depth = name.count(".") + file.endswith("__init__.py")
-        is_users = top not in ("gaps_env", "gaps_agents", "__main__", "__mp_main__") and (
-            name.startswith(_FILE_PREFIX)
-            or not _folders.isdisjoint(Path(file).parents[depth : depth + 1])
-        )
-        if is_users and os.path.isfile(file):
+        is_own = name.partition(".")[0] in (*_OUR_PACKAGES, "__main__", "__mp_main__")
+        if not is_own and _root_of(name, file) in folders and os.path.isfile(file):
             sources[name] = file, Path(file).read_bytes()
     return sources
 
 
-def sources_of(plugin: str) -> list[bytes]:
-    """A plugin's source, and that of the user's modules which it imports, however indirectly.
+def _root_of(name: str, file: str) -> Path:
+    """The folder from which a module is imported."""
+    return Path(file.removesuffix(os.path.normpath(_short_path(name, file))))
+
+
+def sources_of(module: str) -> Sources:
+    """A module's source, and that of the user's modules which it imports, however indirectly.
 
     Names in import statements and in strings count, so the other plugins in use make no difference.
+    The paths are from the folder of imports.
     """
-    own, sources = module_name(plugin), users_sources()
-    if (
-        (file := getattr(sys.modules.get(own), "__file__", None))
-        and file.endswith(".py")
-        and os.path.isfile(file)
-    ):
-        sources[own] = file, Path(file).read_bytes()
-    reached = [own] if own in sources else []
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not isinstance(file, str) or not file.endswith(".py") or not os.path.isfile(file):
+        return {}
+    sources = users_sources(_root_of(module, file)) if is_users_module(module) else {}
+    sources[module] = file, Path(file).read_bytes()
+    reached = [module]
     for name in reached:
         words = set(name.split("."))
         for node in ast.walk(ast.parse(sources[name][1])):
@@ -157,7 +173,12 @@ def sources_of(plugin: str) -> list[bytes]:
         reached += [
             one for one in sorted(sources) if one not in reached and set(one.split(".")) <= words
         ]
-    return [sources[name][1] for name in reached]
+    return {name: (_short_path(name, sources[name][0]), sources[name][1]) for name in reached}
+
+
+def _short_path(name: str, file: str) -> str:
+    depth = name.count(".") + file.endswith("__init__.py")
+    return "/".join(Path(file).parts[-depth - 1 :])
 
 
 def provide_sources(sources: Sources) -> None:

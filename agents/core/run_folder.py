@@ -3,12 +3,12 @@
 import json
 import os
 import platform
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -17,6 +17,7 @@ from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
 from ..settings import Settings, read_settings
+from .copies import MAIN_SCRIPT
 from .locking import exclusive
 from .versions import versions
 
@@ -26,6 +27,7 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 VERSIONS_FILE = "versions.json"
 CURVE_FILE = "curve.json"
 RESULTS_FILE = "results.json"
+CODE_FOLDER = "code"
 
 _CURVE_FORMAT, _CURVE_VERSION = "gaps-curve", 1
 
@@ -47,7 +49,7 @@ class Measurement:
 def require_unused(folder: Path) -> None:
     """A run that was killed before it had settings leaves nothing that counts."""
     if folder.exists() and (not folder.is_dir() or not all(map(_is_litter, folder.iterdir()))):
-        raise InputError(f"{folder} is in use; choose another --out, or go on with --resume")
+        raise InputError(f"{folder} is in use, and is no run; choose another --out")
 
 
 def _is_litter(path: Path) -> bool:
@@ -63,10 +65,10 @@ def held(folder: Path) -> Iterator[None]:
         yield
 
 
-def create_run(folder: Path | None, settings: Settings) -> Path:
+def create_run(folder: Path | None, settings: Settings, code: Mapping[str, bytes]) -> Path:
     """Make a run's folder: by default the first free `runs/run-N`."""
     if folder is None:
-        folder = next(path for n in count(1) if _claim(path := Path("runs", f"run-{n}")))
+        folder = next(filter(_claim, (Path("runs", f"run-{n}") for n in count(1))))
     require_unused(folder)
     folder.mkdir(parents=True, exist_ok=True)
     about = {"format": "gaps-versions", "version": 1} | versions("sb3-contrib", "stable-baselines3")
@@ -75,7 +77,24 @@ def create_run(folder: Path | None, settings: Settings) -> Path:
         require_unused(folder)  # of two runs that race here, one fails
         save_json(folder / VERSIONS_FILE, about)
         save_settings(folder, settings)
+        save_files(folder / CODE_FOLDER, code)
     return folder
+
+
+def save_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / name, content)
+
+
+def changed_code(folder: Path, code: Mapping[str, bytes]) -> list[str]:
+    """The names of the user's files that are no longer as the run copied them."""
+    copies = {name: folder / CODE_FOLDER / name for name in code if name != MAIN_SCRIPT}
+    return [
+        name
+        for name, copy in copies.items()
+        if copy.is_file() and copy.read_bytes().splitlines() != code[name].splitlines()
+    ]
 
 
 def _claim(folder: Path) -> bool:
@@ -95,8 +114,21 @@ def save_settings(folder: Path, settings: Settings) -> None:
     save_json(folder / SETTINGS_FILE, settings.to_data())
 
 
+def short_name(folder: Path) -> str:
+    """From the current folder, if it is inside that."""
+    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+
 def is_run(folder: Path) -> bool:
     return (folder / SETTINGS_FILE).is_file()
+
+
+def is_finished(folder: Path) -> bool:
+    """A run's last validation comes when its budget is spent."""
+    if not (folder / CURVE_FILE).exists():
+        return (folder / POLICY_FILE).exists()
+    settings = settings_of(folder)
+    return any(settings.progress(point.steps, point.seconds) == 1 for point in curve_of(folder))
 
 
 def runs_in(path: Path) -> list[Path]:
@@ -142,19 +174,16 @@ def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[s
     incidental = {name: getattr(Settings, name) for name in names}
     groups: dict[Settings, list[str]] = {}
     for name, settings in runs:
-        groups.setdefault(replace(settings.sized(), **incidental), []).append(name)
+        groups.setdefault(settings.sized().changed(incidental), []).append(name)
     return groups
 
 
 def describe_settings(settings: Settings, everyone: Sequence[Settings]) -> str:
     """What sets one run apart from others, as `name=value, ...`."""
-
-    def flat(one: Settings) -> dict[str, Any]:
-        values = asdict(one)
-        return values.pop("rules") | values
-
+    differing = {name for other in everyone for name in settings.differences(other)}
+    values = settings.flat()
     return ", ".join(
-        f"{name}={value}"
-        for name, value in flat(settings).items()
-        if value is not None and any(flat(other)[name] != value for other in everyone)
+        f"{name}={values[name]}"
+        for name in values
+        if name in differing and values[name] is not None
     )

@@ -3,8 +3,9 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
 STOP_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
@@ -20,7 +21,9 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def stop_signals(deferred: int = 0) -> Iterator[list[int]]:
+def stop_signals(
+    deferred: int = 0, on_signal: Callable[[], None] = lambda: None
+) -> Iterator[list[int]]:
     """A kill or a hang-up unwinds the work as Ctrl-C does. The first `deferred` are only noted."""
     received: list[int] = []
     deaf_until = 0.0
@@ -30,6 +33,7 @@ def stop_signals(deferred: int = 0) -> Iterator[list[int]]:
         if time.monotonic() > deaf_until:
             deaf_until = time.monotonic() + _ECHO_SECONDS
             received.append(number)
+            on_signal()
             if len(received) > deferred:
                 raise KeyboardInterrupt
 
@@ -45,3 +49,12 @@ def stop_signals(deferred: int = 0) -> Iterator[list[int]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def pass_on(number: int) -> NoReturn:
+    """Give a deferred signal to the handler that it was kept from, and end the work."""
+    handler = signal.getsignal(number)
+    if callable(handler):
+        with suppress(KeyboardInterrupt):
+            handler(number, None)
+    raise Interrupted(number)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from math import prod
@@ -15,8 +16,9 @@ from gaps_env.checks import InputError, check_int
 
 from ..core.interface import Agent, offers_of, require_agent
 from ..core.naming import split_options, takes_option
-from ..core.plugins import is_plugin_name, sources_of
-from ..core.run_folder import describe_settings, group_by_seed, runs_in
+from ..core.plugins import is_plugin_name, module_name, sources_of
+from ..core.run_folder import describe_settings, group_by_seed, is_finished, runs_in
+from ..learners.settings import OUR_SETTINGS
 from ..loading.names import BUILT_IN, as_shown, factory_of, load_from_text
 from ..settings import Settings
 
@@ -83,7 +85,15 @@ def _entrants_of(method: str, given: Any, vary: Varied) -> list[Entrant]:
 
 def _with_sweep_opened(text: str) -> list[str]:
     name = split_options(text)[0]
-    return [f"{run}{text.removeprefix(name)}" for run in runs_in(Path(name))] or [text]
+    runs = runs_in(Path(name))
+    unfinished = [str(run) for run in runs if not is_finished(run)]
+    if runs and len(unfinished) == len(runs):
+        raise InputError(f"no run in {name} is finished; name one, to play it as it stands")
+    if unfinished:
+        warnings.warn(f"unfinished runs are left out: {', '.join(unfinished)}", stacklevel=1)
+    return [f"{run}{text.removeprefix(name)}" for run in runs if str(run) not in unfinished] or [
+        text
+    ]
 
 
 def _variations(text: str, vary: Varied) -> list[str]:
@@ -106,9 +116,9 @@ def _methods_of(entrants: Iterable[Entrant]) -> dict[str, str]:
     settings = {one.name: offers_of(one.agent).settings for one in entrants}
     runs = {text: own for text, own in settings.items() if own and _is_path(text)}
     kinds = group_by_seed(runs.items())
-    others = list(kinds) if len(kinds) > 1 else [Settings()]
     labels = {
-        text: describe_settings(own, others) or "default settings"
+        text: describe_settings(own, list(kinds) if len(kinds) > 1 else [_defaults_for(own)])
+        or "default settings"
         for own, texts in kinds.items()
         for text in texts
     }
@@ -127,6 +137,10 @@ def _methods_of(entrants: Iterable[Entrant]) -> dict[str, str]:
     }
 
 
+def _defaults_for(settings: Settings) -> Settings:
+    return OUR_SETTINGS.get(settings.algorithm, Settings)().sized()
+
+
 def _is_path(text: str) -> bool:
     name = split_options(text)[0]
     return name not in BUILT_IN and os.path.exists(name)
@@ -142,5 +156,5 @@ def _fingerprint(text: str) -> str:
             for status in map(Path.stat, filter(Path.is_file, inside)):
                 digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
         elif is_plugin_name(part):
-            digest.update(b"".join(sources_of(part)))
+            digest.update(b"".join(source for _, source in sources_of(module_name(part)).values()))
     return digest.hexdigest()

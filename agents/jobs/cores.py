@@ -7,10 +7,10 @@ import sys
 import threading
 import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import loky
@@ -25,6 +25,7 @@ ONE_THREAD = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # an agent's growing table is no reason for a restart
 }
+_SAFE_PATH = "PYTHONSAFEPATH"
 _packed: PackedWork  # in a worker
 
 
@@ -74,10 +75,11 @@ class _Worker:
         if self._pool is not None:
             with suppress(BrokenProcessPool):
                 return self._pool.submit(_do, job)
-        self._pool = loky.ProcessPoolExecutor(
-            1, initializer=follow_parent, initargs=(self._lifeline,), env=ONE_THREAD
-        )
-        return self._pool.submit(_do, job, self._packed)
+        with _safe_path():
+            self._pool = loky.ProcessPoolExecutor(
+                1, initializer=_follow_parent, initargs=(self._lifeline,), env=ONE_THREAD
+            )
+            return self._pool.submit(_do, job, self._packed)
 
     def stop(self, kill: bool) -> None:
         if self._pool is not None:
@@ -94,7 +96,20 @@ def _allow_many_pipes() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
 
-def follow_parent(lifeline: Any) -> None:
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Or the processes that loky starts would import a `random.py` of the current folder."""
+    was_set = _SAFE_PATH in os.environ
+    os.environ.setdefault(_SAFE_PATH, "1")
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(_SAFE_PATH, None)
+
+
+def _follow_parent(lifeline: Any) -> None:
+    os.environ.pop(_SAFE_PATH, None)  # a job's own children start as usual
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
     def quit_with_parent() -> None:  # loky's workers would outlive one that is killed

@@ -11,7 +11,7 @@ import cloudpickle
 
 @dataclass
 class Failure:
-    error: Exception
+    error: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickling drops a traceback, and many classes of errors do not survive it at all."""

@@ -27,7 +27,7 @@ def guided_by(given: Any, width: int, reward: str | None) -> GuidedAgent:
     if isinstance(guide, GuidedAgent):
         return GuidedAgent(guide.guide, width, reward or guide.reward, guide.network)
     if (offers := offers_of(guide)).guide and offers.settings:
-        return GuidedAgent(offers.guide, width, reward or offers.settings.reward, guide)
+        return GuidedAgent(offers.guide, width, reward or offers.settings.named_reward, guide)
     if not callable(guide) or isinstance(guide, type):
         raise InputError(
             f"a {type(guide).__name__} cannot guide a beam; give a function of cards and masks, a "

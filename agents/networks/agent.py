@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import nn
 
 from gaps_env import Game, Rules
@@ -17,8 +16,8 @@ from ..core.baselines import pick
 from ..core.interface import Guide, SeededAgent, Tally, Turns
 from ..core.setup import Setup
 from ..settings import Settings
-from .building import NETWORKS, NetworkChoice, copy_weights, stored_network_class
-from .devices import choose_device
+from .building import NETWORKS, NetworkChoice, build_network, copy_weights, stored_network
+from .devices import choose_device, seeded
 from .inference import infer, module_guide
 from .storage import SHIPPED, Stored, load_policy, weights_file
 
@@ -43,7 +42,7 @@ class NetworkAgent(SeededAgent):
         self.settings = self._stored.settings
         is_shipped = isinstance(source, str | Path) and SHIPPED in weights_file(source).parents
         self.setup = None if is_shipped else Setup(self.settings.env, self.settings.rules)
-        self._network_class = stored_network_class(self.settings, network)
+        self._code = stored_network(self.settings, network)
         self._sample = check_bool("sample", sample)
         self._device = choose_device(device)
         self._networks: dict[Rules, nn.Module] = {}
@@ -52,8 +51,8 @@ class NetworkAgent(SeededAgent):
     def prepare(self, rules: Rules) -> nn.Module:
         """The network for these rules. It is an error if the weights cannot fit them."""
         if check_rules(rules) not in self._networks:
-            with torch.random.fork_rng([]):  # building must not disturb the caller's randomness
-                network = self._network_class(rules, **self.settings.network_options)
+            with seeded(0):
+                network = build_network(self._code, self.settings, rules)
             copy_weights(self._stored, network, rules)
             self._networks[rules] = network.to(self._device).eval()
         return self._networks[rules]
@@ -110,10 +109,12 @@ class NetworkAgent(SeededAgent):
         return _softmax(np.where(masks, logits, -np.inf)), np.where(games["moves"] != 0, values, 0)
 
 
-def agent_of(network: nn.Module, settings: Settings, device: str = "cpu") -> NetworkAgent:
+def agent_of(
+    network: nn.Module, settings: Settings, choice: NetworkChoice | None = None
+) -> NetworkAgent:
     """One with a copy of a network's present weights."""
     weights = network.state_dict(prefix="network.")
-    return NetworkAgent(Stored(settings, {}, weights), device=device, network=type(network))
+    return NetworkAgent(Stored(settings, {}, weights), network=choice or type(network))
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

@@ -6,28 +6,32 @@ attribute `observation = "planes"`, it gets that observation in their place.
 """
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from gaps_env import Rules
+from gaps_env import Rules, Simulator
 from gaps_env.checks import InputError, check_int
+from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.puzzles import one_round
 
+from ..core.code import Code, find_code, stored_code
 from ..core.naming import check_call
-from ..core.plugins import import_plugin, is_plugin_name
 from ..settings import Settings
 from .chains import ChainNetwork, OneChainNetwork
+from .devices import seeded
 from .graph import GraphNetwork
 from .graph_pair import GraphPair
 from .grid import GridNetwork
+from .inference import infer
 from .mlp import MlpNetwork
 from .storage import Stored, save
 
 MAX_WEIGHTS = 100_000_000
-NetworkChoice = str | type[nn.Module]
+NetworkChoice = str | Callable[..., nn.Module]
 NETWORKS: dict[str, type[nn.Module]] = {
     "chains": ChainNetwork,
     "one-chain": OneChainNetwork,
@@ -38,43 +42,25 @@ NETWORKS: dict[str, type[nn.Module]] = {
 }
 
 
-def network_class(choice: NetworkChoice) -> type[nn.Module]:
-    """The network that the user chose."""
-    if not isinstance(choice, str):
-        return choice
-    if choice in NETWORKS:
-        return NETWORKS[choice]
-    if not is_plugin_name(choice):
-        raise InputError(f"network must be {', '.join(NETWORKS)} or module:Class, not {choice!r}")
-    found = import_plugin(choice)
-    if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        raise InputError(f"{choice} is not a subclass of torch.nn.Module")
-    return found
+def stored_network(settings: Settings, choice: NetworkChoice | None) -> Code:
+    return stored_code("network", settings.network, choice, NETWORKS)
 
 
-def network_name(network: type[nn.Module]) -> str:
-    names = (name for name, known in NETWORKS.items() if known is network)
-    return next(names, f"{network.__module__}:{network.__name__}")
-
-
-def stored_network_class(settings: Settings, choice: NetworkChoice | None) -> type[nn.Module]:
-    """The network of a stored run. A file's word is never enough to import code."""
-    if choice is None and settings.network not in NETWORKS:
-        raise InputError(
-            f"these weights are for the network {settings.network!r}. Loading never imports code, "
-            f"so name it yourself: network={settings.network} (or --network with --resume)"
-        )
-    return network_class(choice or settings.network)
-
-
-def check_options(network: type[nn.Module], settings: Settings) -> None:
-    """Refuse sizes that a network does not take. Errors from inside it are left as they are."""
-    check_call(network, f"the network {settings.network}", settings.network_options, settings.rules)
-    if network in NETWORKS.values():
+def build_network(code: Code, settings: Settings, rules: Rules) -> nn.Module:
+    """Refuse keywords that a network does not take. Errors from inside it are left as they are."""
+    if not (isinstance(code.function, type) and issubclass(code.function, nn.Module)):
+        raise InputError(f"{code.name} is not a subclass of torch.nn.Module")
+    keywords = code.keywords | settings.network_options
+    check_call(code.function, f"the network {code.name}", keywords, rules)
+    if code.name in NETWORKS:
         with torch.device("meta"):
-            sketch = network(settings.rules, **settings.network_options)
+            sketch = code.function(rules, **keywords)
         count = sum(weights.numel() for weights in sketch.parameters())
         check_int("the number of weights in a network", count, 1, MAX_WEIGHTS)
+    network = code.function(rules, **keywords)
+    if code.name not in NETWORKS:  # a first batch checks its outputs, and shapes lazy layers
+        infer(network, rules, Simulator(rules).deal([FIRST_TRAINING_DEAL] * 2))
+    return network
 
 
 def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
@@ -93,9 +79,8 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         raise InputError(f"the weights do not fit this network; they are for {flags}") from None
     if not all(weights.isfinite().all() for weights in network.parameters()):
         raise InputError("these weights are not finite: some are NaN or infinite")
-    if rules != trained and not (
-        stored.settings.puzzle_share and rules == one_round(trained.ranks)
-    ):
+    met_puzzles = getattr(stored.settings, "puzzle_share", 0)
+    if rules != trained and not (met_puzzles and rules == one_round(trained.ranks)):
         warnings.warn(
             f"these weights were trained with {trained.differences(rules)}, "
             f"and are now used with {rules.differences(trained)}",
@@ -103,14 +88,14 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         )
 
 
-def store_network(network: nn.Module, path: Path, **settings: Any) -> None:
+def store_network(network: nn.Module, path: Path, kind: type[Settings], **settings: Any) -> None:
     """Save a bare network, once it is sure that its class and these settings rebuild it."""
-    own = {"network": network_name(type(network))} | getattr(network, "sizes", {})
-    chosen = Settings(rules=getattr(network, "rules", Rules())).changed(own | settings)
-    check_options(type(network), chosen)
+    code = find_code("network", type(network), NETWORKS)
+    own = {"network": code.name, "rules": getattr(network, "rules", Rules())}
+    chosen = kind().changed(own | getattr(network, "sizes", {})).changed(settings)
     try:
-        with torch.random.fork_rng([]):
-            rebuilt = type(network)(chosen.rules, **chosen.network_options)
+        with seeded(0):
+            rebuilt = build_network(code, chosen, chosen.rules)
         rebuilt.load_state_dict(network.state_dict())
     except RuntimeError as error:
         raise InputError(

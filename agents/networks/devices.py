@@ -1,17 +1,21 @@
-"""Where torch computes, and on how many CPU threads.
+"""Where torch computes, on how many CPU threads, and with which random numbers.
 
-Its own threads spin while they wait for each other, so one busy core can all but stop them.
+Torch's own threads spin while they wait for each other, so one busy core can all but stop them.
 Our networks are too small to gain from them, and a run has a process on each core instead.
 """
 
-import functools
+import random
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from gaps_env.checks import InputError
+
+_generators_in_use = threading.RLock()
 
 
 @contextmanager
@@ -24,16 +28,22 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def learning_precision(network: torch.nn.Module, device: torch.device) -> torch.autocast:
-    """bfloat16 for a network that asks for it, on a CPU that has instructions for it."""
-    is_wanted = getattr(network, "learns_in_bfloat16", False) and device.type == "cpu"
-    return torch.autocast("cpu", torch.bfloat16, enabled=is_wanted and _has_bfloat16())
-
-
-@functools.cache
-def _has_bfloat16() -> bool:
-    knows = hasattr(torch.cpu, "get_capabilities")  # older versions of torch do not
-    return knows and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Lend the global generators to a user's network or loss, and give them back as they were."""
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    with _generators_in_use, torch.random.fork_rng(gpus):
+        of_python, of_numpy = random.getstate(), np.random.get_state()
+        try:
+            random.seed(seed)
+            np.random.seed(seed)
+            torch.default_generator.manual_seed(seed)
+            if gpus:
+                torch.cuda.manual_seed_all(seed)
+            yield
+        finally:
+            random.setstate(of_python)
+            np.random.set_state(of_numpy)
 
 
 def keep_freed_memory() -> None:

@@ -37,7 +37,7 @@ class Soap(torch.optim.Optimizer):
             state["step"] = torch.zeros(())
             state["mean"], state["square"] = torch.zeros_like(weights), torch.zeros_like(weights)
             for side in sides:
-                identity = torch.eye(gradient.shape[side], device=gradient.device)
+                identity = torch.eye(gradient.shape[side]).to(gradient)
                 state[f"basis{side}"], state[f"moment{side}"] = identity, 0 * identity
         step = int(state["step"].add_(1))
 
@@ -53,6 +53,9 @@ class Soap(torch.optim.Optimizer):
             state[f"moment{side}"].addmm_(rows, rows.T, beta=beta2, alpha=1 - beta2)
             if step % group["refresh"] == 0:
                 _refresh_basis(state, side)
+
+
+OPTIMIZERS: dict[str, Any] = {"soap": Soap, "adam": torch.optim.Adam}
 
 
 def _rotate(matrix: Tensor, state: dict[str, Tensor], back: bool = False) -> Tensor:

@@ -17,7 +17,7 @@ from ..core.run_folder import POLICY_FILE, holds_weights
 from ..settings import Settings
 from . import SHIPPED, SHIPPED_NETWORKS
 
-FORMAT, VERSION = "gaps-weights", 1
+FORMAT, VERSION = "gaps-weights", 2
 _LONGEST_HEADER = 10**8  # bytes, as in safetensors
 
 
@@ -35,14 +35,20 @@ class Stored(NamedTuple):
 def save(
     path: Path, settings: Settings, facts: dict[str, Any], **parts: Mapping[str, torch.Tensor]
 ) -> None:
-    tensors = {
-        f"{name}.{key}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
-        for name, part in parts.items()
-        for key, tensor in part.items()
-    }
+    tensors = plain_copies(
+        {f"{name}.{key}": parts[name][key] for name in parts for key in parts[name]}
+    )
     header = {"format": FORMAT, "version": VERSION, "settings": settings.to_data(), "facts": facts}
     header["sha256"] = _digest(header, tensors)
     write_atomically(path, safetensors.torch.save(tensors, {"gaps": json.dumps(header)}))
+
+
+def plain_copies(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """On the CPU and sharing no memory, as safetensors wants them."""
+    return {
+        key: one.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for key, one in tensors.items()
+    }
 
 
 def load(path: Path) -> Stored:

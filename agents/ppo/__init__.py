@@ -1,1 +1,1 @@
-"""What is Stable-Baselines3's: the policy, the algorithm and the VecEnv."""
+"""Stable-Baselines3's side of PPO: a policy, a `VecEnv`, and runs as models."""

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 from gaps_env.checks import check_keys
 from gaps_env.extras import require_extra
 
+from ..learners.settings import OUR_SETTINGS
+from ..settings import Settings
+
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO
     from torch import nn
@@ -15,13 +18,14 @@ if TYPE_CHECKING:
 def load_model(source: str | Path = "ppo", env: Any = None, **options: Any) -> "MaskablePPO":
     """The shipped policy or a run's, as an sb3-contrib model that can predict and go on learning.
 
-    `env` defaults to a native one with the run's settings. `network` names a network of your own,
+    `env` defaults to a native one with the run's settings. `network` and `reward` name your own,
     and the other options replace settings of the run.
     """
     require_extra("train")
-    from .model import restore_model
+    from ..networks.storage import load_policy
+    from .model import model_of
 
-    return restore_model(source, env, **options)
+    return model_of(load_policy(source), env, **options)
 
 
 def save_model(
@@ -37,7 +41,8 @@ def save_model(
     if isinstance(model, nn.Module):
         from ..networks.building import store_network
 
-        return store_network(model, Path(path), **settings)
+        kind = OUR_SETTINGS.get(settings.get("algorithm", "ppo"), Settings)
+        return store_network(model, Path(path), kind, **settings)
     from .model import store_model
 
     check_keys("option for a model:", settings, ())

@@ -1,12 +1,11 @@
 """From settings and stored weights to networks and SB3 models."""
 
-import warnings
-from dataclasses import replace
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium
-import torch
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
@@ -15,25 +14,21 @@ from gaps_env.deals import deals_as_text, hash_words
 from gaps_env.ids import id_of
 from gaps_env.rules import RULE_NAMES
 
-from ..networks.building import (
-    NetworkChoice,
-    check_options,
-    copy_weights,
-    stored_network_class,
-)
-from ..networks.devices import choose_device
-from ..networks.soap import Soap
-from ..networks.storage import load_policy, save
+from ..core.code import REWARDS, find_code
+from ..learners.settings import PPOSettings
+from ..networks.building import NetworkChoice, build_network, copy_weights, stored_network
+from ..networks.devices import choose_device, seeded
+from ..networks.soap import OPTIMIZERS
+from ..networks.storage import Stored, save
 from ..settings import Settings
 from .algorithm import GapsPPO, options_of_env, require_same_rules
 from .policy import GapsPolicy
-from .update import env_keywords
 from .vec_env import GapsVecEnv
 
-RECENT_GAMES = 2000  # in the live win rate
 _FOR_RUNS_ONLY = (
     "minutes",
     "steps",
+    "starts",
     "init_from",
     "validations",
     "validation_games",
@@ -41,49 +36,66 @@ _FOR_RUNS_ONLY = (
     "checkpoint_seconds",
     "threads",
     "algorithm",
-    "teacher",
-    "teacher_width",
-    "teacher_doubt",
-    "puzzle_share",
     "beam",
 )
 
 
-def make_env(settings: Settings) -> GapsVecEnv:
-    return GapsVecEnv(settings.envs, settings.env, **env_keywords(settings))
-
-
-def make_model(
-    settings: Settings, network: type[nn.Module], env: Any = None, seeds_all: bool = True
+def model_of(
+    stored: Stored,
+    env: Any = None,
+    network: NetworkChoice | None = None,
+    reward: Any = None,
+    **changes: Any,
 ) -> GapsPPO:
-    """With `seeds_all`, SB3 seeds the env, and the generators of Python, NumPy and torch."""
-    native_env = make_env(settings) if env is None else None
-    check_options(network, settings)
-    model = GapsPPO(
-        GapsPolicy,
-        native_env or env,
-        learning_rate=settings.learning_rate,
-        n_steps=settings.rollout_steps,
-        batch_size=settings.batch_size,
-        n_epochs=settings.epochs,
-        gamma=settings.gamma,
-        gae_lambda=settings.gae_lambda,
-        clip_range=settings.clip_range,
-        ent_coef=settings.entropy_weight,
-        vf_coef=settings.value_weight,
-        stats_window_size=RECENT_GAMES,
-        seed=hash_words("model", settings.seed) >> 32 if seeds_all else None,
-        device=choose_device(settings.device),
-        policy_kwargs={
-            "rules": settings.rules,
-            "network": network,
-            "network_options": settings.network_options,
-            "optimizer_class": Soap if settings.optimizer == "soap" else torch.optim.Adam,
-        },
+    """With a `seed`, SB3 seeds the env, and the generators of Python, NumPy and torch."""
+    unused = [name for name in _FOR_RUNS_ONLY if name in changes]
+    if unused:
+        raise InputError(f"a model takes no {', '.join(unused)}; gaps_agents.train does")
+    usual = vars(PPOSettings())
+    kept = {name: value for name, value in vars(stored.settings).items() if name in usual}
+    settings = PPOSettings().changed(
+        kept | {"algorithm": "ppo", "device": "auto", "threads": 1} | changes
     )
-    model.settings = settings
-    if native_env is not None:
-        native_env.seed(settings.seed)  # SB3's seed has only 32 bits
+    if reward is not None:
+        chosen = find_code("reward", reward, REWARDS, settings.reward)
+        changes["reward"] = chosen.text
+        settings = settings.changed({"reward": chosen.text})
+        reward = chosen.bound
+    is_native = env is None
+    if is_native:
+        env = _native_env(settings, reward)
+    else:
+        settings = _fitted_to(env, settings, changes)
+    code = stored_network(settings, network)
+    with seeded(0):
+        build_network(code, settings, settings.rules)  # it refuses what does not fit
+    with nullcontext() if "seed" in changes else seeded(0):
+        model = GapsPPO(
+            GapsPolicy,
+            env,
+            learning_rate=settings.learning_rate,
+            n_steps=settings.rollout_steps,
+            batch_size=settings.batch_size,
+            n_epochs=settings.epochs,
+            gamma=settings.gamma,
+            gae_lambda=settings.gae_lambda,
+            clip_range=settings.clip_range,
+            ent_coef=settings.entropy_weight,
+            vf_coef=settings.value_weight,
+            stats_window_size=2000,
+            seed=hash_words("model", settings.seed) >> 32 if "seed" in changes else None,
+            device=choose_device(settings.device),
+            policy_kwargs={
+                "rules": settings.rules,
+                "network": code.function,
+                "network_options": code.keywords | settings.network_options,
+                "optimizer_class": OPTIMIZERS[settings.optimizer],
+            },
+        )
+    model.settings = Settings.from_data(settings.to_data())  # the class that zips may name
+    if is_native:
+        env.seed(settings.seed)  # SB3's seed has only 32 bits
+    copy_weights(stored, network_of(model), settings.rules)
     return model
 
 
@@ -91,25 +103,29 @@ def network_of(model: GapsPPO) -> nn.Module:
     return model.policy.get_submodule("network")
 
 
-def restore_model(
-    source: str | Path, env: Any = None, network: NetworkChoice | None = None, **changes: Any
-) -> GapsPPO:
-    stored = load_policy(source)
-    settings = replace(stored.settings, algorithm="ppo", device="auto", threads=1).changed(changes)
-    if unused := [name for name in _FOR_RUNS_ONLY if name in changes]:
-        warnings.warn(
-            f"a model ignores {', '.join(unused)}; gaps_agents.train takes them", stacklevel=3
-        )
-    if env is not None:
-        settings = _fitted_to(env, settings, changes)
-    seeds_all = "seed" in changes
-    with torch.random.fork_rng([], enabled=not seeds_all):  # the caller's seeds stand
-        model = make_model(settings, stored_network_class(settings, network), env, seeds_all)
-    copy_weights(stored, network_of(model), settings.rules)
-    return model
+def _native_env(settings: PPOSettings, reward: Any) -> GapsVecEnv:
+    """A model can predict without the code of its reward, but it must not learn so."""
+    return GapsVecEnv(
+        settings.envs,
+        settings.env,
+        rules=settings.rules,
+        deals=settings.deals,
+        shuffle_deals=True,
+        observation="cards",
+        reward=reward or REWARDS.get(settings.reward) or partial(_refuse, settings.reward),
+        gamma=settings.gamma,
+        skip_forced=settings.skip_forced,
+    )
 
 
-def _fitted_to(env: Any, settings: Settings, changes: dict[str, Any]) -> Settings:
+def _refuse(reward: str, step: object) -> NoReturn:
+    raise InputError(
+        f"this run has the reward {reward}. Loading never imports code, so give load_model that "
+        "reward, or an env"
+    )
+
+
+def _fitted_to(env: Any, settings: PPOSettings, changes: dict[str, Any]) -> PPOSettings:
     """The settings, with what the env decides. Changes that it contradicts are refused."""
     if not isinstance(env, VecEnv | gymnasium.Env):
         raise InputError(
@@ -131,7 +147,7 @@ def _fitted_to(env: Any, settings: Settings, changes: dict[str, Any]) -> Setting
         if isinstance(options.deals, str)
         else deals_as_text(options.numbers or []),
         "envs": getattr(env, "num_envs", 1),
-        "reward": options.reward,
+        "reward": find_code("reward", options.reward, REWARDS).text,
         "skip_forced": options.skip_forced,
     }
     for name in decided.keys() & changes.keys():

@@ -15,8 +15,10 @@ from gaps_env.checks import InputError
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.rules import Rules
 
-from ..networks.building import network_class
+from ..core.code import find_code
+from ..networks.building import NETWORKS
 from ..networks.inputs import as_cards, as_planes, input_for
+from ..networks.masking import entropy_of, masked_log_probs, sample
 
 
 class GapsPolicy(MaskableActorCriticPolicy):
@@ -38,7 +40,7 @@ class GapsPolicy(MaskableActorCriticPolicy):
             rules = Rules(ranks=shape[-1] if len(shape) == 3 else shape[-1] // 4)
         self.recipe: dict[str, Any] = {
             "rules": rules,
-            "network": network_class(network),
+            "network": find_code("network", network, NETWORKS).bound,
             "network_options": network_options,
         }
         super().__init__(observation_space, action_space, lr_schedule, **keywords)
@@ -59,29 +61,28 @@ class GapsPolicy(MaskableActorCriticPolicy):
 
     def _outputs(self, obs: Tensor) -> tuple[Tensor, Tensor]:
         inputs = input_for(self.network, obs, self.recipe["rules"])
-        logits, values = self.network(inputs)
+        logits, values, *_ = self.network(inputs)
         return logits, values.reshape(-1, 1)
 
     def _log_probabilities(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
         logits, values = self._outputs(obs)
-        if masks is not None:
-            allowed = torch.as_tensor(masks, device=logits.device).reshape(logits.shape) != 0
-            # Finite, so that zero probability times its logarithm is zero.
-            logits = torch.where(allowed, logits, torch.finfo(logits.dtype).min / 2)
-        return logits.log_softmax(1), values
+        if masks is None:
+            return logits.log_softmax(1), values
+        legal = torch.as_tensor(masks, device=logits.device).reshape(logits.shape) != 0
+        return masked_log_probs(logits, legal), values
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: np.ndarray | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         log_probs, values = self._log_probabilities(obs, action_masks)
-        actions = log_probs.argmax(1) if deterministic else _sample(log_probs)
+        actions = log_probs.argmax(1) if deterministic else sample(log_probs)
         return actions, values, log_probs.gather(1, actions[:, None]).squeeze(1)
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         log_probs, values = self._log_probabilities(obs, action_masks)
-        entropy = -(log_probs.softmax(1) * log_probs).sum(1)
+        entropy = entropy_of(log_probs)
         return values, log_probs.gather(1, actions[:, None]).squeeze(1), entropy
 
     def get_distribution(
@@ -101,10 +102,3 @@ class GapsPolicy(MaskableActorCriticPolicy):
         if obs.ndim == 4 and (planes != obs).any():
             raise InputError("these planes are not the observation of a position")
         return obs, is_batch
-
-
-def _sample(log_probs: Tensor) -> Tensor:
-    """One random number a row, where `multinomial` draws one for every action."""
-    fractions = torch.rand(len(log_probs), 1, device=log_probs.device)
-    cumulative = log_probs.softmax(1).cumsum(1)
-    return (cumulative < (1 - fractions) * cumulative[:, -1:]).sum(1)

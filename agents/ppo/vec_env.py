@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -10,22 +10,11 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from gaps_env.checks import check_int
-from gaps_env.compiled import Batch, Outputs, info_of
+from gaps_env.compiled import Batch, info_of
 from gaps_env.deals import hash_words
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT
 from gaps_env.viewer import METADATA, Viewer
-
-
-class Endings(NamedTuple):
-    """The games that a step ended, with an entry for each."""
-
-    envs: np.ndarray
-    observations: np.ndarray
-    timed_out: np.ndarray
-    returns: np.ndarray
-    lengths: np.ndarray
-    info: dict[str, np.ndarray]
 
 
 class GapsVecEnv(VecEnv):
@@ -92,48 +81,28 @@ class GapsVecEnv(VecEnv):
     def reset_infos(self, blanks: list[dict[str, Any]]) -> None:
         """SB3's constructor sets it. Here it is made when it is asked for, as few ever do."""
 
-    def step_arrays(self, actions: np.ndarray) -> tuple[Outputs, Endings]:
-        """A step without the list of dicts. The outputs already describe the next games."""
-        out = self.batch.step(actions)
-        self.returns += out.rewards
-        ended = np.flatnonzero(out.terminated | out.truncated)
-        endings = Endings(
-            envs=ended,
-            observations=self.batch.observations(out)[ended],
-            timed_out=~out.terminated[ended],
-            returns=self.returns[ended],
-            lengths=self.batch.episodes["steps"][ended],
-            info={key: values[ended] for key, values in info_of(out).items()},
-        )
-        self.returns[ended] = 0
-        self.batch.restart(ended, out)
-        for key, values in self._first_info.items():
-            values[ended] = info_of(out)[key][ended]
-        return out, endings
-
-    def infos_of(self, endings: Endings) -> list[dict[str, Any]]:
-        """SB3's `info` for each game that ended."""
-        seconds = round(time.monotonic() - self._created, 6)
-        columns: dict[str, Any] = dict(endings.info)
-        columns["terminal_observation"] = endings.observations
-        columns["TimeLimit.truncated"] = endings.timed_out
-        columns["episode"] = [
-            {"r": total, "l": length, "t": seconds}
-            for total, length in zip(
-                endings.returns.tolist(), endings.lengths.tolist(), strict=True
-            )
-        ]
-        return _rows(columns)
-
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        out, endings = self.step_arrays(self._actions)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for env, info in zip(endings.envs, self.infos_of(endings), strict=True):
-            infos[env] = info
+        out = self.batch.step(self._actions)
+        self.returns += out.rewards
         dones = out.terminated | out.truncated
+        ended = np.flatnonzero(dones)
+        columns = {key: values[ended] for key, values in info_of(out).items()}
+        columns["terminal_observation"] = self.batch.observations(out)[ended]
+        columns["TimeLimit.truncated"] = ~out.terminated[ended]
+        seconds = round(time.monotonic() - self._created, 6)
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for env, info in zip(ended, _rows(columns), strict=True):
+            length = int(self.batch.episodes["steps"][env])
+            infos[env] = info | {
+                "episode": {"r": self.returns[env].item(), "l": length, "t": seconds}
+            }
+        self.returns[ended] = 0
+        self.batch.restart(ended, out)
+        for key, values in self._first_info.items():
+            values[ended] = info_of(out)[key][ended]
         return self.batch.observations(out), out.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""Many training runs. Each trains in its worker's temporary folder and comes back as bytes."""
+"""Many training runs, each in a folder of its own."""
 
 import re
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import product
@@ -14,96 +15,91 @@ from gaps_env.checks import InputError, check_int
 from ..core import run_folder
 from ..jobs.failures import Failure
 from ..jobs.running import attempt_jobs
-from ..networks import storage
-from ..networks.building import network_class
-from ..settings import Settings
+from ..learners.base import Context
+from .configuring import Layer, new_context
+from .opening import require_same_run, run_of
 from .trainer import Run
 
 MAX_RUNS = 10_000
+_SECONDS_AWAY = 600  # that a run trains on a cluster, before its files come back
+Files = dict[str, bytes]
 
 
 def plan_sweep(
-    base: Settings | Sequence[Mapping[str, Any]],
-    varied: Mapping[str, Sequence[Any]],
-    seeds: Sequence[int],
-    out: Path,
-) -> dict[Path, Settings]:
-    """The settings of every run, by its folder. `base` may be layers, as for `Settings.new`."""
-    layers = [vars(base)] if isinstance(base, Settings) else base
+    layers: Sequence[Layer], varied: Mapping[str, Sequence[Any]], seeds: Sequence[int], out: Path
+) -> dict[Path, Context]:
+    """Every run, by its folder."""
     axes = {**varied, "seed": varied.get("seed", seeds)}
     check_int("the number of runs", prod(map(len, axes.values())), 1, MAX_RUNS)
-    plan: dict[Path, Settings] = {}
+    plan: dict[Path, Context] = {}
     for values in product(*axes.values()):
         changes = dict(zip(axes, values, strict=True))
         name = "_".join(f"{key}-{value}" for key, value in changes.items())
-        folder, settings = out / re.sub(r"[^\w.-]", "-", name), Settings.new(*layers, changes)
-        if plan.setdefault(folder, settings) != settings:
+        folder = out / re.sub(r"[^\w.-]", "-", name)
+        context = new_context([*layers, changes])
+        if plan.setdefault(folder, context).settings != context.settings:
             raise InputError(f"two different runs would both be called {folder.name}")
     return plan
 
 
 def run_sweep(
-    plan: Mapping[Path, Settings],
+    plan: Mapping[Path, Context],
+    on_failure: Callable[[Path, Exception], None],
     workers: int | None = None,
     ray: str | None = None,
-    on_failure: Callable[[Path, Exception], None] | None = None,
 ) -> Iterator[Path]:
-    """Yield each run's folder once it is complete. A folder appears whole or not at all.
-
-    A run that fails never stops the others. Its error goes to `on_failure`, or is raised last.
-    """
-    folders = [folder for folder in plan if not folder.exists()]
-    done = [folder for folder in plan if folder.exists()]
-    for folder in done:
-        if _as_run(run_folder.settings_of(folder)) != _as_run(plan[folder]):
-            raise InputError(f"{folder} holds a run with other settings; choose another --out")
-    jobs = [_job(plan[folder]) for folder in folders]
-    for folder in folders:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-    yield from done
-    errors = []
-    with closing(attempt_jobs(_train, jobs, workers=workers, ray=ray)) as outcomes:
-        for index, outcome in outcomes:
-            if not isinstance(outcome, Failure):
-                _store(outcome, folders[index])
-                yield folders[index]
-            elif on_failure is not None:
-                on_failure(folders[index], outcome.error)
-            else:
-                outcome.error.add_note(f"in the run {folders[index]}")
-                errors.append(outcome.error)
-    if errors:
-        raise errors[0]
+    """Yield each run's folder once it is finished. A run that fails never stops the others."""
+    begun = [folder for folder in plan if run_folder.is_run(folder)]
+    for folder in begun:
+        require_same_run(plan[folder], folder)
+    finished = set(filter(run_folder.is_finished, begun))
+    yield from (folder for folder in plan if folder in finished)
+    waiting = [folder for folder in plan if folder not in finished]
+    while waiting:
+        folders, waiting = waiting, []
+        work: Any = _train_here if ray is None else _train_away
+        jobs = [(plan[one], one.absolute() if ray is None else _files_in(one)) for one in folders]
+        with closing(attempt_jobs(work, jobs, workers=workers, ray=ray)) as outcomes:
+            for index, outcome in outcomes:
+                folder = folders[index]
+                if isinstance(outcome, Failure):
+                    on_failure(folder, outcome.error)
+                    continue
+                run_folder.save_files(folder, outcome)
+                if run_folder.is_finished(folder):
+                    yield folder
+                else:
+                    waiting.append(folder)
 
 
-def _as_run(settings: Settings) -> Settings:
-    """Earlier releases wrote no sizes. With `init_from`, the weights decide those not given."""
-    return settings if settings.init_from else settings.sized()
+def _train_here(job: tuple[Context, Path]) -> Files:
+    run_of(*job).train()
+    return {}
 
 
-def _store(files: Mapping[str, bytes], folder: Path) -> None:
-    # One level down, so that what a kill leaves behind is never taken for one of the sweep's runs.
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as partial:
-        for name, content in files.items():
-            path = Path(partial, "run", name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        Path(partial, "run").rename(folder)
+def _train_away(job: tuple[Context, Files]) -> Files:
+    """On a machine that may share no disk with the sweep's."""
+    context, files = job
+    deadline = time.monotonic() + _SECONDS_AWAY
 
+    def stop_in_time(run: Run) -> None:
+        if time.monotonic() > deadline:
+            run.stop()
 
-def _job(settings: Settings) -> tuple[Settings, Any, storage.Stored | None]:
-    start = None if settings.init_from is None else storage.load_policy(settings.init_from)
-    return settings, network_class(settings.network), start
-
-
-def _train(job: tuple[Settings, Any, storage.Stored | None]) -> dict[str, bytes]:
-    settings, network, start = job
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as place:
+        run_folder.save_files(Path(place), files)
         try:
-            Run.start(settings, Path(folder), network, start).train()
+            run_of(context, Path(place)).train(stop_in_time)
         except FloatingPointError as error:  # its advice names this folder, which is about to go
             clauses = re.split(r"[;.] ", str(error))
-            raise FloatingPointError("; ".join(c for c in clauses if folder not in c)) from None
-        run_folder.save_settings(Path(folder), _as_run(settings))  # as a second sweep plans it
-        files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
-        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+            raise FloatingPointError("; ".join(c for c in clauses if place not in c)) from None
+        return _files_in(Path(place))
+
+
+def _files_in(folder: Path) -> Files:
+    """The settings come first, as they make it a run, and last the curve, which may finish it."""
+    places = {run_folder.SETTINGS_FILE: -1, run_folder.CURVE_FILE: 1}
+    paths = sorted(
+        filter(Path.is_file, folder.rglob("[!.]*")), key=lambda path: places.get(path.name, 0)
+    )
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

@@ -2,16 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..core.interface import Agent
 from ..core.run_folder import Measurement
 from ..core.statistics import wilson_interval
-from ..evaluation.playing import evaluate
 from ..loading.names import with_beam
-from ..networks.agent import NetworkAgent, agent_of
+from ..networks.agent import NetworkAgent
 from ..settings import DEFAULT_MINUTES, Settings
-from .team import Member, Team
 
 _VALIDATION_SHARE = 0.08  # of a budget in minutes
 _FEWEST_GAMES = 50  # in a measurement that is short of time
@@ -22,27 +20,25 @@ def with_its_beam(agent: NetworkAgent) -> Agent:
     return agent if agent.settings.beam is None else with_beam(agent, agent.settings.beam)
 
 
-def validate(team: Team, settings: Settings, deals: Sequence[int]) -> tuple[int, int]:
+def validate(
+    wins_of: Callable[[Sequence[int]], int], settings: Settings, deals: Sequence[int]
+) -> tuple[int, int]:
     """The wins and the games: of all the deals, or of the first ones if time is short."""
-    started, allowance, size = time.monotonic(), math.inf, len(deals)
+    started = time.monotonic()
+    allowance = math.inf
+    size = len(deals)
     if settings.steps is None:
-        seconds, size = 60 * (settings.minutes or DEFAULT_MINUTES), _FEWEST_GAMES
+        size = _FEWEST_GAMES
+        seconds = 60 * (settings.minutes or DEFAULT_MINUTES)
         allowance = _VALIDATION_SHARE * seconds / (settings.validations + 1)
     wins = games = 0
     while size >= (_FEWEST_GAMES if games else 1) and games < len(deals):
         batch = deals[games : games + size]
-        wins += sum(team.run(_wins, [batch[share] for share in team.shares(len(batch))]))
-        games, spent = games + len(batch), time.monotonic() - started
+        wins += wins_of(batch)
+        games += len(batch)
+        spent = time.monotonic() - started
         size = int(min(games * (allowance / spent - 1), len(deals)))
     return wins, games
-
-
-def _wins(member: Member, deals: Sequence[int]) -> int:
-    settings = member.settings
-    if not len(deals):
-        return 0
-    agent = with_its_beam(agent_of(member.network, settings))
-    return evaluate(agent, env=settings.env, deals=deals, rules=settings.rules).wins
 
 
 def best_of(curve: Sequence[Measurement], full_games: int) -> Measurement:

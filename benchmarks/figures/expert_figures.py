@@ -48,8 +48,7 @@ ARMS: dict[str, dict[str, Any]] = {
 def runs_of(arm: str) -> list[Path]:
     folders = [Path(sys.argv[1], f"{arm.split()[-1]}-{seed}") for seed in SEEDS]
     for seed, folder in enumerate(folders):
-        if not folder.exists():
-            train(folder, algorithm="expert", seed=seed, **BUDGET | ARMS[arm])
+        train(folder, algorithm="expert", seed=seed, **BUDGET | ARMS[arm])
     return folders
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 import gaps_agents
-from gaps_agents.networks.devices import keep_freed_memory, learning_precision
+from gaps_agents.networks.devices import keep_freed_memory
 from gaps_agents.networks.grid import GridNetwork
 from gaps_agents.networks.soap import Soap
 from gaps_env import Simulator
@@ -65,8 +65,7 @@ for index in range(len(all_envs)):  # until the sets are at different stages of 
 for update in range(updates):
     planes, masked, wanted_logits, wanted_values = watch_teacher(update % len(all_envs))
     wanted_hidden = hidden[heads[0]] - hidden[heads[0]].mean(0)
-    with learning_precision(pupil, planes.device):
-        logits, values = pupil(planes)
+    logits, values = pupil(planes)
     losses = torch.stack(
         [
             nn.functional.cross_entropy(

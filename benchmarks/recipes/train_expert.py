@@ -27,8 +27,6 @@ PLAYER = LATER | {"teacher": "greedy", "puzzle_share": 0, "envs": 512, "beam": N
 def trained(name: str, steps: int, validation_games: int, **changes: Any) -> Any:
     """The last network of a run. Validations are too noisy to pick a better one."""
     print(f"Training in {folder / name}", flush=True)
-    if (folder / name).exists():
-        return gaps_agents.train(resume=folder / name).learner.network
     changes |= {"steps": ceil(share * steps), "validation_games": ceil(share * validation_games)}
     return gaps_agents.train(folder / name, config=FIRST, **changes).learner.network
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -44,9 +45,12 @@ def test_a_run_resumes_from_all_its_state(gaps, run):
     states = opened.learner.optimizer.state_dict()["state"]
     flat = {f"{index}.{name}": one for index in states for name, one in states[index].items()}
     torch.testing.assert_close(flat, before.part("optimizer"), atol=0, rtol=0)
-    again = storage.load(Path("a/checkpoint.safetensors"))
-    for part in ("network", "games"):
-        torch.testing.assert_close(again.part(part), before.part(part), atol=0, rtol=0)
+    torch.testing.assert_close(
+        dict(opened.learner.network.state_dict()), before.part("network"), atol=0, rtol=0
+    )
+    games = opened.learner.envs.state_dict()
+    for name, rows in before.part("games").items():
+        assert (games[name] == rows.numpy()[: len(games[name])]).all()
 
     resumed = gaps_agents.train(resume="a", steps=opened.steps + 1, test_games=0)
     assert resumed.steps > opened.steps == before.facts["steps"]
@@ -57,15 +61,33 @@ def test_a_run_resumes_from_all_its_state(gaps, run):
     assert gaps("plot a --out a.png").status == 0
 
 
-def test_the_first_run_resumes_as_it_did(gaps):
+def test_the_first_run_resumes_as_it_did(gaps, monkeypatch):
+    monkeypatch.setattr(np.random, "default_rng", np.random.RandomState)  # it shuffled minibatches
     shutil.copytree(SAMPLES / "run-v1", "a")
     assert gaps("train --resume a --steps 1024 --test-games 0").status == 0
     ours = safetensors.torch.load_file("a/checkpoint.safetensors")
     for key, theirs in safetensors.torch.load_file(SAMPLES / "run-v1-resumed.safetensors").items():
-        if key.startswith("games."):
+        if key.startswith("games.") and key != "games.steps":  # forced moves counted as steps
             torch.testing.assert_close(ours[key], theirs)
         elif key.startswith("network."):  # another CPU rounds in another way
             torch.testing.assert_close(ours[key], theirs, atol=0.02, rtol=0)
+
+
+def test_a_run_with_a_learners_state_and_starts_resumes(tmp_path):
+    class Remembering(gaps_agents.PPO):
+        class Settings(gaps_agents.PPO.Settings):
+            memories: int = 0
+
+        def load_state_dict(self, state):
+            self.state = state
+
+    folder = shutil.copytree(SAMPLES / "run-v4", tmp_path / "a")
+    assert gaps_agents.evaluate(gaps_agents.load(folder), 20).wins > 0
+    run = gaps_agents.train(resume=folder, algorithm=Remembering, steps=24)
+    assert (run.steps, run.settings.memories, len(run.starts)) == (24, 3, 2)
+    array, tensor = run.learner.state["pair"]
+    assert (array.tolist(), tensor.tolist(), run.learner.state[1]) == ([0, 1], [1], "text")
+    assert {int(one["step"]) for one in run.learner.optimizer.state.values()} == {6}
 
 
 def test_a_finished_sweep_is_not_trained_again(gaps):

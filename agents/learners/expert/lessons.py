@@ -48,11 +48,13 @@ def outcome_of(share: np.ndarray, reward: str) -> np.ndarray:
 
 
 def take_lessons(
-    teacher: Teacher, deals: Sequence[int], rules: Rules, reward: str, rng: np.random.Generator
+    teacher: Teacher, cards: np.ndarray, rules: Rules, reward: str, rng: np.random.Generator
 ) -> tuple[Lessons, int]:
-    """Play deals out, and count the wins. A round's shuffle is drawn when the last has ended."""
-    simulator, parts, stuck_boards, stuck_games = Simulator(rules), [], [], []
-    cards, games, shares = simulator.deal(deals), np.arange(len(deals)), np.zeros(len(deals))
+    """Play games out, and count the wins. A round's shuffle is drawn when the last has ended."""
+    simulator = Simulator(rules)
+    games = np.arange(len(cards))
+    shares = np.zeros(len(cards))
+    parts, stuck_boards, stuck_games = [], [], []
     while len(games):
         lessons, ends = teacher(cards, rules, rng)
         positions = games_from_cards(ends, rules)

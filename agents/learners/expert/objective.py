@@ -2,13 +2,12 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from gaps_env.compiled import games_from_cards
 
-from ...networks.inputs import input_for
-from ...settings import Settings
+from ..base import Learner
 from .lessons import Lessons, log_odds_of
 
 LOSSES = ("ranking_loss", "imitation_loss", "value_loss")
@@ -17,31 +16,33 @@ _LESSONS_A_MOVE = 8  # for a network whose values cost less than its logits
 _SHARPNESS = 5.0  # of the softmax over the worth of a lesson's boards
 
 
-def losses_of(network: nn.Module, settings: Settings, lessons: Lessons) -> Tensor:
+def losses_of(learner: Learner, lessons: Lessons) -> Tensor:
     """Each of `LOSSES`, summed over the lessons."""
-    boards, rules, device = lessons.boards, settings.rules, next(network.parameters()).device
+    settings = learner.settings
+    rules = settings.rules
+    boards = lessons.boards
 
     def tensor(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(device)
-
-    def observed(cards: np.ndarray) -> Tensor:
-        return input_for(network, torch.from_numpy(cards), rules).to(device)
+        return torch.from_numpy(array).to(values.device)
 
     is_real = (boards != boards[:, :1]).any(2).T
     is_real[0] = True
-    cards, count = boards.transpose(1, 0, 2)[is_real], len(boards)  # the first boards come first
-    if values_only := getattr(network, "values_only", None):
+    cards = boards.transpose(1, 0, 2)[is_real]  # the first boards come first
+    count = len(boards)
+    if hasattr(learner.network, "values_only"):
         count = -(-count // _LESSONS_A_MOVE)
-        logits, values = network(observed(cards[:count]))
-        values = torch.cat([values.flatten(), values_only(observed(cards[count:])).flatten()])
+        logits, values, *_ = learner.outputs(cards[:count])
+        values = torch.cat([values, learner.values(cards[count:])])
     else:
-        logits, values = network(observed(cards))
+        logits, values, *_ = learner.outputs(cards)
     locked = games_from_cards(cards, rules)["board"]["locked"] * (settings.reward != "sparse")
-    worth = log_odds_of(values.flatten() + tensor(locked / rules.num_cards).to(values))
-    real, outcomes = tensor(is_real), tensor(lessons.outcomes.T).to(values)
+    worth = log_odds_of(values + tensor(locked / rules.num_cards).to(values))
+    real = tensor(is_real)
+    outcomes = tensor(lessons.outcomes.T).to(values)
     worth = worth.new_zeros(real.shape).masked_scatter(real, worth)
 
-    is_known, first_is_best = real & ~outcomes.isnan(), torch.full_like(worth, -torch.inf)
+    is_known = real & ~outcomes.isnan()
+    first_is_best = torch.full_like(worth, -torch.inf)
     first_is_best[0] = 0
     merits = torch.where(is_known, _SHARPNESS * outcomes.logit(0.01), first_is_best)
     # Stuck boards have noisy outcomes, and ranking those would flatten their values.

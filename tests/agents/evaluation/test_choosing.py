@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:these weights were trained")
 
 class Trained:
     def __init__(self, **settings):
-        settings = Settings.new(settings)
+        settings = Settings().changed(settings)
         self.setup = Setup(settings.env, settings.rules)
 
 

@@ -43,7 +43,9 @@ class Flat(torch.nn.Module):
 
 
 def lessons_of(teacher, deals, rules):
-    return take_lessons(teacher, range(deals), rules, "locked", np.random.default_rng(0))
+    return take_lessons(
+        teacher, Simulator(rules).deal(range(deals)), rules, "locked", np.random.default_rng(0)
+    )
 
 
 def state_of(folder):
@@ -75,7 +77,9 @@ def test_a_redeal_is_not_the_one_of_the_numbered_deal(teacher):
             return teacher(starts, rules, np.random.default_rng(0))
 
         seen = []
-        take_lessons(watched, range(10), Rules(), "locked", np.random.default_rng(seed))
+        take_lessons(
+            watched, Simulator().deal(range(10)), Rules(), "locked", np.random.default_rng(seed)
+        )
         return seen[1]
 
     assert (second_rounds(1) != second_rounds(2)).any(1).all()
@@ -171,15 +175,13 @@ def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("deals", ["train", f"{2**40}:{2**40 + 5}"])
-def test_it_plays_only_its_training_deals(tmp_path, monkeypatch, deals):
+def test_it_plays_only_its_training_deals(tmp_path, deals):
     seen = []
-
-    def watched(teacher, numbers, *others):
-        seen.extend(numbers)
-        return take_lessons(teacher, numbers, *others)
-
-    monkeypatch.setattr(learner, "take_lessons", watched)
-    train(tmp_path, **TINY | {"deals": deals})
+    changes = {
+        "deals": deals,
+        "on_update": lambda run: seen.extend(run.learner.envs.state_dict()["deal"]),
+    }
+    train(tmp_path, **TINY | changes)
     assert min(seen) >= FIRST_TRAINING_DEAL
     assert len(set(seen)) == (len(seen) if deals == "train" else 5)
 
@@ -203,10 +205,8 @@ def test_doubt_lowers_what_is_taught_only_while_a_redeal_is_left(tmp_path, monke
 
 
 @pytest.mark.slow
-def test_what_belongs_to_the_other_algorithm_is_named(tmp_path):
-    shipped = {"init_from": "expert", "network": "graph-pair"}
-    with pytest.warns(UserWarning, match="expert ignores gamma"):
-        run = train(tmp_path / "a", **TINY | shipped | {"steps": 1, "gamma": 0.5})
+def test_it_has_no_sb3_model_but_its_weights_make_one(tmp_path):
+    run = train(tmp_path, **TINY | {"init_from": "expert", "network": "graph-pair", "steps": 1})
     with pytest.raises(InputError, match="only a run of PPO"):
         _ = run.model
     assert load_model(run.folder).settings.algorithm == "ppo"

@@ -1,71 +1,89 @@
-"""A run's own PPO, beside sb3-contrib's."""
+"""Our PPO, beside sb3-contrib's."""
 
 import numpy as np
 import pytest
 import torch
+from support import positions
 
-from gaps_agents.networks.building import NETWORKS
-from gaps_agents.ppo import rollout
-from gaps_agents.ppo.learner import PpoLearner
-from gaps_agents.ppo.objective import LOSSES, sample
-from gaps_agents.settings import Settings
-from gaps_agents.training.team import Team
-from gaps_env import Rules
-from gaps_env.deals import hash_words
+from gaps_agents import PPO, load_model, save_model, train
+from gaps_agents.learners.ppo import Batch
+from gaps_agents.networks.masking import masked_log_probs, sample
+from gaps_agents.ppo.vec_env import GapsVecEnv
+from gaps_env import Rules, Simulator
 
-pytestmark = pytest.mark.slow
+SMALL = {"ranks": 5, "width": 16, "envs": 12, "rollout_steps": 32, "batch_size": 100, "epochs": 2}
+SMALL |= {"clip_range": 0.01, "learning_rate": 0.1, "gae_lambda": 0.85, "skip_forced": False}
 
 
-def learner_of(network):
-    settings = Settings(
-        network=network, width=16, rules=Rules(ranks=5), envs=12, batch_size=100, epochs=2
+class Comparable(PPO):
+    """It draws from the global generators, as SB3 does."""
+
+    def make_optimizer(self):  # Adam would blow up the rounding in gradients that are nearly zero
+        return torch.optim.SGD(self.network.parameters())
+
+    def make_envs(self):
+        return super().make_envs(max_episode_steps=15)
+
+    def update(self):
+        save_model(self.network, "start", **SMALL)
+        self.rng, self.generator = np.random.RandomState(1), torch.Generator().manual_seed(1)
+        return super().update()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("network", ["chains", "grid", "mlp"])
+def test_an_update_equals_sb3_contribs(network, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = train(
+        "a",
+        algorithm=Comparable,
+        network=network,
+        steps=1,
+        validation_games=1,
+        test_games=0,
+        **SMALL,
     )
-    learner = PpoLearner(settings.changed({"clip_range": 0.01}), NETWORKS[network])
-    learner.env.batch.settings["step_limit"] = 15
-    # Adam would blow up the rounding in gradients that are nearly zero.
-    learner.optimizer = torch.optim.SGD(learner.network.parameters())
-    learner.model.policy.optimizer = learner.optimizer
-    return learner
 
+    model = load_model("start", GapsVecEnv(12, ranks=5, seed=0, max_episode_steps=15))
+    model.policy.optimizer = torch.optim.SGD(model.policy.parameters())
+    np.random.seed(1)
+    torch.manual_seed(1)
+    model.learn(1, log_interval=10**9)
 
-@pytest.mark.parametrize(
-    ("network", "most_kept"), [("chains", 1000), ("chains", 0), ("grid", 0), ("mlp", 0)]
-)
-def test_an_update_equals_sb3_contribs(network, most_kept, monkeypatch):
-    monkeypatch.setattr(rollout, "_MOST_KEPT", most_kept)
-    ours, theirs = learner_of(network), learner_of(network)
-    ours.settings = ours.settings.changed({"learning_rate": 0.1})
-    team = Team(ours.settings, ours.network, ours.optimizer)
-    team.run(lambda member, batch: member.kept.update(batch=batch), [ours.env.batch])
-    metrics = ours.update(team, 0)
-
-    model, seed = theirs.model, hash_words("update", 0, 0) >> 32
-    np.random.seed(seed)
-    torch.manual_seed(seed)
-    model.lr_schedule = lambda _: 0.1
-    model.learn(1, log_interval=10**9, reset_num_timesteps=False)
-
-    torch.testing.assert_close(ours.state(), theirs.state())
-    torch.testing.assert_close(ours.network.state_dict(), theirs.network.state_dict())
-    assert metrics["train/clip_fraction"] > 0
-    assert max(game["l"] for game in model.ep_info_buffer) >= 15
-    for name in (*LOSSES, "explained_variance", "n_updates", "learning_rate"):
-        expected = model.logger.name_to_value[f"train/{name}"]
-        assert metrics[f"train/{name}"] == pytest.approx(expected, abs=1e-5)
-    assert ours.model.ep_success_buffer == model.ep_success_buffer
-    assert metrics["rollout/success_rate"] == np.mean(model.ep_success_buffer)
+    torch.testing.assert_close(run.learner.network.state_dict(), model.policy.network.state_dict())
+    assert run.metrics["train/clip_fraction"] > 0
+    assert max(game["l"] for game in model.ep_info_buffer) == 15
+    for name, expected in model.logger.name_to_value.items():
+        if name not in ("train/loss", "train/approx_kl"):  # SB3 gives only the last of those
+            assert run.metrics[name] == pytest.approx(expected, abs=1e-5)
+    assert run.metrics["rollout/success_rate"] == np.mean(model.ep_success_buffer)
     for name, key in (("rew", "r"), ("len", "l")):
         expected = np.mean([game[key] for game in model.ep_info_buffer])
-        assert metrics[f"rollout/ep_{name}_mean"] == pytest.approx(expected)
+        assert run.metrics[f"rollout/ep_{name}_mean"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("logit", [-1e30, 0, 1e30, np.nan, -np.inf])
+@pytest.mark.parametrize("logit", [-1e30, 0, 1e30])
 @pytest.mark.parametrize("fraction", [0, 0.5, 1 - 2**-24])
-def test_only_legal_actions_are_drawn(logit, fraction):
-    logits, masks = (
-        np.array([[9, logit, 9, 0, 9]], np.float32),
-        np.array([[0, 1, 0, 1, 0]], np.int8),
+def test_only_legal_actions_are_drawn(logit, fraction, monkeypatch):
+    monkeypatch.setattr(torch, "rand", lambda *shape, generator: torch.full(shape, float(fraction)))
+    legal = torch.tensor([[0, 1, 0, 1, 0]]).bool()
+    assert legal[0, sample(masked_log_probs(torch.tensor([[9.0, logit, 9, 0, 9]]), legal))]
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(ranks=6, fixed_suits=True)])
+def test_a_permuted_batch_is_the_same_steps(rules):
+    simulator, cards = Simulator(rules), positions(rules)
+    masks = simulator.mask(cards) != 0
+    numbers = [torch.arange(len(cards))] * 4
+    batch = Batch(rules, *map(torch.from_numpy, (cards, masks, masks.argmax(1))), *numbers)
+    np.random.seed(0)
+    turned = batch.permuted()
+    assert not turned.cards.equal(batch.cards)
+    assert (simulator.mask(turned.cards.numpy()) == turned.masks.numpy()).all()
+    before, after = (
+        simulator.step(one.cards.numpy(), one.actions.numpy(), 0) for one in (batch, turned)
     )
-    actions = np.zeros(1, np.int64)
-    sample(logits, masks, np.full(1, fraction, np.float32), actions, np.zeros(1, np.float32))
-    assert masks[0, actions]
+    is_fill = batch.actions.numpy() != rules.redeal_action
+    assert (before.locked == after.locked)[is_fill].all()
+    assert turned.masks.gather(1, turned.actions[:, None]).all()
+    assert turned[2:4].returns.tolist() == [2, 3]

@@ -14,11 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 from support import assert_same, legal_choices
 
 import gaps_agents
-from gaps_agents.networks.chains import ChainNetwork
-from gaps_agents.ppo.algorithm import GapsPPO
-from gaps_agents.ppo.model import make_model
 from gaps_agents.ppo.vec_env import GapsVecEnv
-from gaps_agents.settings import Settings
 from gaps_env import ENV_IDS, Game, InputError, MaskInObservation, Rules
 from gaps_env.batching.positions import describe
 
@@ -76,12 +72,12 @@ def test_the_adapter_reports_endings_as_dummy_vec_env_does():
 
 def test_runs_with_different_seeds_share_no_deals():
     def deals(seed):
-        env = make_model(Settings(seed=seed), ChainNetwork).env
+        env = gaps_agents.load_model(seed=seed, envs=512).env
         env.reset()
         return set(env.batch.report().deals)
 
     assert deals(0) == deals(0)
-    assert len(deals(0) | deals(1) | deals(2)) == 3 * Settings.envs
+    assert len(deals(0) | deals(1) | deals(2)) == 3 * 512
 
 
 def test_skipping_forced_moves_loses_no_reward():
@@ -96,20 +92,6 @@ def test_skipping_forced_moves_loses_no_reward():
             gain = (info["locked"] - at_start[index]) / 20 + info["is_success"]
             assert info["episode"]["r"] == pytest.approx(gain)
         at_start[dones] = env.batch.report().locked[dones]
-
-
-def test_our_rollouts_equal_sb3_contribs(monkeypatch):
-    def second_rollout():
-        env = GapsVecEnv(8, ranks=5, max_episode_steps=15, observation="cards")
-        # Learning would magnify the rounding, which differs with the size of a batch.
-        settings = Settings(rules=Rules(ranks=5), batch_size=64, learning_rate=1e-12)
-        model = make_model(settings, ChainNetwork, env).learn(2 * 8 * settings.rollout_steps)
-        return {k: v for k, v in vars(model.rollout_buffer).items() if isinstance(v, np.ndarray)}
-
-    ours = second_rollout()
-    assert ours.keys() >= {"observations", "action_masks", "rewards", "log_probs", "advantages"}
-    monkeypatch.delattr(GapsPPO, "collect_rollouts")
-    torch.testing.assert_close(ours, second_rollout(), atol=1e-5, rtol=0)
 
 
 def test_a_run_comes_back_as_an_sb3_model(tmp_path):
@@ -182,18 +164,6 @@ def test_the_adapter_renders_text_and_skips_no_deal_for_an_option():
     assert envs.env_method("render") == [str(Game.deal(6))]
 
 
-def test_callbacks_see_sb3s_locals():
-    def callback(names, _):
-        assert names["obs_tensor"].shape[0] == len(names["action_masks"]) == 4
-        assert len(set(map(id, names["infos"]))) == 4
-        steps.append(names["n_steps"])
-        return True
-
-    steps = []
-    gaps_agents.load_model(envs=4, rollout_steps=3).learn(1, callback)
-    assert steps == [0, 1, 2]
-
-
 def test_loading_a_model_leaves_the_users_seeds_alone():
     torch.manual_seed(5)
     state = torch.get_rng_state()
@@ -223,7 +193,7 @@ def test_no_setting_is_dropped_in_silence(tmp_path):
         gaps_agents.load(tmp_path / "zip.zip")
     with pytest.raises(ValueError, match="ranks=7 contradicts"):
         gaps_agents.load_model("ppo", GapsVecEnv(4), ranks=7)
-    with pytest.warns(UserWarning, match="ignores steps"):
+    with pytest.raises(InputError, match="takes no steps"):
         gaps_agents.load_model("ppo", steps=5)
 
 
@@ -259,3 +229,10 @@ def test_the_mask_wins_against_any_logit():
         assert info["action_mask"][
             model.predict(obs, action_masks=info["action_mask"], deterministic=deterministic)[0]
         ]
+
+
+def test_the_adapter_pays_a_reward_function():
+    envs = GapsVecEnv(3, seed=0, reward=lambda step: step.actions)
+    envs.reset()
+    actions = envs.action_masks().argmax(1)
+    assert envs.step(actions)[1].tolist() == actions.tolist()

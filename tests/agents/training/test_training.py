@@ -21,41 +21,30 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from gaps_agents import evaluate, load, train
 from gaps_agents.core import run_folder
 from gaps_agents.core.signals import Interrupted
+from gaps_agents.learners.settings import PPOSettings
 from gaps_agents.networks import storage
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
-from gaps_agents.settings import Settings, read_settings
-from gaps_agents.training.experiment import open_run
-from gaps_agents.training.trainer import Run
+from gaps_agents.settings import Settings, read_layer, read_settings
+from gaps_agents.training.opening import open_run, resume_run
 from gaps_agents.training.validation import best_of
 from gaps_env import Rules
 
 pytestmark = pytest.mark.slow
-TINY = Settings(
-    steps=2560,
-    rules=Rules(ranks=5),
-    width=8,
-    layers=2,
-    envs=16,
-    rollout_steps=8,
-    batch_size=64,
-    validations=2,
-    validation_games=20,
-    test_games=0,
-)
+TINY = {"steps": 2560, "ranks": 5, "width": 8, "layers": 2, "envs": 16, "rollout_steps": 8}
+TINY |= {"batch_size": 64, "validations": 2, "validation_games": 20, "test_games": 0, "threads": 1}
+SETTINGS = PPOSettings().changed(TINY)
 
 
 @pytest.fixture
 def tiny(tmp_path):
-    run_folder.save_json(tmp_path / "tiny.json", TINY.to_data())
+    run_folder.save_json(tmp_path / "tiny.json", SETTINGS.to_data())
     return tmp_path / "tiny.json"
 
 
 def trained(folder, **changes):
-    run = Run.start(TINY.changed(changes), folder)
-    run.train()
-    return run
+    return train(folder, **TINY | changes)
 
 
 def checkpoint(folder):
@@ -99,8 +88,8 @@ def test_training_and_playing_use_one_thread_by_default(tmp_path):
             return super().forward(cards)
 
     with torch_threads(2):
-        Run.start(replace(TINY, steps=1), tmp_path, Watched).train()
-        evaluate(load(tmp_path, network=Watched), 5, rules=TINY.rules)
+        trained(tmp_path, steps=1, network=Watched)
+        evaluate(load(tmp_path, network=Watched), 5, rules=SETTINGS.rules)
         assert (seen, torch.get_num_threads()) == ({1}, 2)
 
 
@@ -116,7 +105,9 @@ def test_the_best_weights_are_picked_by_validation_wins(finished):
     best = max(point.wins for point in run_folder.curve_of(finished))
     assert len(run_folder.curve_of(finished)) == 3
     assert (
-        evaluate(load(finished), 20, env=TINY.env, deals="validation", rules=TINY.rules).wins
+        evaluate(
+            load(finished), 20, env=SETTINGS.env, deals="validation", rules=SETTINGS.rules
+        ).wins
         == best
     )
 
@@ -142,9 +133,9 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
             os.kill(os.getpid(), signal.SIGTERM)
 
     with pytest.raises(Interrupted):
-        Run.start(TINY.changed(changes), tmp_path / "a").train(interrupt)
+        trained(tmp_path / "a", on_update=interrupt, **changes)
     assert checkpoint(tmp_path / "a").facts["steps"] == 1536
-    Run.resume(tmp_path / "a").train()
+    train(resume=tmp_path / "a")
     assert_same_state(tmp_path / "a", trained(tmp_path / "b", **changes).folder)
 
 
@@ -174,7 +165,9 @@ def test_a_run_survives_a_signal(gaps, tiny, stop):
 def test_weights_load_while_a_run_keeps_replacing_them(tmp_path):
     path, spare = tmp_path / "live", tmp_path / "spare"
     for size in (1, 5000):
-        storage.save(tmp_path / str(size), TINY, {"size": size}, network={"w": torch.ones(size)})
+        storage.save(
+            tmp_path / str(size), SETTINGS, {"size": size}, network={"w": torch.ones(size)}
+        )
     os.link(tmp_path / "1", path)
 
     def load_often():
@@ -191,8 +184,8 @@ def test_weights_load_while_a_run_keeps_replacing_them(tmp_path):
 
 def test_a_run_that_was_overtaken_leaves_the_newer_checkpoint(finished, tmp_path):
     shutil.copytree(finished, tmp_path / "a")
-    overtaken = Run.resume(tmp_path / "a", steps=2688)
-    Run.resume(tmp_path / "a", steps=2816).train()
+    overtaken = resume_run(tmp_path / "a", {"steps": 2688})
+    train(resume=tmp_path / "a", steps=2816)
     with pytest.raises(ValueError, match="resume it again"):
         overtaken.train()
     assert checkpoint(tmp_path / "a").facts["steps"] == 2816
@@ -207,21 +200,21 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, finished):
 
     try:
         with pytest.raises(OSError, match=r"checkpoint\.safetensors"):
-            Run.start(replace(TINY, checkpoint_seconds=1e-9), tmp_path).train(fill_the_disk)
+            trained(tmp_path, checkpoint_seconds=1e-9, on_update=fill_the_disk)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert checkpoint(tmp_path).facts["steps"] == 128
     assert not list(tmp_path.glob(".*.partial"))
-    Run.resume(tmp_path).train()
+    train(resume=tmp_path)
     assert_same_state(tmp_path, finished)
 
 
 def test_nan_stops_the_run_and_leaves_the_last_checkpoint(tmp_path):
     def poison(run):
-        next(run.model.policy.parameters()).data.fill_(float("nan"))
+        next(run.learner.network.parameters()).data.fill_(float("nan"))
 
     with pytest.raises(FloatingPointError, match="NaN"):
-        Run.start(replace(TINY, checkpoint_seconds=1e-9), tmp_path).train(poison)
+        trained(tmp_path, checkpoint_seconds=1e-9, on_update=poison)
     assert all(tensor.isfinite().all() for tensor in checkpoint(tmp_path).tensors.values())
 
 
@@ -242,7 +235,7 @@ def rewrite_header(path, **changes):
         (lambda path: safetensors.torch.save_file({}, path), "not weights"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4] + b"oops"), "checksum"),
         (lambda path: torch.save({"pickled": Path()}, path), "not weights"),
-        (lambda path: rewrite_header(path, version=2), "upgrade gaps-env"),
+        (lambda path: rewrite_header(path, version=3), "upgrade gaps-env"),
         (Path.unlink, "holds no"),
     ],
 )
@@ -321,7 +314,7 @@ def test_resuming_to_a_total_that_is_past_changes_nothing(gaps, finished):
     shutil.copytree(finished, "a")
     for budget in ("--steps 1000", "--minutes 1e-9"):
         assert gaps(f"train --resume a {budget}").fails_with("2,560 steps")
-    assert run_folder.settings_of(Path("a")) == TINY
+    assert run_folder.settings_of(Path("a")) == SETTINGS
 
 
 @pytest.mark.parametrize(
@@ -340,9 +333,9 @@ def test_flags_override_the_file_and_no_run_is_overwritten(gaps, tiny):
     for _ in range(2):
         gaps("train --minutes 0.001 --reward potential --gamma 0.5 --redeals 1 --config", tiny)
     changes = {"minutes": 0.001, "reward": "potential", "gamma": 0.5, "redeals": 1}
-    assert run_folder.settings_of(Path("runs/run-2")) == TINY.changed(changes)
-    assert Run.resume(Path("runs/run-1")).env.batch.options.gamma == 0.5
-    assert gaps("train --out runs/run-1").fails_with("in use")
+    assert run_folder.settings_of(Path("runs/run-2")) == SETTINGS.changed(changes)
+    assert train(resume="runs/run-1").env.options.gamma == 0.5
+    assert gaps("train --out runs/run-1").fails_with("other settings")
     assert gaps("train --resume runs/run-1 --seed 3").fails_with("keeps its seed")
 
 
@@ -407,7 +400,7 @@ def test_train_is_the_command_in_python(gaps, tiny):
     assert run.report["env"] == "Gaps-v1"
     assert (
         run.report["agents"][0]["wins"]
-        == evaluate(run.agent(), 30, env="Gaps-v1", rules=TINY.rules).wins
+        == evaluate(run.agent(), 30, env="Gaps-v1", rules=SETTINGS.rules).wins
     )
     train(resume="a", steps=2688, test_games=0)
     assert not Path("a/results.json").exists()
@@ -433,9 +426,11 @@ def test_the_metrics_are_floats_under_the_names_that_the_docs_list(tmp_path, tin
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_no_sizes_mean_what_they_meant_and_a_new_run_writes_its_own(tmp_path, network):
-    old = Settings.from_data(TINY.to_data() | {"network": network, "width": None, "layers": None})
+    old = Settings.from_data(
+        SETTINGS.to_data() | {"network": network, "width": None, "layers": None}
+    )
     assert old.sized().network_options == NETWORKS[network](old.rules).sizes
-    Run.start(old, tmp_path)
+    open_run(tmp_path, [vars(old)])
     assert json.loads((tmp_path / "settings.json").read_text()) == old.sized().to_data()
     assert list(run_folder.group_by_seed([("a", old), ("b", old.sized())]).values()) == [["a", "b"]]
 
@@ -469,7 +464,7 @@ def test_a_run_trains_on_a_surveys_winnable_deals_however_few(gaps, tiny):
         config=tiny,
         env="GapsPuzzle-5-v0",
         deals=Path("s.jsonl"),
-        on_update=lambda run: seen.update(run.env.batch.report().deals),
+        on_update=lambda run: seen.update(run.learner.envs.state_dict()["deal"]),
     )
     assert seen == winnable
     assert 0 < len(winnable) < 6
@@ -497,7 +492,7 @@ def test_resuming_mends_the_policy(gaps, finished, damage):
 
 def test_a_flag_counts_even_if_the_settings_file_was_edited_to_match(gaps, finished):
     shutil.copytree(finished, "a")
-    run_folder.save_settings(Path("a"), replace(TINY, steps=2816))
+    run_folder.save_settings(Path("a"), replace(SETTINGS, steps=2816))
     gaps("train --resume a --steps 2816")
     assert checkpoint("a").facts["steps"] == 2816
 
@@ -529,9 +524,11 @@ def test_luck_on_a_few_deals_does_not_displace_later_weights(wins, full_games, k
 
 def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, tiny):
     flags = {"network": "grid", "learning_rate": 0.001}
-    new = open_run(tmp_path / "new", None, None, flags).settings
+    new = open_run(tmp_path / "new", [flags]).settings
     assert (new.batch_size, new.gae_lambda, new.learning_rate) == (1024, 0.7, 0.001)
-    assert open_run(tmp_path / "filed", None, tiny, flags).settings == TINY.changed(flags)
+    assert open_run(tmp_path / "filed", [read_layer(tiny), flags]).settings == SETTINGS.changed(
+        flags
+    )
 
 
 @pytest.mark.parametrize(
@@ -545,14 +542,14 @@ def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, 
 def test_what_a_file_leaves_out_comes_from_the_runs_network(tmp_path, text, flags, batch_size):
     config = tmp_path / "short.toml"
     config.write_text(f"rollout_steps = 32\n{text}")
-    settings = open_run(tmp_path / "run", None, config, flags).settings
+    settings = open_run(tmp_path / "run", [read_layer(config), flags]).settings
     assert (settings.rollout_steps, settings.batch_size) == (32, batch_size)
 
 
 def test_settings_of_version_1_mean_the_first_env(tmp_path):
     assert read_settings(SAMPLES / "run-v1/settings.json").env == "Gaps-v0"
     stored = read_settings(SAMPLES / "settings-v2.json")
-    assert stored == Settings(env="GapsPuzzle-7-v0", deals="5000000,5000002", steps=1000)
+    assert stored == PPOSettings(env="GapsPuzzle-7-v0", deals="5000000,5000002", steps=1000)
     assert Settings.from_data({}).env == "Gaps-v1"
 
 

@@ -1,0 +1,100 @@
+"""A run's reward, network or learner, with the name under which its settings record it."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from gaps_env.checks import InputError
+from gaps_env.rewards import REWARD_NAMES
+
+from .naming import read_value, split_options
+from .plugins import import_plugin, is_plugin_name
+
+REWARDS = {name: name for name in REWARD_NAMES}
+
+
+class Code(NamedTuple):
+    name: str
+    function: Any  # or a class, or a reward's name
+    keywords: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        """As a command names it, such as `mine.py:dead_gaps,cost=0.02`."""
+        keywords = sorted(self.keywords.items())
+        return ",".join([self.name, *(f"{key}={_spelled(value)}" for key, value in keywords)])
+
+    @property
+    def bound(self) -> Any:
+        return partial(self.function, **self.keywords) if self.keywords else self.function
+
+    def is_called(self, text: str) -> bool:
+        """Whether a stored name may be this one. Its file may have moved, or be a notebook now."""
+        return _last_word(self.name) == _last_word(split_options(text)[0])
+
+    def equals(self, text: str) -> bool:
+        """Whether its keywords are the same too."""
+        return self.is_called(text) and self._replace(name=split_options(text)[0]).text == text
+
+
+def find_code(role: str, given: Any, built_in: Mapping[str, Any], earlier: str = "") -> Code:
+    """What the user gave, as text or as itself. The same code keeps its `earlier` keywords."""
+    code = (
+        _imported(role, given, built_in)
+        if isinstance(given, str)
+        else _named(role, given, built_in)
+    )
+    if code.is_called(earlier):
+        code = code._replace(keywords=split_options(earlier)[1] | code.keywords)
+    for key, value in code.keywords.items():
+        if isinstance(value, str) and value.startswith("<") and value.endswith(">"):
+            raise InputError(
+                f"the {role} {code.name} was given a {value[1:-1]} as {key}, which no file holds; "
+                "pass it again in Python, with functools.partial"
+            )
+    return code
+
+
+def stored_code(role: str, stored: str, given: Any, built_in: Mapping[str, Any]) -> Code:
+    """That of a stored run. A file's word is never enough to import code."""
+    name = split_options(stored)[0]
+    if given is None and name not in built_in:
+        raise InputError(
+            f"this run has the {role} {stored}. Loading never imports code, so name it yourself: "
+            f"{role}={name} (or --{role} with --resume)"
+        )
+    return find_code(role, stored if given is None else given, built_in, stored)
+
+
+def _imported(role: str, text: str, built_in: Mapping[str, Any]) -> Code:
+    name, keywords = split_options(text)
+    if name in built_in:
+        return Code(name, built_in[name], keywords)
+    if not is_plugin_name(name):
+        raise InputError(f"{role} must be {', '.join(built_in)} or file.py:Name, not {text!r}")
+    code = _named(role, import_plugin(name), {})
+    return Code(name, code.function, code.keywords | keywords)
+
+
+def _named(role: str, given: Any, built_in: Mapping[str, Any]) -> Code:
+    keywords: dict[str, Any] = {}
+    if isinstance(given, partial) and not given.args:
+        given, keywords = given.func, dict(given.keywords)
+    if not callable(given):
+        raise InputError(f"{role} must be a name, a class or a function, not {given!r}")
+    # An object's name imports nothing, since its class alone would not bring it back.
+    word = getattr(given, "__name__", f"<{type(given).__name__}>")
+    ours = (name for name, known in built_in.items() if known is given)
+    return Code(next(ours, f"{getattr(given, '__module__', None)}:{word}"), given, keywords)
+
+
+def _last_word(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def _spelled(value: Any) -> str:
+    """As text that reads back as the same value, or else as its type."""
+    text = str(value)
+    is_plain = isinstance(value, int | float | str | None) or getattr(value, "ndim", None) == 0
+    reads_back = is_plain and "," not in text and read_value(text) == value
+    return text if reads_back else f"<{type(value).__name__}>"

@@ -1,0 +1,155 @@
+"""Proximal policy optimisation (Schulman and others, 2017), with a mask of legal actions."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gaps_env import GapsVectorEnv, Rules, Simulator
+
+from ..networks.masking import entropy_of, masked_log_probs, sample
+from .base import Learner
+from .settings import PPOSettings
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Steps of a rollout, as tensors with a row for each. `batch[indices]` picks some."""
+
+    rules: Rules
+    """The same for all."""
+    cards: Tensor
+    """The `cards` observations."""
+    masks: Tensor
+    """True for each legal action."""
+    actions: Tensor
+    """Those that were played."""
+    log_probs: Tensor
+    """Of those actions, when they were played."""
+    values: Tensor
+    """The network's, at that time."""
+    advantages: Tensor
+    """By generalised advantage estimation, and not yet normalised."""
+    returns: Tensor
+    """The values plus the advantages, which the values learn."""
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def __getitem__(self, indices: Any) -> Self:
+        rows = torch.arange(len(self), device=self.actions.device)[indices]
+        tensors = {name: one for name, one in vars(self).items() if name != "rules"}
+        return replace(self, **{name: one.index_select(0, rows) for name, one in tensors.items()})
+
+    def permuted(self) -> Self:
+        """The same steps with the rows and the suits shuffled, and actions and masks to match."""
+        rows = np.random.permutation(4).tolist()
+        suits = rows if self.rules.fixed_suits else np.random.permutation(4).tolist()
+        cards, mapping = Simulator(self.rules).permute(self.cards.cpu().numpy(), rows, suits)
+        new_actions = torch.from_numpy(mapping).to(self.actions)
+        return replace(
+            self,
+            cards=torch.from_numpy(cards).to(self.cards),
+            masks=self.masks[:, new_actions.argsort()],
+            actions=new_actions[self.actions],
+        )
+
+
+class PPO(Learner):
+    """Our default learner. In one process, its update equals that of sb3-contrib's MaskablePPO."""
+
+    Settings = PPOSettings
+    max_grad_norm = 0.5
+
+    def update(self) -> int:
+        """Play a rollout, and learn from its minibatches."""
+        settings = self.settings
+        self.network.eval()
+        rollout = self.collect()
+        self.network.train()
+        for _ in range(settings.epochs):
+            for indices in self._minibatches(len(rollout)):
+                loss = self.loss(rollout[indices])
+                self.log("train/loss", loss)
+                self.step(loss)
+        unexplained = (rollout.advantages.var() / rollout.returns.var()).nan_to_num(1, 1)
+        self.log("train/explained_variance", 1 - unexplained)
+        self.log("train/clip_range", settings.clip_range)
+        self.log("train/n_updates", (self.steps // settings.rollout_size + 1) * settings.epochs)
+        return len(rollout)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The clipped objective, the error of the values and the entropy bonus, as one scalar."""
+        settings = self.settings
+        logits, values, *_ = self.outputs(batch)
+        log_probs = masked_log_probs(logits, batch.masks)
+        log_ratio = log_probs.gather(1, batch.actions[:, None])[:, 0] - batch.log_probs
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - settings.clip_range, 1 + settings.clip_range)
+        advantages = (batch.advantages - batch.advantages.mean()) / (batch.advantages.std() + 1e-8)
+
+        policy_loss = -torch.min(advantages * ratio, advantages * clipped).mean()
+        value_loss = (values - batch.returns).square().mean()
+        entropy = entropy_of(log_probs).mean()
+
+        self.log("train/policy_gradient_loss", policy_loss)
+        self.log("train/value_loss", value_loss)
+        self.log("train/entropy_loss", -entropy)
+        self.log("train/approx_kl", (ratio - 1 - log_ratio).mean())
+        self.log("train/clip_fraction", (ratio != clipped).float().mean())
+        return policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+
+    @torch.no_grad()
+    def collect(self) -> Batch:
+        """Play `rollout_steps` steps in each env, with actions drawn from the policy."""
+        settings = self.settings
+        cards = self.envs.cards()
+        masks = self.envs.action_masks()
+        steps = []
+        for _ in range(settings.rollout_steps):
+            logits, values, *_ = self.outputs(cards)
+            legal = torch.from_numpy(masks != 0).to(values.device)
+            log_probs = masked_log_probs(logits, legal)
+            actions = sample(log_probs, self.generator)
+            next_cards, paid, terminated, truncated, info = self.envs.step(actions.cpu().numpy())
+            rewards = torch.from_numpy(paid).to(values)
+            cut_short = np.flatnonzero(truncated & ~terminated)
+            if len(cut_short):  # a time-out is no ending, so the game's future still counts
+                future = self.outputs(np.stack(info["final_obs"][cut_short]))[1]
+                rewards[cut_short] += settings.gamma * future
+            goes_on = torch.from_numpy(~(terminated | truncated)).to(values)
+            taken = log_probs.gather(1, actions[:, None])[:, 0]
+            boards = torch.from_numpy(cards).to(values.device)
+            steps.append((boards, legal, actions, taken, values, rewards, goes_on))
+            cards = next_cards
+            masks = info["action_mask"]
+
+        *columns, values, rewards, goes_on = (
+            torch.stack(one, 1) for one in zip(*steps, strict=True)
+        )
+        next_values = torch.cat([values[:, 1:], self.outputs(cards)[1][:, None]], 1)
+        advantages = rewards + settings.gamma * goes_on * next_values - values
+        decay = settings.gamma * settings.gae_lambda * goes_on
+        for step in reversed(range(settings.rollout_steps - 1)):
+            advantages[:, step] += decay[:, step] * advantages[:, step + 1]
+        columns += [values, advantages, values + advantages]
+        return Batch(settings.rules, *(one.flatten(0, 1) for one in columns))
+
+    def _minibatches(self, steps: int) -> tuple[Tensor, ...]:
+        """Each process holds a part of every minibatch, so all must have as many."""
+        order = torch.from_numpy(self.rng.permutation(steps))
+        if self.world_size == 1:
+            return order.split(self.settings.batch_size)
+        return order.tensor_split(math.ceil(self.settings.rollout_size / self.settings.batch_size))
+
+    def make_envs(self, **keywords: Any) -> GapsVectorEnv:
+        """With the setting `skip_forced`."""
+        return super().make_envs(**{"skip_forced": self.settings.skip_forced} | keywords)
+
+    @staticmethod
+    def max_processes(settings: Any) -> int:
+        """Each needs 64 of the envs, and 64 steps of a minibatch."""
+        return min(settings.envs, settings.batch_size) // 64

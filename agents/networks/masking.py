@@ -1,0 +1,20 @@
+"""A policy over the legal actions, from logits."""
+
+import torch
+from torch import Tensor
+
+
+def masked_log_probs(logits: Tensor, legal: Tensor) -> Tensor:
+    """Those of illegal actions are finite, so that zero probability times its logarithm is zero."""
+    return torch.where(legal, logits, torch.finfo(logits.dtype).min / 2).log_softmax(1)
+
+
+def entropy_of(log_probs: Tensor) -> Tensor:
+    return -(log_probs.softmax(1) * log_probs).sum(1)
+
+
+def sample(log_probs: Tensor, generator: torch.Generator | None = None) -> Tensor:
+    """One random number a row, where `multinomial` draws one for every action."""
+    fractions = torch.rand(len(log_probs), 1, generator=generator).to(log_probs)
+    cumulative = log_probs.softmax(1).cumsum(1)
+    return (cumulative < (1 - fractions) * cumulative[:, -1:]).sum(1)
