@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from .fusion import rectified
-
 
 class Exchange(nn.Module):
     """The position reads the sum of its moves, and then each move reads the position."""
@@ -16,9 +14,9 @@ class Exchange(nn.Module):
         self.within_move = nn.Linear(width, width)
 
     def forward(self, positions: Tensor, moves: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
-        pooled = (
-            torch.zeros_like(positions).scatter_add_(0, owners[:, None].expand_as(moves), moves) / 3
+        pooled = torch.zeros_like(positions).scatter_add_(
+            0, owners[:, None].expand_as(moves), moves
         )
-        positions = positions + rectified(self.to_position, torch.cat([positions, pooled], 1))
-        context = self.to_moves(positions), owners
-        return positions, rectified(self.within_move, moves, context=context, residual=True)
+        positions = positions + self.to_position(torch.cat([positions, pooled / 3], 1)).relu_()
+        context = self.to_moves(positions).index_select(0, owners)
+        return positions, moves + self.within_move(moves).add_(context).relu_()

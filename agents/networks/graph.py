@@ -13,7 +13,6 @@ from gaps_env.rules import Rules
 
 from .compiled.graph_pass import Pooled, compiled_pass
 from .compiled.lanes import LANES
-from .fusion import fuses, rectified, rectified_sums
 from .wires.afterstates import afterstates_of
 from .wires.graph_inputs import read_graph
 from .wires.graph_kernel import FACTS, ROW_KINDS, compiled_graph
@@ -49,14 +48,26 @@ class GraphNetwork(nn.Module):
         self.value_head = nn.Linear(2 * width, 1, bias=False)
         self.stuck_rows = nn.Parameter(0.03 * torch.randn(3 * _TERMS, 2 * width))
         # Few boards are stuck, so a free value for each length of a run would be mostly noise.
-        curves = torch.from_numpy(legvander(np.linspace(-1, 1, 13), _TERMS - 1)).float()
+        curves = torch.from_numpy(legvander(np.linspace(-1, 1, 13), _TERMS - 1)).to(
+            self.facts.dtype
+        )
         self.register_buffer("curves", torch.block_diag(*[_PACE * curves] * 3), persistent=False)
         self.locked_weight = nn.Parameter(torch.ones(1))
 
     @property
     def repeats_in_float32(self) -> bool:
         """Compiled values are added up in one order, whatever the batch."""
-        return self.sizes["width"] == LANES
+        return self.sizes["width"] == LANES and self._has_plain_layers()
+
+    def _has_plain_layers(self) -> bool:
+        """The compiled pass reads their weights, so it would miss a subclass's code or a hook."""
+        layers: list[Any] = [*self.layers, self.embed_cells, self.position_layer, self.value_head]
+        return all(
+            type(one) is nn.Linear
+            and one.bias is None
+            and not (one._forward_hooks or one._forward_pre_hooks or one._backward_hooks)
+            for one in layers
+        )
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         planes = check_planes(planes)
@@ -74,8 +85,7 @@ class GraphNetwork(nn.Module):
         planes = check_planes(planes)
         can_compile = planes.is_cpu and not is_static()
         fits = can_compile and self.repeats_in_float32 and self.facts.dtype == torch.float32
-        is_wanted = not torch.is_grad_enabled() or fuses(self.facts, LANES)
-        passed = compiled_pass(planes, self._as_matrices()) if fits and is_wanted else None
+        passed = compiled_pass(planes, self._as_matrices()) if fits else None
         if passed and not torch.is_grad_enabled():
             return passed[0]
         sums, rows, live_gaps = passed[1] if passed else self._pool(planes, can_compile)
@@ -87,10 +97,10 @@ class GraphNetwork(nn.Module):
 
     def _pool(self, planes: Tensor, can_compile: bool) -> Pooled:
         graph = (compiled_graph(planes) if can_compile else None) or read_graph(planes)
-        cells = pad(rectified_sums(self.facts, graph.facts), (0, 0, 1, 0))
+        cells = pad(follow(self.facts, graph.facts).sum(1).relu(), (0, 0, 1, 0))
         for mix, layer in zip(self.mixes, self.layers, strict=True):
-            cells = cells + rectified(layer, (follow(cells, graph.wires) * mix).sum(1))
-        sums = rectified_sums(rectified(self.embed_cells, cells), graph.members)
+            cells = cells + layer((follow(cells, graph.wires) * mix).sum(1)).relu()
+        sums = follow(self.embed_cells(cells).relu(), graph.members).sum(1)
         return Pooled(sums, graph.rows, graph.live_gaps)
 
     def _as_matrices(self) -> tuple[Tensor, ...]:

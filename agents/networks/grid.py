@@ -1,5 +1,7 @@
 """The network that reads only the grid. It is plain torch, and knows only how cells are wired."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -9,7 +11,6 @@ from gaps_env.rules import Rules
 
 from .convolution import WiredConvolution, inverses_of
 from .exchange import Exchange
-from .fusion import is_fused, rectified, rectified_sums
 from .wires.layout import DESTINATION, KINDS, PATH, TAPS, WANTED, Layout, compiled_layout
 from .wires.wiring import check_planes, fill_actions, follow, is_static, read_wiring
 
@@ -24,7 +25,13 @@ class GridNetwork(nn.Module):
     """
 
     observation = "planes"
-    learns_in_bfloat16 = True
+    # It makes few steps in minutes, so it needs more updates from each.
+    ppo_defaults: ClassVar = {
+        "rollout_steps": 16,
+        "batch_size": 1024,
+        "learning_rate": 0.007,
+        "gae_lambda": 0.7,
+    }
 
     def __init__(self, rules: Rules | None = None, width: int = 16, layers: int = 2) -> None:
         super().__init__()
@@ -42,41 +49,38 @@ class GridNetwork(nn.Module):
             self.embed_cells.weight.normal_(0, 0.25)
             self.move_head.weight *= 0.1
         bits = torch.arange(2**TAPS)[:, None] >> torch.arange(TAPS) & 1
-        self.bits = nn.Buffer(bits.float(), persistent=False)
+        self.bits = nn.Buffer(bits.to(torch.get_default_dtype()), persistent=False)
         self.one_hot = nn.Buffer(torch.eye(KINDS), persistent=False)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         planes = check_planes(planes)
-        layout, cells = self._compiled_start(planes) or self._start(planes)
-        if is_fused(self.embed_cells):
-            for convolution in self.convolutions:
-                cells = rectified(convolution, cells, layout.wires, residual=True)
-        else:
-            inverses = inverses_of(layout.wires)
-            for convolution in self.convolutions:
-                cells = cells + convolution(cells, layout.wires, inverses).relu_()
+        layout, inputs = self._read_compiled(planes) or self._read(planes)
+        cells = self.embed_cells(inputs).relu_()
+        cells = cells * (layout.wires[:, :1] > 0)  # cell 0 stands for none
+        inverses = inverses_of(layout.wires)
+        for convolution in self.convolutions:
+            cells = cells + convolution(cells, layout.wires, inverses).relu_()
         of_moves, of_positions = self._read_moves(cells, layout, planes[:, REDEALS_PLANE, 0, 0])
 
-        weight = self.move_head.weight
-        with torch.autocast(planes.device.type, enabled=False):
-            values, redeal_logits = self.position_head(of_positions.to(weight.dtype)).unbind(1)
-            move_logits = self.move_head(of_moves.to(weight.dtype)).flatten()
+        values, redeal_logits = self.position_head(of_positions).unbind(1)
+        move_logits = self.move_head(of_moves).flatten()
         count = Rules(ranks=planes.shape[3]).redeal_action
-        logits = weight.new_zeros((planes.shape[0] + 1) * count)
+        logits = move_logits.new_zeros((planes.shape[0] + 1) * count)
         logits = logits.scatter(0, layout.owners * count + layout.actions, move_logits)
         return torch.cat([logits.view(-1, count)[:-1], redeal_logits[:, None]], 1), values
 
-    def _compiled_start(self, planes: Tensor) -> tuple[Layout, Tensor] | None:
-        """As `_start`. The first layer's inputs are bits, so each byte of them has a table."""
-        if not is_fused(self.embed_cells):
+    def _read_compiled(self, planes: Tensor) -> tuple[Layout, Tensor] | None:
+        """As `_read`, but many times faster."""
+        if is_static() or not planes.is_cpu:
             return None
-        if (found := compiled_layout(planes, fill_actions(planes.shape[3]))) is None:
+        found = compiled_layout(planes, fill_actions(planes.shape[3]))
+        if found is None:
             return None
-        tables = self.bits[:256, :8] @ self.embed_cells.weight.T.unflatten(0, (8, 8))
-        return found[0], rectified_sums(tables.flatten(0, 1), found[1])
+        layout, as_bytes = found
+        return layout, follow(self.bits[:256, :8].repeat(8, 1), as_bytes).flatten(1)
 
-    def _start(self, planes: Tensor) -> tuple[Layout, Tensor]:
-        """The layout, and the cells after the first layer."""
+    def _read(self, planes: Tensor) -> tuple[Layout, Tensor]:
+        """The layout, and the inputs of its cells."""
         batch, ranks = planes.shape[0], planes.shape[3]
         wiring = read_wiring(planes)
         # Locked cards are done with, and leaving them out saves a quarter of the work.
@@ -84,9 +88,9 @@ class GridNetwork(nn.Module):
         kept = _chosen(is_loose, first=1)
         new_number = wiring.wires[:, 0] if is_static() else is_loose.cumsum(0, dtype=torch.int32)
         new_number = new_number * is_loose
-        wires = follow(new_number, follow(wiring.wires, _padded(kept, 512)))
+        wires = follow(new_number, follow(wiring.wires, kept))
         runs = planes[:, LOCKED_PLANE].long().sum(2, keepdim=True)
-        cells = self._read_cells(planes, wiring.heights, runs, _padded(kept, 512), wires)
+        inputs = self._read_cells(planes, wiring.heights, runs, kept, wires)
 
         grid, gaps = new_number[1:].view(batch, 4, ranks), follow(new_number, wiring.gaps)
         row_ends = torch.cat([grid.gather(2, runs), grid[:, :, -1:]], 2)
@@ -101,28 +105,21 @@ class GridNetwork(nn.Module):
             follow(wanted, gaps)[:, :, None] * (suits == 0),
         )
         is_move = ((columns == 0) | (cards > 0)).flatten()
-        chosen = _chosen(is_move)
-        moves = _padded(chosen, 128)
+        moves = _chosen(is_move)
         path = [follow(gaps.flatten(), moves // 4), follow(cards.flatten(), moves)]
         while len(path) < PATH:
             path.append(follow(wanted, path[-1]))
         # What is no move belongs to a spare position, which nothing reads.
         owners = torch.where(follow(is_move, moves), moves // 16, batch)
-        owners[chosen.shape[0] :] = batch
         fills = torch.tensor(fill_actions(ranks).tolist(), device=planes.device)
         actions = follow(fills[rows, columns, suits].flatten(), moves)
-        return Layout(wires, torch.stack(path, 1), owners, actions, row_ends, gaps), cells
+        return Layout(wires, torch.stack(path, 1), owners, actions, row_ends, gaps), inputs
 
     def _read_cells(
         self, planes: Tensor, heights: Tensor, runs: Tensor, kept: Tensor, wires: Tensor
     ) -> Tensor:
-        """The first layer. Ranks and columns count from the King's end."""
-        ranks, device = planes.shape[3], planes.device.type
-        dtype = (
-            torch.get_autocast_dtype(device)
-            if torch.is_autocast_enabled(device)
-            else self.bits.dtype
-        )
+        """Ranks and columns count from the King's end."""
+        ranks = planes.shape[3]
 
         def of_kept(values: Tensor) -> Tensor:
             return follow(pad(values.expand_as(planes[:, 0]).flatten().int(), (1, 0)), kept)
@@ -133,7 +130,7 @@ class GridNetwork(nn.Module):
             while reach < TAPS:
                 marks = marks + follow(marks, ends) * 2**reach
                 ends, reach = follow(ends, ends), 2 * reach
-            return follow(self.bits.to(dtype), marks % 2**TAPS)
+            return follow(self.bits, marks % 2**TAPS)
 
         columns, redeals = torch.arange(ranks, device=planes.device), planes[:, REDEALS_PLANE].int()
         is_gap, heights = planes[:, GAP_PLANE] != 0, heights.view(-1, 4, ranks)
@@ -142,28 +139,26 @@ class GridNetwork(nn.Module):
         )
         inputs = [
             follow(
-                self.one_hot.to(dtype),
+                self.one_hot,
                 of_kept(torch.where(is_gap, KINDS - 1, ranks - 2 - heights)),
             ),
-            follow(self.one_hot.to(dtype), of_kept(ranks - 1 - columns)),
-            follow(self.bits[:, :8].to(dtype).contiguous(), of_kept(flags)),
+            follow(self.one_hot, of_kept(ranks - 1 - columns)),
+            follow(self.bits[:, :8].contiguous(), of_kept(flags)),
             along(DESTINATION, of_kept(is_gap)),
             along(WANTED, of_kept(columns == runs)),
             along(WANTED, (wires[:, WANTED] > 0).int()),
         ]
-        return self.embed_cells(torch.cat(inputs, 1)).relu() * (kept > 0)[:, None]
+        return torch.cat(inputs, 1)
 
     def _read_moves(self, cells: Tensor, layout: Layout, redeals: Tensor) -> tuple[Tensor, Tensor]:
-        moves = rectified(self.embed_moves, cells, layout.paths)
-        rows = rectified(self.embed_rows, cells, layout.row_ends.flatten(0, 1)).unflatten(
-            0, (-1, 4)
-        )
-        rounds = follow(self.one_hot[:, :8], redeals.int().clamp(max=3)).to(rows.dtype)
+        moves = self.embed_moves(follow(cells, layout.paths.long()).flatten(1)).relu_()
+        rows = self.embed_rows(follow(cells, layout.row_ends.long()).flatten(2)).relu_()
+        rounds = follow(self.one_hot[:, :8], redeals.int().clamp(max=3))
         parts = [rows.sum(1) / 2, follow(cells, layout.gaps.long()).sum(1) / 2, rounds]
-        positions = pad(rectified(self.embed_position, torch.cat(parts, 1)), (0, 0, 0, 1))
+        positions = pad(self.embed_position(torch.cat(parts, 1)).relu_(), (0, 0, 0, 1))
         for exchange in self.exchanges:
             positions, moves = exchange(positions, moves, layout.owners)
-        return moves, rectified(self.position_layer, positions[:-1])
+        return moves, self.position_layer(positions[:-1]).relu_()
 
 
 def _chosen(marks: Tensor, first: int = 0) -> Tensor:
@@ -171,9 +166,3 @@ def _chosen(marks: Tensor, first: int = 0) -> Tensor:
     if is_static():
         return torch.arange(marks.shape[0], device=marks.device)
     return pad(marks.nonzero().flatten(), (first, 0))
-
-
-def _padded(indices: Tensor, multiple: int) -> Tensor:
-    """In bfloat16, torch compiles a matrix product for each new shape, so shapes must recur."""
-    is_wanted = torch.is_autocast_enabled(indices.device.type) and not is_static()
-    return pad(indices, (0, -len(indices) % multiple)) if is_wanted else indices

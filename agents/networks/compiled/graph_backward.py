@@ -9,9 +9,8 @@ from gaps_env.compiled import borrow, inline, kernel, routine, uint32
 
 from ..wires.graph_kernel import FACTS, read_graphs
 from ..wires.layout import INVERSES
-from .graph_forward import convolve, look_up, products_of
+from .graph_forward import Arrays, add_outer, convolve, look_up, products_of
 from .lanes import LANES, add, add_product, load, store, subtract, where_positive, zeros
-from .products import Arrays, add_outer
 
 _FACTS, _WIRES, _INVERSES = len(FACTS), len(INVERSES), np.array(INVERSES)
 

@@ -13,7 +13,8 @@ from gaps_env.compiled import borrow, inline, kernel, local_array, routine, uint
 from ..wires.graph_kernel import FACTS, read_graphs
 from ..wires.layout import WIRES
 from .lanes import LANES, add, add_product, add_scaled, load, store, where_positive, zeros
-from .products import Arrays, add_outer
+
+Arrays = tuple[np.ndarray, ...]
 
 _FACTS, _WIRES, _WIDE = len(FACTS), len(WIRES), 2 * LANES
 
@@ -118,3 +119,14 @@ def products_of(cells: np.ndarray, first: int, matrix: np.ndarray) -> Any:
 @inline
 def _relu(lanes: Any) -> Any:
     return where_positive(lanes, lanes)
+
+
+@inline
+def add_outer(tile: Any, lanes: Any, scales: np.ndarray, offsets: Any, shift: int) -> Any:
+    """A tile is four rows of lanes, which stay in registers."""
+    return (
+        add_scaled(tile[0], lanes, scales, offsets[0] + shift),
+        add_scaled(tile[1], lanes, scales, offsets[1] + shift),
+        add_scaled(tile[2], lanes, scales, offsets[2] + shift),
+        add_scaled(tile[3], lanes, scales, offsets[3] + shift),
+    )

@@ -45,8 +45,10 @@ class _WithGradients(torch.autograd.Function):
         return torch.from_numpy(sums)
 
     @staticmethod
+    @torch.autograd.function.once_differentiable
     def backward(context: Any, of_sums: Tensor) -> Any:
-        planes, (_, mixes, matrices) = context.planes, (weights := context.saved_tensors)
+        planes = context.planes
+        weights = _, mixes, matrices = context.saved_tensors
         gradients = [one.new_zeros(one.shape) for one in weights]
         work = *_arrays(of_sums, *gradients), *_scratch(3, len(mixes) + 2)
         graph = graph_arrays(1, planes.shape[2])

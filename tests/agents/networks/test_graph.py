@@ -5,7 +5,6 @@ from support import STUCK, WON, assert_same, planes_of, positions
 
 from gaps_agents.networks import graph
 from gaps_agents.networks.agent import agent_of
-from gaps_agents.networks.fusion import fused_layers
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.graph_pair import GraphPair
 from gaps_agents.networks.wires import afterstates, graph_inputs, wiring
@@ -66,14 +65,13 @@ def test_a_move_is_judged_by_the_board_that_the_engine_makes(rules):
     torch.testing.assert_close(logits, 64 * gains, atol=1e-4, rtol=0)
 
 
-def test_the_fused_the_plain_and_the_exported_paths_agree(network, monkeypatch):
+def test_the_compiled_the_plain_and_the_exported_paths_agree(network, monkeypatch):
     cards = positions(Rules())
-    with fused_layers():
-        fused = outputs_and_gradients(network, cards)
+    compiled = outputs_and_gradients(network, cards)
     with torch.no_grad():
-        torch.testing.assert_close(network.values_only(planes_of(cards, Rules())), fused[1])
+        torch.testing.assert_close(network.values_only(planes_of(cards, Rules())), compiled[1])
     plain = outputs_and_gradients(network.double(), cards)
-    torch.testing.assert_close(fused, plain, check_dtype=False, atol=2e-5, rtol=1e-4)
+    torch.testing.assert_close(compiled, plain, check_dtype=False, atol=2e-5, rtol=1e-4)
     for module in (afterstates, graph, graph_inputs, wiring):
         monkeypatch.setattr(module, "is_static", lambda: True)
     torch.testing.assert_close(outputs_and_gradients(network, cards), plain)

@@ -7,11 +7,9 @@ from sb3_contrib import MaskablePPO
 from support import BOARD, WON, planes_of, positions
 
 from gaps_agents import evaluate, load
-from gaps_agents.networks import convolution, grid
-from gaps_agents.networks.chains import ChainNetwork
-from gaps_agents.networks.fusion import fused_layers
+from gaps_agents.core.run_folder import POLICY_FILE
+from gaps_agents.networks import SHIPPED, convolution, grid
 from gaps_agents.networks.grid import GridNetwork
-from gaps_agents.networks.storage import POLICY_FILE, SHIPPED
 from gaps_agents.networks.wires.layout import INVERSES, WIRES, compiled_layout
 from gaps_agents.networks.wires.wiring import follow, read_wiring
 from gaps_agents.ppo.policy import GapsPolicy
@@ -58,8 +56,9 @@ def test_one_set_of_weights_treats_rows_and_suits_alike_at_any_size(network, ran
     torch.testing.assert_close(network(planes_of(cards[7:8], rules))[0], logits[7:8])
 
 
-def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeypatch):
-    planes = planes_of(positions(Rules()), Rules())
+@pytest.mark.parametrize("ranks", [4, 9, 13])
+def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeypatch, ranks):
+    planes = planes_of(positions(Rules(ranks=ranks)), Rules(ranks=ranks))
 
     def outputs_and_gradients():
         logits, values = network(planes)
@@ -72,50 +71,16 @@ def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeyp
     torch.testing.assert_close(quick, outputs_and_gradients())
 
 
-@pytest.mark.parametrize(
-    ("kind", "ranks", "width"),
-    [(GridNetwork, 13, 16), (GridNetwork, 4, 32), (GridNetwork, 9, 48), (ChainNetwork, 13, 48)],
-)
-def test_fused_layers_give_the_same_outputs_and_gradients(kind, ranks, width):
-    rules = Rules(ranks=ranks)
-    torch.manual_seed(0)
-    network, cards = kind(rules, width, 3), positions(rules, 151)
-    inputs = planes_of(cards, rules) if kind is GridNetwork else torch.from_numpy(cards)
-
-    def outputs_and_gradients(network):
-        logits, values = network(inputs)
-        loss = (logits.sin().sum(1) * values).mean()
-        return logits, values, torch.autograd.grad(loss, list(network.parameters()))
-
-    hooked = []
-    network.embed_moves.register_forward_hook(lambda *_: hooked.append(True))
-    with fused_layers():
-        fused = outputs_and_gradients(network)
-        with torch.no_grad():
-            torch.testing.assert_close(network(inputs), fused[:2])
-    assert not hooked
-    exact = outputs_and_gradients(network.double())
-    assert hooked
-    torch.testing.assert_close(fused, exact, check_dtype=False, atol=2e-5, rtol=1e-4)
-
-
-def test_fused_layers_take_a_won_board_and_leave_other_planes_to_torch():
+def test_the_compiled_layout_takes_a_won_board_and_leaves_other_planes_to_torch():
     network, won = GridNetwork(), planes_of(Game.from_text(WON).cards[None], Rules(ranks=4))
     gapless = won.clone()
     gapless[:, GAP_PLANE] = 0
-    for planes in (won, gapless):
-        with fused_layers():
-            fused = network(planes)
-        torch.testing.assert_close(fused, network(planes))
+    torch.testing.assert_close(
+        network._read_compiled(won)[0], network._read(won)[0], check_dtype=False
+    )
+    assert network(gapless)[1].isfinite().all()
     for wrong in (gapless, won * 9, torch.ones_like(won)):
         assert compiled_layout(wrong, np.zeros((4, 4, 4), np.int64)) is None
-
-
-def test_bfloat16_only_rounds(network):
-    planes, network = planes_of(positions(Rules()), Rules()), network.float()
-    with torch.autocast("cpu", torch.bfloat16):
-        rounded = network(planes)
-    torch.testing.assert_close(rounded, network(planes), atol=0.01, rtol=0)
 
 
 def test_it_takes_a_won_board_and_refuses_cards(network):
