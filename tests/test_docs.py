@@ -42,7 +42,8 @@ def run_python_of(page):
 
 @pytest.mark.long
 @each_page(but="jax.md")  # test_jax.py runs that one
-def test_its_python_runs(page):
+def test_its_python_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     run_python_of(page)
 
 

@@ -27,6 +27,7 @@ SECTIONS = {
         "gaps_agents.analysis.fatal_moves.Stop",
         "gaps_agents.networks.agent.NetworkAgent",
         "gaps_agents.training.trainer.Run",
+        "gaps_agents.learners.ppo.Batch",
     ],
 }
 # Their members are those of the library's class that they extend.
