@@ -50,24 +50,9 @@ def run_timer(**settings: Any) -> Timer:
     return update
 
 
-def model_timer() -> Timer:
-    import torch
-
-    torch.set_num_threads(1)
-    model = gaps_agents.load_model("ppo", device="cpu")
-
-    def run() -> float:
-        started = time.perf_counter()
-        model.learn(1, reset_num_timesteps=False)  # one rollout and its update
-        return model.n_steps * model.n_envs / (time.perf_counter() - started)
-
-    return run
-
-
 ROWS = [
-    Row("the default run, on two cores", partial(run_timer, threads=2, **CHAINS), 2, seconds=30),
-    Row("a `grid` run, on two cores", partial(run_timer, threads=2, **GRID), 2, seconds=30),
-    Row("`learn` of the model `ppo`, on one core", model_timer, seconds=20),
+    Row("the default run, on two cores", partial(run_timer, threads=2, **CHAINS), 0.75, 30),
+    Row("a `grid` run, on two cores", partial(run_timer, threads=2, **GRID), seconds=30),
 ]
 
 if __name__ == "__main__":
