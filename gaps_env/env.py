@@ -44,7 +44,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
 
     @property
     def game(self) -> Game:
-        """The game in progress. It knows the future shuffles, so it is not for policies."""
+        """The game in progress. Plan on its `copy()`, which knows no future shuffle."""
         if self._game is None:
             raise ResetNeeded("reset the env before anything else")
         return self._game
@@ -90,7 +90,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
             action = game.slot_actions[action]
         elif self._raises and not game.over and action not in game.legal_actions():
             raise InputError(game.why_illegal(action))
-        before = game.copy() if self._skips else None
+        before = game.copy(exact=True) if self._skips else None
         unpaid = batch.before_step() if batch.has_reward_function else None
         step, played = self._advance(action)
         if played:

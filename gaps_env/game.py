@@ -17,7 +17,7 @@ from .cards import (
     rank_and_suit,
 )
 from .checks import InputError, check_bool, check_int
-from .deals import check_deal, unnumbered_key
+from .deals import check_deal, hash_words, unnumbered_key
 from .engine import rounds as engine
 from .engine.board import ROW
 from .engine.loops import blank_trails
@@ -48,6 +48,8 @@ class Game:
         self._trail = blank_trails(int(self.stop_loops)) if trail is None else trail
         self._start, self._start_trail = state.tobytes(), self._trail.copy()
         self._actions: list[int] = []
+        self._copies = 0
+        self._last_round_start: tuple[int, bytes, np.ndarray] | None = None
 
     @classmethod
     def deal(cls, number: int, rules: Rules | None = None, *, stop_loops: bool = False) -> Self:
@@ -122,7 +124,7 @@ class Game:
 
     @property
     def deal_number(self) -> int | None:
-        """None for a game from text, and for a reseeded copy."""
+        """None for a game from text, and for a copy with other shuffles."""
         return self._deal_number
 
     @property
@@ -226,10 +228,8 @@ class Game:
         if not self._actions:
             raise InputError("there is nothing to undo")
         self._actions.pop()
-        self._state[:] = np.frombuffer(self._start, engine.GAME)
-        self._trail[:] = self._start_trail
-        for action in self._actions:
-            engine.try_action(self._state, self._trail, action)
+        self._last_round_start = None
+        self._state[:], self._trail[:] = self._replayed(self._actions)
 
     def restarted(self) -> Self:
         """A new game at this one's first position, with the same shuffles."""
@@ -245,16 +245,51 @@ class Game:
             positions[-1].play(action)
         return positions
 
-    def copy(self, seed: int | None = None) -> Self:
-        """An exact copy. With a seed: the position and mask, with other shuffles and no past."""
+    def copy(self, seed: int | None = None, *, exact: bool = False) -> Self:
+        """The position and its mask, with other future shuffles, so that it is fair to plan on.
+
+        Its history goes back to the last redeal. With a `seed` for the shuffles, it has none.
+        An `exact` copy keeps the shuffles, the deal's number and all the history.
+        """
+        if check_bool("exact", exact):
+            if seed is not None:
+                raise InputError("an exact copy keeps the shuffles, so it takes no seed")
+            return self._twin(self._deal_number, self._start, self._start_trail, self._actions)
         if seed is not None:
             return self.with_shuffle_key(unnumbered_key(seed))
-        twin = type(self)(
-            self._rules, engine.copy_games(self._state), self._deal_number, self._trail.copy()
-        )
-        twin._start, twin._start_trail = self._start, self._start_trail
-        twin._actions = self._actions.copy()
+        # Each copy draws anew, and yet a program repeats.
+        self._copies += 1
+        key = unnumbered_key(hash_words("copy", self.shuffle_key, self._copies))
+        played, start, trail = self._round_start()
+        first = engine.copy_games(start)
+        twin = self._twin(None, start, trail, self._actions[played:])
+        twin._state["key"] = first["key"] = key
+        twin._start = first.tobytes()
         return twin
+
+    def _twin(self, deal: int | None, start: bytes, trail: np.ndarray, actions: list[int]) -> Self:
+        twin = type(self)(self._rules, engine.copy_games(self._state), deal, self._trail.copy())
+        twin._start, twin._start_trail = start, trail
+        twin._actions = actions.copy()
+        return twin
+
+    def _round_start(self) -> tuple[int, bytes, np.ndarray]:
+        """The number of actions up to the last redeal, and the state and the trail after it."""
+        redeal = self._rules.redeal_action
+        if redeal not in self._actions:
+            return 0, self._start, self._start_trail
+        played = len(self._actions) - self._actions[::-1].index(redeal)
+        if self._last_round_start is None or self._last_round_start[0] != played:
+            state, trail = self._replayed(self._actions[:played])
+            self._last_round_start = played, state.tobytes(), trail
+        return self._last_round_start
+
+    def _replayed(self, actions: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        state = engine.copy_games(self._start)
+        trail = self._start_trail.copy()
+        for action in actions:
+            engine.try_action(state, trail, action)
+        return state, trail
 
     @property
     def shuffle_key(self) -> int:

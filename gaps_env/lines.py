@@ -15,7 +15,7 @@ MAX_TEXT = 1 << 20  # characters
 
 def write_moves(game: Game, actions: Iterable[int]) -> str:
     """The actions as text, such as `KH 8C 2H>row1 redeal`. The game is left as it is."""
-    game, words = check_game("write_moves", game).copy(), []
+    game, words = check_game("write_moves", game).copy(exact=True), []
     for action in actions:
         words.append(write_move(game.move(action)))
         game.play(action)
@@ -27,7 +27,7 @@ def read_moves(game: Game, text: str) -> list[int]:
 
     An `InputError` names the first move that cannot be read or played, and says why.
     """
-    return list(play_text(check_game("read_moves", game).copy(), text))
+    return list(play_text(check_game("read_moves", game).copy(exact=True), text))
 
 
 def play_text(game: Game, text: str) -> Iterator[int]:

@@ -133,7 +133,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         self._batch.restore(state)
 
     def game(self, index: int) -> Game:
-        """A copy of one env's game. It knows the future shuffles, so it is not for policies."""
+        """One env's game as it stands. Plan on its `copy()`, which knows no future shuffle."""
         return self._batch.game(check_int("index", index, 0, self.num_envs - 1))
 
     def render(self) -> Any:

@@ -125,7 +125,7 @@ def _stop_at(game: Game) -> Stop:
 
 
 def _better_stop(game: Game, played: Stop) -> Stop:
-    tables, game = shipped_tables(), game.copy()
+    tables, game = shipped_tables(), game.copy(exact=True)
     goal = redeal_goal(tables.chances)._replace(stop_anywhere=game.rules.redeal_anytime)
     line = Beam(game.engine_board(), _STOP_WIDTH, tables.weights, goal).run().best_line()
     # `stop_loops` may bar one of its shuttles.

@@ -70,7 +70,7 @@ def fills(game: Game) -> Iterator[tuple[int, Game]]:
     """Each legal action but the redeal, with a copy of the game after it."""
     for action in game.legal_actions():
         if action != game.rules.redeal_action:
-            after = game.copy()
+            after = game.copy(exact=True)
             after.play(action)
             yield action, after
 

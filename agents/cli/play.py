@@ -79,7 +79,7 @@ def run(args: Sequence[str]) -> None:
     def new_session() -> Session:
         is_chosen = command.board is not None or command.deal is not None
         make_agent = partial(load_from_text, name)  # agents keep plans, so tabs share none
-        return Session(game.copy() if is_chosen else dealer.deal(), make_agent, dealer)
+        return Session(game.copy(exact=True) if is_chosen else dealer.deal(), make_agent, dealer)
 
     host = "127.0.0.1" if command.host is None else command.host
     server = Server(new_session, name, host, command.port, command.allow_host)

@@ -33,7 +33,7 @@ class Adviser:
         if (start, game.history) != expected:
             agent.reset(seed=seed)
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
-        action = agent.act(position.copy())
+        action = agent.act(position.copy(exact=True))
         if action != RESIGN:
             game.move(action)  # raises if it is illegal
         self._expected = start, (*game.history, action)

@@ -41,7 +41,7 @@ class Thinker(Generic[Answer]):
     def answer(self, game: Game) -> Answer | None:
         """The answer if it is ready; if not, see that it is being worked on. Raises its errors."""
         is_thinking = self._thread is not None and self._thread.is_alive()
-        question = self._question or _Question(game.copy())
+        question = self._question or _Question(game.copy(exact=True))
         question.asked_at, outcome = time.monotonic(), question.outcome
         self._question = question if outcome is None else None
         if isinstance(outcome, Exception):

@@ -35,7 +35,7 @@ def score(game: Game, reply: Any, *, partial: bool = False) -> Score:
     any other reply gets up to 0.5, for the share of the unlocked cards that it has locked.
     """
     partial = check_bool("partial", partial)
-    after, moves, error = check_game("score", game).copy(), [], None
+    after, moves, error = check_game("score", game).copy(exact=True), [], None
     try:
         for action in play_text(after, answer_in(reply)):
             moves.append(action)

@@ -2,12 +2,13 @@ import copy
 import dataclasses
 import pickle
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given
 from support import BOARD, ONE_FROM_WON, OPEN_STARTS, STUCK, WON, any_deal, any_rules, play_randomly
 
-from gaps_env import Game, Rules
+from gaps_env import Game, Rules, load_record, save_record
 
 
 def state(game):
@@ -119,3 +120,35 @@ def test_rules_are_frozen_plain_values():
     assert (type(rules.ranks), type(rules.twos_move)) == (int, bool)
     with pytest.raises(dataclasses.FrozenInstanceError):
         rules.ranks = 7
+
+
+def through_a_redeal(game):
+    redeals = game.redeals_left
+    while game.redeals_left == redeals:
+        game.play(game.legal_actions()[0])
+    return game.to_text()
+
+
+@pytest.mark.parametrize("round_", [1, 2])
+def test_a_copy_knows_no_future_shuffle_unless_it_is_exact(round_, tmp_path):
+    def played():
+        env = gym.make("Gaps-v1")
+        env.reset(seed=0)
+        game = env.unwrapped.game
+        if round_ == 2:
+            through_a_redeal(game)
+        game.play(game.legal_actions()[0])
+        return game
+
+    game = played()
+    blind = [game.copy(), game.copy(), copy.copy(game), game.copy().restarted(), game.copy()]
+    blind[-1].undo()
+    assert (blind[0].to_text(), blind[0].history) == (game.to_text(), game.history[-1:])
+    exact = [game.copy(exact=True), copy.deepcopy(game), pickle.loads(pickle.dumps(game))]
+    real = through_a_redeal(game)
+    assert {through_a_redeal(one) for one in exact} == {real}
+    shuffles = [through_a_redeal(one) for one in blind]
+    assert len({real, *shuffles}) == 6
+    assert through_a_redeal(played().copy()) == shuffles[0]
+    save_record(blind[0], tmp_path / "record.json")
+    assert load_record(tmp_path / "record.json").to_text() == shuffles[0]

@@ -107,7 +107,7 @@ def with_fixed_twos(game: Game) -> Game:
 
 def is_winning_line(game: Game, actions: Iterable[int]) -> bool:
     """Whether the game allows these actions, and they win it."""
-    game = game.copy()
+    game = game.copy(exact=True)
     return play_legal_part(game, actions) and game.won
 
 

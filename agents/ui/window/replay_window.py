@@ -29,7 +29,9 @@ class ReplayWindow(Window):
             Button("Back", pygame.K_LEFT, self._back, has_past),
             Button(run, pygame.K_SPACE, self._toggle, has_future),
             Button("Next", pygame.K_RIGHT, self._forward, has_future),
-            Button("End", pygame.K_END, lambda: self._jump(self._recorded.copy()), has_future),
+            Button(
+                "End", pygame.K_END, lambda: self._jump(self._recorded.copy(exact=True)), has_future
+            ),
         ]
 
     def status(self) -> str:
