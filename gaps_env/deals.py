@@ -1,6 +1,7 @@
 """Deal numbers, the named sets of them, and seeds."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -71,3 +72,11 @@ def stream_seed(seed: Any) -> int:
 def unnumbered_key(seed: Any) -> int:
     """The shuffle key for a seed. Its top bit is set, so it is no deal's key."""
     return hash_words("shuffles", check_int("seed", seed, 0)) | 2**63
+
+
+def first_entry(seed: int, count: int) -> int:
+    """Where a seed starts in a list of deals: seed 0 at its start, and nearby seeds far apart."""
+    stride = int(count * (math.sqrt(5) - 1) / 2)  # the golden ratio spreads any run of seeds evenly
+    while math.gcd(stride, count) != 1:
+        stride += 1
+    return seed * stride % count

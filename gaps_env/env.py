@@ -63,11 +63,11 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         as_it_ended = copy_games(batch.games), batch.trails.copy()
         stream = first_seed(self) if seed is None and not batch.started else seed
         if options or self.options.starts is not None:
-            batch.reset(_ONLY_GAME, [stream], options)
+            batch.reset(_ONLY_GAME, [stream], options, seed)
             observation, *_, info = self._advance(LOOK)[0]
         else:
             if stream is not None:
-                batch.seed(_ONLY_GAME, [stream])
+                batch.seed(_ONLY_GAME, [stream], seed)
             observation, *_, info = self._advance(NEXT_DEAL)[0]
             batch.started = True
         if self._game is not None:  # whoever holds the last episode's Game keeps it

@@ -68,9 +68,10 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
             resets = self._check_reset_mask(options.pop("reset_mask"))
         is_first_unseeded = seed is None and not self._batch.started
         seeds = self._seed_of_each(first_seed(self) if is_first_unseeded else seed)
-        self._batch.reset(np.flatnonzero(resets), seeds, options)
-        if seeds is not None and seeds[0] is not None and not is_first_unseeded:
-            super().reset(seed=int(seeds[0]))
+        users_seed = None if seeds is None or is_first_unseeded else seeds[0]
+        self._batch.reset(np.flatnonzero(resets), seeds, options, users_seed)
+        if users_seed is not None:
+            super().reset(seed=users_seed)
         out = self._batch.report()
         if self.render_mode == "human":
             self.render()

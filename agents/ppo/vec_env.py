@@ -44,6 +44,7 @@ class GapsVecEnv(VecEnv):
         self.returns = np.zeros(self.num_envs)
         self._created = time.monotonic()
         self._actions: Any = None
+        self._users_seed: int | None = None
         self._first_info: dict[str, np.ndarray] = {}
         super().__init__(
             self.num_envs, self.batch.observation_space, Discrete(self.batch.num_actions)
@@ -54,17 +55,18 @@ class GapsVecEnv(VecEnv):
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Hash (seed, env), because with `seed + env` nearby seeds would share their deals."""
-        seed = secrets.randbits(63) if seed is None else check_int("seed", seed, 0)
+        self._users_seed = None if seed is None else check_int("seed", seed, 0)
+        seed = secrets.randbits(63) if self._users_seed is None else self._users_seed
         self._seeds = [hash_words("env", seed, env) for env in range(self.num_envs)]
         return self._seeds
 
     def reset(self) -> np.ndarray:
         streams = self.batch.episodes.copy()
-        self.batch.reset(np.arange(self.num_envs), self._seeds)
+        self.batch.reset(np.arange(self.num_envs), self._seeds, None, self._users_seed)
         for env, options in enumerate(self._options):
             if options:
                 self.batch.episodes[env] = streams[env]  # so that its stream skips no deal
-                self.batch.reset(np.array([env]), self._seeds, options)
+                self.batch.reset(np.array([env]), self._seeds, options, self._users_seed)
         self._reset_seeds()
         self._reset_options()
         self.returns[:] = 0

@@ -11,7 +11,7 @@ from gymnasium.error import ResetNeeded
 
 from ..cards import GAP
 from ..checks import InputError, check_int
-from ..deals import stream_seed
+from ..deals import first_entry, stream_seed
 from ..engine import episodes as engine
 from ..engine.episodes import NEXT_DEAL, Outputs
 from ..engine.loops import blank_trails
@@ -103,6 +103,7 @@ class Batch:
         chosen: np.ndarray,
         seeds: Sequence[int | None] | None = None,
         options: Mapping[str, Any] | None = None,
+        users_seed: int | None = None,
     ) -> None:
         """Start new games at the `chosen` indices. `seeds` has an entry for every game."""
         if len(chosen) < self.size:
@@ -110,7 +111,7 @@ class Batch:
         deals, positions = read_reset_options(options or {}, self.size, self.options.rules)
         with self._turn.lock:
             if seeds is not None:
-                self.seed(chosen, seeds)
+                self.seed(chosen, seeds, users_seed)
             deals = np.full(len(chosen), NEXT_DEAL) if deals is None else deals[chosen]
             positions = positions[chosen] if len(positions) else positions
             sources = self.listed, self.starts
@@ -119,13 +120,15 @@ class Batch:
             )
             self.started = True
 
-    def seed(self, chosen: np.ndarray, seeds: Sequence[int | None]) -> None:
-        """Start the chosen games' streams of deals afresh."""
+    def seed(self, chosen: np.ndarray, seeds: Sequence[int | None], users_seed: int | None) -> None:
+        """Start the chosen games' streams afresh. `users_seed` says where in an ordered set."""
         seeded = [index for index in chosen.tolist() if seeds[index] is not None]
         words = [stream_seed(seeds[index]) for index in seeded]
         self.episodes["seed"][seeded] = np.array(words, np.uint64)
         self.episodes["draws"][seeded] = 0
-        self.episodes["cursor"][seeded] = seeded
+        count = self.settings["deal_count"].item()
+        start = first_entry(users_seed, count) if users_seed and count else 0
+        self.episodes["cursor"][seeded] = start + np.array(seeded, np.int64)
 
     def step(self, actions: Any) -> Outputs:
         """Check all the actions, then step all the games."""

@@ -273,3 +273,24 @@ def test_the_wrapper_puts_the_mask_under_the_users_keys():
 def test_ansi_rendering():
     env, _ = small(STUCK, render_mode="ansi")
     assert env.render() == STUCK + "\nlocked 9/12, redeals left 2"
+
+
+@pytest.mark.parametrize(("env_id", "deals"), [("Gaps-v1", "test"), ("GapsPuzzle-5-v0", "test")])
+@pytest.mark.parametrize("first", [0, 12345])
+def test_envs_with_different_seeds_play_different_deals(env_id, deals, first):
+    def walk(seed):
+        env = gym.make(env_id, deals=deals)
+        return [env.reset(seed=seed)[1]["deal"], *(env.reset()[1]["deal"] for _ in range(19))]
+
+    walks = [walk(seed) for seed in range(first, first + 16)]
+    assert len(np.unique(walks)) == 16 * 20
+    assert walk(first + 1) == walks[1]
+    envs = gym.make_vec(env_id, 20, deals=deals)
+    assert envs.reset(seed=first + 1)[1]["deal"].tolist() == walks[1]
+
+
+@pytest.mark.parametrize("count", [1, 2, 6, 10])
+def test_any_seed_meets_each_deal_of_a_list_once(count):
+    env = gym.make("Gaps-v1", deals=range(count))
+    assert sorted(env.reset(seed=seed)[1]["deal"] for seed in range(count)) == [*range(count)]
+    assert sorted(env.reset()[1]["deal"] for _ in range(count)) == [*range(count)]

@@ -236,3 +236,13 @@ def test_the_adapter_pays_a_reward_function():
     envs.reset()
     actions = envs.action_masks().argmax(1)
     assert envs.step(actions)[1].tolist() == actions.tolist()
+
+
+def test_the_adapters_seed_picks_the_place_in_a_set_of_deals():
+    def first_deal(seed):
+        envs = GapsVecEnv(2, deals="test", seed=seed)
+        envs.reset()
+        return envs.reset_infos[0]["deal"]
+
+    assert first_deal(None) == first_deal(0) == 0
+    assert first_deal(1) == gym.make("Gaps-v1", deals="test").reset(seed=1)[1]["deal"] > 1000
