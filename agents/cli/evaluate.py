@@ -62,7 +62,8 @@ def run(args: Sequence[str]) -> None:
     journal = Journal.for_command(command.out, names, comparison.terms)
     labels = _file_labels(names)
     # An agent that had finished before a stop has had its records written.
-    due = [labels[one.name] for one in entrants if comparison.unplayed(one, setup.env, journal)]
+    with prints_to_stderr():
+        due = [labels[one.name] for one in entrants if comparison.unplayed(one, setup.env, journal)]
     for folder in folders:
         _prepare_for_records(folder, due)
     command.play(

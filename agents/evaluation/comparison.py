@@ -1,5 +1,6 @@
 """Agents on the same deals of some envs. `gaps evaluate` is the case with one env."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,12 +11,13 @@ from gaps_env.checks import InputError, check_int
 
 from ..core.interface import offers_of
 from ..core.setup import Setup
-from .batches import Terms
+from .batches import Terms, play_batch
 from .journal import Journal
 from .lineup import Entrant
 from .playing import play_deals
 from .results import Results, joined
 
+REPLAYED_GAMES = 8  # the longest, which have the most moves to differ in
 Cell = tuple[str, str]  # an agent's name and an env's id
 
 
@@ -36,6 +38,7 @@ class Comparison:
         self.deals = {setup.env: setup.first_deals(games) for setup in setups}
         self.results: dict[Cell, Results] = {}
         self.refusals: dict[Cell, InputError] = {}
+        self._checked: set[Cell] = set()
         self._playable: dict[Cell, Entrant] = {}
         for entrant in entrants:
             for setup in setups:
@@ -57,8 +60,33 @@ class Comparison:
     def total_games(self) -> int:
         return sum(len(self.deals[env]) for _, env in self._playable)
 
+    def _terms_of(self, entrant: Entrant, env: str) -> Terms:
+        """The moves of an agent that may change unseen are kept, so that they can be checked."""
+        terms = self.terms[env]
+        return terms._replace(keep_actions=terms.keep_actions or entrant.has_own_code)
+
+    def _saved(self, entrant: Entrant, env: str, journal: Journal) -> list[Results]:
+        """A user's code can read any file, so its games count only if it still plays some alike."""
+        terms = self._terms_of(entrant, env)
+        saved = journal.games_of(entrant, terms)
+        if saved and entrant.has_own_code and (entrant.name, env) not in self._checked:
+            self._checked.add((entrant.name, env))
+            whole = joined(saved)
+            sample = whole.take(np.argsort(-whole.games["steps"], kind="stable")[:REPLAYED_GAMES])
+            if (
+                play_batch(entrant.agent, terms, sample.games["deal"].tolist()).actions
+                != sample.actions
+            ):
+                warnings.warn(
+                    f"{entrant.name} no longer plays as in its saved games, so it plays all again",
+                    stacklevel=1,
+                )
+                journal.distrust(entrant, terms)
+                return []
+        return saved
+
     def unplayed(self, entrant: Entrant, env: str, journal: Journal) -> Sequence[int]:
-        saved = journal.games_of(entrant, self.terms[env])
+        saved = self._saved(entrant, env, journal)
         if not saved:
             return self.deals[env]
         return np.setdiff1d(self.deals[env], joined(saved).games["deal"]).tolist()
@@ -76,8 +104,8 @@ class Comparison:
             on_progress(len(part.games), f"{entrant.name} on {part.env}")
 
         for (name, env), entrant in self._playable.items():
-            terms = self.terms[env]
-            parts = journal.games_of(entrant, terms)
+            terms = self._terms_of(entrant, env)
+            parts = self._saved(entrant, env, journal)
             unplayed = self.unplayed(entrant, env, journal)
             on_progress(len(self.deals[env]) - len(unplayed), f"{name} on {env}")
             if unplayed:

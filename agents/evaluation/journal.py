@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,11 +45,17 @@ class Journal:
         self._unsaved: list[Row] = []
         self._saved_at = time.monotonic()
         self._has_warned = self._has_resumed = False
-        self._unused: dict[tuple[str, str], set[int]] = defaultdict(set)  # by agent and env
-        if path is not None and path.is_file() and path.stat().st_size:
-            for row in read_journal(path):
-                self._rows[row["terms"]].append(row)
-                self._unused[row["agent"], row["env"]].update(row["games"]["deal"])
+        self._used: dict[tuple[str, str], set[int]] = defaultdict(set)  # by agent and env
+        self._generations: dict[str, int] = defaultdict(int)  # an agent that changed has a new one
+        for row in self._rows_in_file():
+            self._rows[row["terms"]].append(row)
+            self._generations[row["terms"]] = max(
+                self._generations[row["terms"]], row["generation"]
+            )
+
+    def _rows_in_file(self) -> list[Row]:
+        has_content = self.path is not None and self.path.is_file() and self.path.stat().st_size
+        return read_journal(self.path) if self.path and has_content else []
 
     @classmethod
     def for_command(cls, out: Path | None, *terms: object) -> Self:
@@ -65,9 +70,12 @@ class Journal:
         if self.path is None:
             return
         if kind is None and not self._keep:
-            rows = chain(*self._rows.values())
-            unused = [row for row in rows if self._unused[row["agent"], row["env"]]]
             with suppress(OSError):
+                unused = [  # read again, as another command may have saved its games here too
+                    row
+                    for row in self._rows_in_file()
+                    if not self._used[row["agent"], row["env"]].issuperset(row["games"]["deal"])
+                ]
                 if unused:
                     write_atomically(self.path, _HEADER + _lines(unused))
                 else:
@@ -81,11 +89,16 @@ class Journal:
 
     def games_of(self, entrant: Entrant, terms: Terms) -> list[Results]:
         """The batches that this very agent has played under these terms."""
-        rows = self._rows.get(_key(entrant, terms), [])
+        key = _key(entrant, terms)
+        rows = [row for row in self._rows[key] if row["generation"] == self._generations[key]]
         if rows and not self._keep and not self._has_resumed:
             warnings.warn(f"resuming from {self.path}; delete it to start afresh", stacklevel=2)
             self._has_resumed = True
         return [_results(row, terms.setup.rules) for row in rows]
+
+    def distrust(self, entrant: Entrant, terms: Terms) -> None:
+        """The games so far are another agent's, for later commands too."""
+        self._generations[_key(entrant, terms)] += 1
 
     def add(self, entrant: Entrant, terms: Terms, part: Results) -> None:
         if entrant.fingerprint is None:
@@ -95,6 +108,7 @@ class Journal:
                 "agent": entrant.name,
                 "env": part.env,
                 "terms": _key(entrant, terms),
+                "generation": self._generations[_key(entrant, terms)],
                 "cpu_seconds": part.cpu_seconds,
                 "wall_seconds": part.wall_seconds,
                 "counts": {name: counts.tolist() for name, counts in part.counts.items()},
@@ -106,7 +120,7 @@ class Journal:
             self.save()
 
     def mark_used(self, entrant: Entrant, terms: Terms, deals: Sequence[int]) -> None:
-        self._unused[entrant.name, terms.setup.env].difference_update(deals)
+        self._used[entrant.name, terms.setup.env].update(deals)
 
     def save(self) -> None:
         """A disk that is full or read-only costs the chance to resume, but not the evaluation."""
@@ -148,6 +162,7 @@ def read_journal(path: Path) -> list[Row]:
             with suppress(ValueError, TypeError, KeyError, OverflowError, RecursionError):
                 row = json.loads(line)
                 part = _results(row, Rules())
+                row["generation"] = int(row.get("generation", 0))
                 if part.actions is None or len(part.actions) == len(part.games):
                     rows.append(row | {key: str(row[key]) for key in ("agent", "env", "terms")})
     return rows

@@ -34,6 +34,7 @@ class Entrant(NamedTuple):
     agent: Agent
     method: str  # what it shares with the agents of its other training seeds
     fingerprint: str | None = None  # nothing tells whether an object is still the same
+    has_own_code: bool = False
 
 
 def line_up(agents: Agents, vary: Varied | None = None) -> list[Entrant]:
@@ -79,7 +80,8 @@ def _entrants_of(method: str, given: Any, vary: Varied) -> list[Entrant]:
                 name = as_shown(text + options)
                 agent = load_from_text(name)
                 label = method + re.sub(",seed=[^,]*", "", options)
-                entrants.append(Entrant(name, agent, label, _fingerprint(name)))
+                has_own_code = any(map(is_plugin_name, _parts_of(name)))
+                entrants.append(Entrant(name, agent, label, _fingerprint(name), has_own_code))
     return entrants
 
 
@@ -146,11 +148,15 @@ def _is_path(text: str) -> bool:
     return name not in BUILT_IN and os.path.exists(name)
 
 
+def _parts_of(text: str) -> list[str]:
+    name, options = split_options(text)
+    return [name, *map(str, options.values())]
+
+
 def _fingerprint(text: str) -> str:
     """It changes with a loaded agent's name, its options, its source and the files they name."""
-    name, options = split_options(text)
     digest = hashlib.sha256(os.fsencode(text))
-    for part in map(str, (name, *options.values())):
+    for part in _parts_of(text):
         if _is_path(part):
             inside = sorted(Path(part).iterdir()) if os.path.isdir(part) else [Path(part)]
             for status in map(Path.stat, filter(Path.is_file, inside)):

@@ -4,13 +4,21 @@ import csv
 import errno
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from gaps_agents.core.setup import Setup
+from gaps_agents.evaluation.comparison import Comparison
+from gaps_agents.evaluation.journal import Journal, read_journal
+from gaps_agents.evaluation.lineup import line_up
+from gaps_env import Rules
 
 # It notes each game, and on the 26th runs whatever the file `trouble` holds.
 FRAGILE = """
@@ -62,7 +70,7 @@ def test_a_signal_keeps_the_finished_agents_and_the_same_command_resumes(gaps, n
 
     Path("trouble").unlink()
     resumed = gaps(line)
-    assert (resumed.status, games_played()) == (0, 26 + 20)
+    assert (resumed.status, games_played()) == (0, 26 + 8 + 20)
     assert "unfinished" not in resumed.out
     assert os.listdir("runs") == []
     assert gaps(f"{LINE} --csv whole.csv --save-lost whole").status == 0
@@ -89,9 +97,9 @@ def test_a_kill_costs_only_the_games_since_the_last_save(gaps, monkeypatch):
     gaps(f"{LINE} --out j.jsonl --csv whole.csv")
     Path("trouble").unlink()
     Path("torn.jsonl").write_bytes(Path("at-the-kill.jsonl").read_bytes()[:-30])
-    for _ in range(2):
+    for replayed in (8, 16):
         assert gaps(f"{LINE} --out torn.jsonl --csv g.csv").status == 0
-        assert games_played() == 40 + 30
+        assert games_played() == 40 + 30 + replayed
         assert Path("g.csv").read_text() == Path("whole.csv").read_text()
 
 
@@ -99,8 +107,8 @@ def test_a_kill_costs_only_the_games_since_the_last_save(gaps, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "played"),
     [
-        ("--games 50", 10),
-        ("--games 5", 0),
+        ("--games 50", 8 + 10),
+        ("--games 5", 8),
         ("--seed 1", 40),
         ("--max-steps 9", 40),
         ("--redeals 1", 40),
@@ -124,7 +132,7 @@ def test_saved_games_go_only_once_all_of_them_were_used(gaps, other):
     Path("trouble").unlink()
     assert ("resuming" in gaps(f"{line} {other}").err) == (other == "--games 2")
     before = games_played()
-    assert (gaps(line).status, games_played() - before, os.listdir("runs")) == (0, 20, [])
+    assert (gaps(line).status, games_played() - before, os.listdir("runs")) == (0, 8 + 20, [])
 
 
 @pytest.mark.slow
@@ -137,10 +145,12 @@ def test_an_agent_starts_afresh_for_its_own_helpers_but_not_for_its_neighbours(g
     Path("kept_deep.py").touch(), Path("kept_extra.py").touch()
     flags = "--games 3 --max-steps 2 --workers 1 --out k.jsonl"
     gaps(f"evaluate kept_a:Agent {flags}"), gaps(f"evaluate kept_a:Agent kept_b:Agent {flags}")
-    assert games_played() == 6
+    assert games_played() == 3 + 3 + 3
     Path("kept_deep.py").write_text("# changed")
     gaps(f"evaluate kept_a:Agent kept_b:Agent {flags}")
-    assert games_played() == 9
+    assert games_played() == 9 + 3 + 3
+    rows = [json.loads(row) for row in Path("k.jsonl").read_text().splitlines()[1:]]
+    assert [row["agent"] for row in rows] == ["kept_a:Agent", "kept_b:Agent", "kept_a:Agent"]
 
 
 def test_a_full_disk_still_shows_the_results(gaps, monkeypatch):
@@ -172,3 +182,38 @@ def test_files_are_written_whoever_reads_the_output_and_in_whatever_encoding(tmp
 def test_a_file_of_another_kind_is_left_alone(gaps):
     assert gaps(f"{LINE} --out fragile.py").fails_with("choose another --out")
     assert Path("fragile.py").read_text() == FRAGILE
+
+
+WEIGHED = """
+import numpy as np
+class A:
+    def __init__(self): self.w = np.load("w.npy")
+    def reset(self, seed=None): pass
+    def act(self, game): return max(game.legal_actions(), key=self.w.__getitem__)
+"""
+
+
+@pytest.mark.parametrize("command", ["evaluate --env", "benchmark --envs"])
+def test_games_are_played_again_once_a_file_of_the_agents_own_has_changed(gaps, command):
+    def wins(*more):
+        name, flag = command.split()
+        line = f"{name} mine.py:A {flag} GapsPuzzle-5-v0 --games 100 --workers 1 --json"
+        return re.search(r'"win_rate": ([\d.]+)', gaps(line, *more).out)[1]
+
+    Path("mine.py").write_text(WEIGHED)
+    for sign, expected in ((1, "0.22"), (-1, "0.31"), (-1, "0.31"), (1, "0.22")):
+        np.save("w.npy", sign * np.arange(65))
+        assert wins("--out", "g.jsonl") == wins() == expected
+
+
+def test_a_command_removes_only_its_own_saved_games(tmp_path):
+    def play(name, journal):
+        Comparison(line_up([name]), [Setup("Gaps-v1", Rules())], 5).play(journal)
+
+    path = tmp_path / "passing.jsonl"
+    with Journal(path, keep=False) as second:
+        with Journal(path) as first:
+            play("greedy", first)
+        play("random", second)
+        second.save()
+    assert [row["agent"] for row in read_journal(path)] == ["greedy"]
