@@ -4,6 +4,7 @@ import json
 import os
 import reprlib
 import tomllib
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from msgspec import Meta
 
 from gaps_env.checks import InputError, check_choice, check_int, check_keys
+from gaps_env.deals import ORDERED_SETS, is_deals_text, ordered_deals
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited
 from gaps_env.ids import ENV_IDS, options_of
 from gaps_env.rewards import REWARD_NAMES
@@ -132,6 +134,19 @@ class Settings:
     def named_reward(self) -> str:
         """What a beam takes the network's values for. A function starts from `locked`."""
         return self.reward if self.reward in REWARD_NAMES else "locked"
+
+    @property
+    def held_out_sets(self) -> list[str]:
+        """The sets, of `test` and `validation`, that some of its training deals belong to."""
+        deals = ordered_deals(self.deals) if is_deals_text(self.deals) else None
+        if isinstance(deals, range) and deals.step < 0:
+            deals = deals[::-1]
+        ordered = deals if isinstance(deals, range) else sorted(deals or [])
+        return [
+            name
+            for name, held in ORDERED_SETS.items()
+            if bisect_left(ordered, held.start) < bisect_left(ordered, held.stop)
+        ]
 
     @property
     def baselines(self) -> list[str]:

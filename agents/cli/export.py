@@ -34,6 +34,7 @@ def run(args: Sequence[str]) -> None:
     from ..networks.export import export_onnx
 
     agent = load_from_text(command.agent)
+    agent = getattr(agent, "network", agent)  # a run may come with its beam
     if not isinstance(agent, NetworkAgent):
         raise InputError(f"{command.agent} is not a network")
     rules = agent.settings.rules

@@ -45,6 +45,15 @@ def require_agent(agent: Any) -> Agent:
     return agent
 
 
+class Training(NamedTuple):
+    """What a report must say of a run's weights."""
+
+    steps: int | None  # at which they were taken
+    parents_steps: int  # of the runs that it was started from
+    caveats: tuple[str, ...]  # such as "trained on test deals"
+    beam: int | None  # with which they were validated
+
+
 class Offers(NamedTuple):
     """What an agent may have beside `reset` and `act`, under these names."""
 
@@ -56,9 +65,16 @@ class Offers(NamedTuple):
     counters: Mapping[str, float] | None = None  # running totals of its costs, by name
     settings: Settings | None = None  # of the run that trained it
     setup: Setup | None = None  # the game that it was made for
+    training: Training | None = None
 
 
-_KINDS: Any = {"settings": Settings, "setup": Setup, "counters": Mapping, "plans_rounds": bool}
+_KINDS: Any = {
+    "settings": Settings,
+    "setup": Setup,
+    "training": Training,
+    "counters": Mapping,
+    "plans_rounds": bool,
+}
 
 
 def offers_of(agent: object) -> Offers:

@@ -27,6 +27,7 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 VERSIONS_FILE = "versions.json"
 CURVE_FILE = "curve.json"
 RESULTS_FILE = "results.json"
+PARENT_FILE = "parent.safetensors"
 CODE_FOLDER = "code"
 
 _CURVE_FORMAT, _CURVE_VERSION = "gaps-curve", 1
@@ -170,10 +171,12 @@ def curve_of(folder: Path) -> list[Measurement]:
 
 def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[str]]:
     """Gather the names of runs that differ only in their seed, or in nothing that they learn by."""
-    names = ("seed", "device", "threads", "test_games", "checkpoint_seconds")
-    incidental = {name: getattr(Settings, name) for name in names}
     groups: dict[Settings, list[str]] = {}
     for name, settings in runs:
+        names = ["seed", "test_games", "checkpoint_seconds"]
+        if settings.steps is not None:  # in minutes, more cores learn more
+            names += ["device", "threads"]
+        incidental = {name: getattr(Settings, name) for name in names}
         groups.setdefault(settings.sized().changed(incidental), []).append(name)
     return groups
 

@@ -17,7 +17,7 @@ from gaps_env.checks import InputError, check_int
 from ..core.interface import Agent, offers_of, require_agent
 from ..core.naming import split_options, takes_option
 from ..core.plugins import is_plugin_name, module_name, sources_of
-from ..core.run_folder import describe_settings, group_by_seed, is_finished, runs_in
+from ..core.run_folder import describe_settings, group_by_seed, is_finished, runs_in, settings_of
 from ..learners.settings import OUR_SETTINGS
 from ..loading.names import BUILT_IN, as_shown, factory_of, load_from_text
 from ..settings import Settings
@@ -52,7 +52,16 @@ def line_up(agents: Agents, vary: Varied | None = None) -> list[Entrant]:
     for option in vary:
         if not any(f",{option}=" in one.name for one in entrants):
             raise InputError(f"none of the named agents takes the option {option!r}")
-    return entrants
+    return list(map(marked, entrants))
+
+
+def marked(entrant: Entrant) -> Entrant:
+    """With any caveat in its names, so that no table, file or plot can drop it."""
+    training = offers_of(entrant.agent).training
+    if not training or not training.caveats:
+        return entrant
+    mark = f"({'; '.join(training.caveats)}) "
+    return entrant._replace(name=mark + entrant.name, method=mark + entrant.method)
 
 
 def _checked(vary: Varied) -> Varied:
@@ -63,7 +72,7 @@ def _checked(vary: Varied) -> Varied:
     for option, values in vary.items():
         if not str(option).isidentifier() or np.ndim(values) != 1 or not len(values):
             raise InputError(f"cannot vary {option!r}: give an option's name and a list of values")
-    return {option: list(dict.fromkeys(values)) for option, values in vary.items()}
+    return {option: list(dict.fromkeys(map(str, values))) for option, values in vary.items()}
 
 
 def _entrants_of(method: str, given: Any, vary: Varied) -> list[Entrant]:
@@ -79,6 +88,10 @@ def _entrants_of(method: str, given: Any, vary: Varied) -> list[Entrant]:
             for options in _variations(text, vary):
                 name = as_shown(text + options)
                 agent = load_from_text(name)
+                training = offers_of(agent).training
+                is_said = split_options(name)[1].keys() & {"beam", "sample"}
+                if training and training.beam and _is_path(name) and not is_said:
+                    name += f",beam={training.beam}"
                 label = method + re.sub(",seed=[^,]*", "", options)
                 has_own_code = any(map(is_plugin_name, _parts_of(name)))
                 entrants.append(Entrant(name, agent, label, _fingerprint(name), has_own_code))
@@ -93,9 +106,21 @@ def _with_sweep_opened(text: str) -> list[str]:
         raise InputError(f"no run in {name} is finished; name one, to play it as it stands")
     if unfinished:
         warnings.warn(f"unfinished runs are left out: {', '.join(unfinished)}", stacklevel=1)
-    return [f"{run}{text.removeprefix(name)}" for run in runs if str(run) not in unfinished] or [
-        text
-    ]
+    options = text.removeprefix(name)
+    return [f"{run}{_fitted(options, run)}" for run in runs if str(run) not in unfinished] or [text]
+
+
+def _fitted(options: str, run: Path) -> str:
+    """In a sweep, `network=` is for the runs that need it, and stands for its whole file."""
+    stored = split_options(settings_of(run).network)[0]
+
+    def network(given: re.Match[str]) -> str:
+        if not is_plugin_name(stored):
+            return ""
+        is_same_file = stored.rpartition(":")[0] == given[1].rpartition(":")[0]
+        return f",network={stored}" if is_same_file else given[0]
+
+    return re.sub(",network=([^,]*)", network, options)
 
 
 def _variations(text: str, vary: Varied) -> list[str]:
@@ -128,6 +153,8 @@ def _methods_of(entrants: Iterable[Entrant]) -> dict[str, str]:
     for text in settings:
         name, options = split_options(text)
         seed = runs[text].seed if text in runs else options.pop("seed", None)
+        if text in runs:
+            options.pop("network", None)  # its label has that
         if seed is not None:
             shared = [labels.get(text, name), *(f"{key}={options[key]}" for key in sorted(options))]
             groups.setdefault(",".join(shared), {}).setdefault(seed, text)

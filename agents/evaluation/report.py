@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.interface import offers_of
+from ..core.run_folder import describe_settings, group_by_seed
 from ..core.statistics import compare_methods, method_interval, paired_comparison, spread
 from ..core.versions import versions
 from .comparison import Comparison
@@ -43,6 +45,7 @@ def evaluation_report(comparison: Comparison, deals: str) -> Report:
             for method, names in comparison.methods.items()
             if len(names) > 1 and finished.keys() >= set(names)
         ],
+        "runs": _runs_of(comparison),
     }
     return report | {"unfinished": unfinished} if unfinished else report
 
@@ -72,6 +75,7 @@ def benchmark_report(comparison: Comparison, varied: Collection[str] = ()) -> Re
         "max_steps": terms.setup.max_steps,
         "envs": list(comparison.terms),
         "versions": versions(),
+        "runs": _runs_of(comparison),
         "methods": [
             {
                 "name": method,
@@ -91,11 +95,31 @@ def benchmark_report(comparison: Comparison, varied: Collection[str] = ()) -> Re
     }
 
 
+def _runs_of(comparison: Comparison) -> Report:
+    """For each agent that is a run: the step of its weights, and what sets it apart."""
+    offers = {one.name: offers_of(one.agent) for one in comparison.entrants}
+    runs = {
+        name: (one.settings, one.training)
+        for name, one in offers.items()
+        if one.settings and one.training
+    }
+    kinds = group_by_seed((name, settings) for name, (settings, _) in runs.items())
+    apart = {name: describe_settings(kind, list(kinds)) for kind in kinds for name in kinds[kind]}
+    return {
+        name: {
+            "steps": training.steps,
+            "parents_steps": training.parents_steps,
+            "differences": apart[name],
+        }
+        for name, (_, training) in runs.items()
+    }
+
+
 def _curve_of(method: str, varied: Collection[str]) -> str:
-    """Its name without the option that sets its budget: one of ours, or else the first varied."""
+    """Its name without the option that sets its budget: one of ours, or the first varied number."""
     ours = ("beam", "nodes")
     for option in (*(one for one in ours if one in varied), *varied, *ours):
-        if option != "seed" and f",{option}=" in method:
+        if option != "seed" and re.search(rf",{option}=[\d.]+(,|$)", method):
             return re.sub(f",{option}=[^,]*", "", method)
     return method
 

@@ -20,11 +20,12 @@ def evaluation_sheet(report: Report) -> Sheet:
     variant = Rules(**report["rules"]).differences(options_of(report["env"]).rules)
     title = f"{report['games']:,} {report['deals']} deals of {report['env']}"
     wins = [["agent", "wins", "95% interval", "by round", "locked", "steps", "trunc.", "illegal"]]
-    notes = []
+    runs = report.get("runs", {})
+    notes = _differences(runs)
     for agent in report["agents"]:
         wins.append(
             [
-                agent["name"],
+                agent["name"] + _steps_of([agent["name"]], runs, " (at step {})"),
                 f"{agent['win_rate']:.2%}",
                 "{:.2%}-{:.2%}".format(*agent["interval"]).replace("%-", "-"),
                 "/".join(map(str, agent["wins_by_round"])),
@@ -58,6 +59,7 @@ def benchmark_sheet(report: Report) -> Sheet:
     for method in report["methods"]:
         seeds = len(method["agents"])
         label = f"{method['name']}\n({seeds} seeds)" if seeds > 1 else method["name"]
+        label += _steps_of(method["agents"], report.get("runs", {}), "\nat step {}")
         wins.append([label, *(_cell(method["results"][env], report["games"]) for env in envs)])
     by_name: dict[str, dict[str, str]] = {}
     for name, pair in _pairs_to_show(report, report["methods"]):
@@ -68,6 +70,21 @@ def benchmark_sheet(report: Report) -> Sheet:
         "CPU time and any counters for a game"
     )
     return Sheet(title, [wins, [["points", *columns], *pairs]], _notes(report))
+
+
+def _steps_of(names: list[str], runs: Report, form: str) -> str:
+    """Those of the runs' weights, and of any runs that they were started from."""
+    known = [runs[name] for name in names if runs.get(name, {}).get("steps") is not None]
+    steps = sorted({(one["steps"], one["parents_steps"]) for one in known})
+    texts = [f"{own:,}" + (f" + {earlier:,} earlier" if earlier else "") for own, earlier in steps]
+    return form.format(" to ".join(dict.fromkeys([texts[0], texts[-1]]))) if texts else ""
+
+
+def _differences(runs: Report) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        names.setdefault(run["differences"], []).append(name)
+    return [f"Settings of {', '.join(names[text])}: {text}." for text in names if text]
 
 
 def _pairs_to_show(report: Report, rows: list[Report]) -> list[tuple[str, Report]]:
@@ -131,7 +148,7 @@ def _percent(share: float) -> str:
 
 
 def _notes(report: Report) -> list[str]:
-    notes = []
+    notes = _differences(report.get("runs", {}))
     for method in report["methods"]:
         for env, result in method["results"].items():
             if "reason" in result:

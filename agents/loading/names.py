@@ -23,23 +23,27 @@ from ..planning.solver.agent import SolverAgent
 from .guides import guided_by, named_guide, no_guide
 
 DEFAULT_WIDTH = 16
+_AS_VALIDATED = "own"
 
 
 def _network(
     source: Any,
     /,
     *,
-    beam: int | None = None,
+    beam: Any = _AS_VALIDATED,
     sample: bool = False,
     device: str = "cpu",
     network: Any = None,
+    weights: str = "best",
 ) -> Agent:
     require_extra("train")
     from ..networks.agent import NetworkAgent
 
+    agent = NetworkAgent(source, sample=sample, device=device, network=network, weights=weights)
+    if beam == _AS_VALIDATED:
+        beam = agent.training.beam if agent.training and not sample else None
     if beam is not None and sample:
         raise InputError("a beam draws no samples; give beam or sample, not both")
-    agent = NetworkAgent(source, sample=sample, device=device, network=network)
     return agent if beam is None else with_beam(agent, beam)
 
 
@@ -78,8 +82,11 @@ def factory_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
     return partial(_network, name)
 
 
-def load(name: str | os.PathLike[str], **options: Any) -> Agent:
-    """A built-in agent, a run's folder, a weights file, or `module:Class` for one of your own."""
+def load(name: str | os.PathLike[str], /, **options: Any) -> Agent:
+    """A built-in agent, a run's folder, a weights file, or `module:Class` for one of your own.
+
+    A run that was validated with a beam plays with it, unless `beam=None`.
+    """
     if not isinstance(name, str | os.PathLike):
         raise InputError(
             f"load takes a name or a path, not a {type(name).__name__}; `with_beam` makes an agent "

@@ -4,7 +4,6 @@ import copy
 import inspect
 import random
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -42,10 +41,15 @@ class Predictor:
             raise InputError(_why_it_does_not_fit(wanted.shape or (), given.shape))
         self._is_flat = wanted.shape == (given.low.size,)
         if self._normaliser is None and _learned_from_normalised(model, self._keys, options):
-            warnings.warn(
-                "this model was trained behind VecNormalize, but lacks the statistics, and sees "
-                "raw observations. To attach them, load it with env=VecNormalize.load(path, envs)",
-                stacklevel=3,
+            raise InputError(
+                "this model was trained behind VecNormalize, but lacks the statistics. To attach "
+                "them, load it with env=VecNormalize.load(path, envs)"
+            )
+        if isinstance(wanted, spaces.Box) and not is_ours and _is_rescaled(wanted, given):
+            raise InputError(
+                "this model was trained behind a wrapper that changes observations, such as "
+                "NormalizeObservation. Give as_agent a function that changes them alike, with "
+                "the wrapper's statistics, and then calls the model's predict"
             )
 
     @property
@@ -127,6 +131,12 @@ def _why_it_does_not_fit(wanted: tuple[int, ...], given: tuple[int, ...]) -> str
             f"Otherwise, {advice}"
         )
     return f"the model takes observations of shape {wanted}, but this env gives {given}; {advice}"
+
+
+def _is_rescaled(wanted: spaces.Box, given: spaces.Box) -> bool:
+    """Such a wrapper gives the space other bounds."""
+    bounds = (wanted.low, given.low), (wanted.high, given.high)
+    return not all(np.array_equal(one.ravel(), other.ravel()) for one, other in bounds)
 
 
 def _learned_from_normalised(model: Any, keys: list[str], options: EnvOptions) -> bool:

@@ -1,6 +1,7 @@
 """A trained network as an agent: one forward pass a move."""
 
 import copy
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from gaps_env.compiled import check_cards, games_from_cards, masks_of
 from gaps_env.rules import check_rules
 
 from ..core.baselines import pick
-from ..core.interface import Guide, SeededAgent, Tally, Turns
+from ..core.copies import copies_of
+from ..core.interface import Guide, SeededAgent, Tally, Training, Turns
+from ..core.run_folder import changed_code
 from ..core.setup import Setup
 from ..settings import Settings
 from .building import NETWORKS, NetworkChoice, build_network, copy_weights, stored_network
@@ -35,18 +38,37 @@ class NetworkAgent(SeededAgent):
         sample: bool = False,
         device: str = "cpu",
         network: NetworkChoice | None = None,
+        weights: str = "best",
     ) -> None:
         self.counters = Tally("evaluations")
         super().__init__()
-        self._stored = source if isinstance(source, Stored) else load_policy(source)
+        self._stored = source if isinstance(source, Stored) else load_policy(source, weights)
         self.settings = self._stored.settings
         is_shipped = isinstance(source, str | Path) and SHIPPED in weights_file(source).parents
         self.setup = None if is_shipped else Setup(self.settings.env, self.settings.rules)
         self._code = stored_network(self.settings, network)
+        self.training = None if is_shipped else self._training(source)
         self._sample = check_bool("sample", sample)
         self._device = choose_device(device)
         self._networks: dict[Rules, nn.Module] = {}
         self.prepare(self.settings.rules)
+
+    def _training(self, source: str | Path | Stored) -> Training:
+        *parents, own = lineage = self._stored.lineage
+        held_out = {
+            name for one in lineage for name in Settings.from_data(one["settings"]).held_out_sets
+        }
+        caveats = [f"trained on {' and '.join(sorted(held_out))} deals"] if held_out else []
+        if not isinstance(source, Stored):
+            folder = weights_file(source).parent
+            changed = changed_code(folder, copies_of({"network": self._code}))
+            caveats += [f"{name} changed since training" for name in changed]
+            if caveats:
+                warnings.warn(f"{source}: {'; '.join(caveats)}", stacklevel=1)
+        beam = None if own["steps"] is None else self.settings.beam
+        return Training(
+            own["steps"], sum(one["steps"] or 0 for one in parents), tuple(caveats), beam
+        )
 
     def prepare(self, rules: Rules) -> nn.Module:
         """The network for these rules. It is an error if the weights cannot fit them."""

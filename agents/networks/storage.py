@@ -10,10 +10,10 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from gaps_env.checks import InputError
+from gaps_env.checks import InputError, check_choice
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 
-from ..core.run_folder import POLICY_FILE, holds_weights
+from ..core.run_folder import CHECKPOINT_FILE, POLICY_FILE, holds_weights
 from ..settings import Settings
 from . import SHIPPED, SHIPPED_NETWORKS
 
@@ -30,6 +30,12 @@ class Stored(NamedTuple):
         """The tensors that were saved under a name."""
         prefix = f"{name}."
         return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+
+    @property
+    def lineage(self) -> list[dict[str, Any]]:
+        """The settings and steps of the runs behind these weights, from the first to their own."""
+        own = {"steps": self.facts.get("steps"), "settings": self.settings.to_data()}
+        return [*self.facts.get("parents", []), own]
 
 
 def save(
@@ -95,8 +101,13 @@ def weights_file(source: str | Path) -> Path:
     return path / POLICY_FILE if path.is_dir() else path
 
 
-def load_policy(source: str | Path) -> Stored:
-    return load(weights_file(source))
+def load_policy(source: str | Path, weights: str = "best") -> Stored:
+    path = weights_file(source)
+    if check_choice("weights", weights, ("best", "last")) == "best":
+        return load(path)
+    if path.name != POLICY_FILE or path == Path(source):
+        raise InputError(f"weights=last takes a run's folder, which {source} is not")
+    return load(path.with_name(CHECKPOINT_FILE))
 
 
 def _digest(header: dict[str, Any], tensors: Mapping[str, torch.Tensor]) -> str:

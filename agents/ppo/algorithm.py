@@ -15,6 +15,7 @@ class GapsPPO(MaskablePPO):
     """It refuses an env that its network was not built for."""
 
     settings: Settings
+    parents: list[dict[str, Any]]
 
     @classmethod
     def load(cls, path: Any, env: Any = None, *arguments: Any, **keywords: Any) -> Self:

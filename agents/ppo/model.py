@@ -93,6 +93,7 @@ def model_of(
             },
         )
     model.settings = Settings.from_data(settings.to_data())  # the class that zips may name
+    model.parents = stored.lineage
     if is_native:
         env.seed(settings.seed)  # SB3's seed has only 32 bits
     copy_weights(stored, network_of(model), settings.rules)
@@ -163,4 +164,9 @@ def store_model(model: Any, path: Path) -> None:
         )
     if model.env is not None:
         require_same_rules(model.settings, model.env)
-    save(path, model.settings, {}, network=network_of(model).state_dict())
+    save(
+        path,
+        model.settings,
+        {"parents": getattr(model, "parents", [])},
+        network=network_of(model).state_dict(),
+    )

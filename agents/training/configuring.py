@@ -6,13 +6,15 @@ import warnings
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from gaps_env.checks import InputError, check_keys
 from gaps_env.compiled import check_starts
-from gaps_env.deals import ORDERED_SETS, deals_as_text, ordered_deals
+from gaps_env.deals import deals_as_text, ordered_deals
 
 from ..core.code import REWARDS, Code, find_code
 from ..core.copies import copies_of
@@ -34,11 +36,17 @@ BUILT_IN: dict[str, Mapping[str, Any]] = {
 }
 
 
-def new_context(layers: Sequence[Layer], cores: int = 1, begun: Settings | None = None) -> Context:
+def new_context(
+    layers: Sequence[Layer],
+    cores: int = 1,
+    begun: Settings | None = None,
+    parents: Mapping[str, Path] = MappingProxyType({}),
+) -> Context:
     """A later layer overrides an earlier. The code that they name is imported.
 
     A learner that can use them gets `cores`, unless a layer gives `threads`. `begun` is the
     settings of the run's checkpoint, which stands in for its first weights and its `starts`.
+    `parents` has copies of weights that `init_from` may name.
     """
     algorithm = _code_in(layers, "algorithm", "ppo")
     learner = learner_class(algorithm)
@@ -67,13 +75,15 @@ def new_context(layers: Sequence[Layer], cores: int = 1, begun: Settings | None 
     initial = None
     if settings.init_from is not None:
         if begun is None:
-            initial = load_policy(settings.init_from)
+            initial = load_policy(parents.get(settings.init_from, settings.init_from))
             begun_with = initial.settings.network_options
         else:
             begun_with = begun.network_options
         settings = settings.changed(begun_with | settings.network_options)
     settings = settings.sized().changed({"deals": spell_out_deals(settings.deals, settings.rules)})
-    _warn_of_held_out_deals(settings)
+    if settings.held_out_sets:
+        sets = " and ".join(settings.held_out_sets)
+        warnings.warn(f"this run trains on {sets} deals, which taints its figures", stacklevel=1)
     starts, starts_name = _starts_in(layers, settings, is_needed=begun is None)
     context = Context(
         settings.changed({"starts": starts_name}), algorithm, network, reward, starts, initial
@@ -147,12 +157,3 @@ def _starts_in(
         starts,
         f"{len(starts)} boards of checksum {hashlib.sha256(starts.data).hexdigest()[:16]}",
     )
-
-
-def _warn_of_held_out_deals(settings: Settings) -> None:
-    deals = ordered_deals(settings.deals)
-    ends = (deals[0], deals[-1]) if isinstance(deals, range) else deals
-    if ends and min(ends) < ORDERED_SETS["validation"].stop:
-        warnings.warn(
-            "this run trains on test or validation deals, which taints its figures", stacklevel=3
-        )

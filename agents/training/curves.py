@@ -42,6 +42,8 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         label = run_folder.describe_settings(settings, list(groups)) or settings.network
         if len(label) > _LONGEST_LABEL:
             label = names[0][-_LONGEST_LABEL:]
+        if settings.held_out_sets:
+            label = f"(trained on {' and '.join(settings.held_out_sets)} deals) {label}"
         labels.append(f"{label} ({len(names)} seeds)" if len(names) > 1 else label)
 
     games = max(settings.validation_games for settings in groups)

@@ -12,7 +12,7 @@ from ..core.setup import Setup
 from ..core.signals import stop_signals
 from ..evaluation.comparison import Comparison
 from ..evaluation.journal import Journal
-from ..evaluation.lineup import Entrant
+from ..evaluation.lineup import Entrant, marked
 from ..evaluation.report import evaluation_report
 from ..jobs.failures import Failure
 from ..learners.group import Group
@@ -20,11 +20,10 @@ from ..loading.names import as_shown, load_baseline
 from ..settings import read_layer
 from .opening import open_run, resume_run
 from .trainer import Run
-from .validation import with_its_beam
 from .workers import pack_context, torchrun_group, unpack_context
 
 Place = str | os.PathLike[str]
-_FOR_FOLLOWERS = ("folder", "seconds", "curve", "metrics", "report", "best_weights")
+_FOR_FOLLOWERS = ("folder", "seconds", "curve", "metrics", "report", "best_weights", "parents")
 
 
 def train(
@@ -75,7 +74,8 @@ def conduct(
             run = resume_run(Path(resume), changes, torchrun)
         else:
             filed = {} if config is None else read_layer(Path(config))
-            run = open_run(None if out is None else Path(out), [filed, changes], torchrun)
+            config = None if config is None else Path(config)
+            run = open_run(None if out is None else Path(out), [filed, changes], torchrun, config)
         followers.broadcast(torchrun and pack_context(run.context))
         lead(run)
     except BaseException as error:
@@ -111,11 +111,13 @@ def compare_with_baselines(run: Run) -> None:
     name = as_shown(run_folder.short_name(run.folder)) + f",beam={settings.beam}" * (
         settings.beam is not None
     )
-    agents = {name: with_its_beam(run.agent())}
+    agents = {name: run.agent()}
     agents |= {text: load_baseline(text) for text in settings.baselines}
     setup = Setup(settings.env, settings.rules)
     games = len(setup.first_deals(None, settings.test_games))
-    comparison = Comparison([Entrant(name, agents[name], name) for name in agents], [setup], games)
+    comparison = Comparison(
+        [marked(Entrant(name, agents[name], name)) for name in agents], [setup], games
+    )
     comparison.play(Journal(None))
     run.report = evaluation_report(comparison, "test")
     run_folder.save_json(run.folder / run_folder.RESULTS_FILE, run.report)

@@ -21,11 +21,21 @@ from .workers import default_cores, local_group
 CHANGEABLE_ON_RESUME = ("minutes", "steps", "device", "threads", "test_games", "checkpoint_seconds")
 
 
-def open_run(out: Path | None, layers: Sequence[Layer], group: Group | None = None) -> Run:
+def open_run(
+    out: Path | None,
+    layers: Sequence[Layer],
+    group: Group | None = None,
+    config: Path | None = None,
+) -> Run:
     """A new run, or the same run where it stands. `group` is torchrun's."""
     checkpoint = None if out is None else _checkpoint_in(out)
     begun = checkpoint and checkpoint.settings
-    context = new_context(layers, begun.threads if begun else default_cores(), begun)
+    context = new_context(
+        layers,
+        begun.threads if begun else default_cores(),
+        begun,
+        _parent_beside(config) if config else {},
+    )
     return run_of(context, out, group)
 
 
@@ -35,6 +45,15 @@ def run_of(context: Context, out: Path | None, group: Group | None = None) -> Ru
             run_folder.require_unused(out)
         run = Run(_with_group(context, group), Path())  # first, so that a refusal leaves no folder
         run.folder = run_folder.create_run(out, context.settings, context.copies).absolute()
+        if context.initial is not None:  # so that the run can be repeated wherever it is copied to
+            initial = context.initial
+            facts = {"steps": initial.facts.get("steps"), "parents": initial.lineage[:-1]}
+            storage.save(
+                run.folder / run_folder.PARENT_FILE,
+                initial.settings,
+                facts,
+                network=initial.part("network"),
+            )
         return run
     require_same_run(context, out)
     if run_folder.changed_code(out, context.copies):  # before the first step, as after a bug
@@ -77,7 +96,11 @@ def resume_run(folder: Path, changes: dict[str, Any], group: Group | None = None
     stored = (checkpoint.settings if checkpoint else filed).sized()
     for role, built_in in BUILT_IN.items():
         stored_code(role, getattr(stored, role), changes.get(role), built_in)
-    context = new_context([vars(stored), changes], begun=checkpoint and stored)
+    context = new_context(
+        [vars(stored), changes],
+        begun=checkpoint and stored,
+        parents=_parent_beside(folder / run_folder.SETTINGS_FILE),
+    )
     moved = {
         role: getattr(stored, role)
         for role, code in context.codes.items()
@@ -111,6 +134,13 @@ def resume_run(folder: Path, changes: dict[str, Any], group: Group | None = None
             stacklevel=2,
         )
     return run
+
+
+def _parent_beside(config: Path) -> dict[str, Path]:
+    """The weights that a run was started from, if this is its settings file."""
+    path = config.with_name(run_folder.PARENT_FILE)
+    is_a_runs = config.name == run_folder.SETTINGS_FILE and path.exists()
+    return {str(run_folder.settings_of(config.parent).init_from): path} if is_a_runs else {}
 
 
 def _checkpoint_in(folder: Path) -> storage.Stored | None:

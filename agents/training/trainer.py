@@ -14,6 +14,7 @@ from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
 from ..core import run_folder
+from ..core.interface import Agent
 from ..core.run_folder import Measurement
 from ..core.signals import pass_on, stop_signals
 from ..learners.base import Context, Learner
@@ -23,7 +24,7 @@ from ..networks.agent import NetworkAgent
 from ..networks.devices import keep_freed_memory
 from .events import EventLog
 from .replica import Outcome, Replica
-from .validation import best_of, validate
+from .validation import best_of, validate, with_its_beam
 from .workers import Workers
 
 _RECENT_GAMES = 2000
@@ -52,6 +53,8 @@ class Run:
         """The closing comparison, as in `results.json`, once `gaps_agents.train` has made it."""
         self.metrics: dict[str, float] = {}
         """The latest update's losses and counters, under the names that training.md lists."""
+        self.parents = context.initial.lineage if context.initial else []
+        """The settings and steps of each run that it was started from, the earliest first."""
         self.best_weights: dict[str, torch.Tensor] = {}
         numbers = options_of(settings.env, rules=settings.rules, deals="validation").numbers or []
         self._validation_deals = numbers[: settings.validation_games]
@@ -102,9 +105,10 @@ class Run:
         """Save and return from `train`, once this update is over. The same call later goes on."""
         self._is_stopping = True
 
-    def agent(self) -> NetworkAgent:
-        """The run's policy, which is its best weights so far."""
-        return NetworkAgent(self._as_stored(self.best_weights), network=self.context.network.bound)
+    def agent(self) -> Agent:
+        """The run's policy, which is its best weights so far, with any beam that validated them."""
+        stored = self._as_stored(self.best_weights, self.best.steps)
+        return with_its_beam(NetworkAgent(stored, network=self.context.network.bound))
 
     @property
     def model(self) -> Any:
@@ -117,7 +121,7 @@ class Run:
         if self._model is None:
             from ..ppo.model import model_of
 
-            stored = self._as_stored(self.learner.network.state_dict())
+            stored = self._as_stored(self.learner.network.state_dict(), self.steps)
             self._model = model_of(
                 stored, None, self.context.network.bound, self.context.reward.bound
             )
@@ -129,9 +133,11 @@ class Run:
         """For a run of PPO, the `GapsVecEnv` of `model`."""
         return self.model.env
 
-    def _as_stored(self, weights: dict[str, torch.Tensor]) -> storage.Stored:
+    def _as_stored(self, weights: dict[str, torch.Tensor], steps: int) -> storage.Stored:
         return storage.Stored(
-            self.settings, {}, {f"network.{key}": one for key, one in weights.items()}
+            self.settings,
+            {"steps": steps, "parents": self.parents},
+            {f"network.{key}": one for key, one in weights.items()},
         )
 
     def train(self, on_update: Callable[["Run"], object] | None = None) -> None:
@@ -252,7 +258,11 @@ class Run:
 
     def _save_checkpoint(self) -> None:
         facts, parts = self.replica.checkpoint()
-        facts |= {"seconds": self.seconds, "curve": [*map(asdict, self.curve)]}
+        facts |= {
+            "parents": self.parents,
+            "seconds": self.seconds,
+            "curve": [*map(asdict, self.curve)],
+        }
         path = self.folder / run_folder.CHECKPOINT_FILE
         storage.save(path, self.settings, facts, best=self.best_weights, **parts)
         self._saved_steps = self.steps
@@ -261,7 +271,8 @@ class Run:
     def _save_policy_and_curve(self) -> None:
         if self._saved_best != self.best:
             path = self.folder / run_folder.POLICY_FILE
-            storage.save(path, self.settings, asdict(self.best), network=self.best_weights)
+            facts = asdict(self.best) | {"parents": self.parents}
+            storage.save(path, self.settings, facts, network=self.best_weights)
             self._saved_best = self.best
         run_folder.save_curve(self.folder, self.curve)
 
@@ -269,6 +280,7 @@ class Run:
         facts = checkpoint.facts
         try:
             self.seconds = facts["seconds"]
+            self.parents = facts.get("parents", [])
             self._saved_steps = facts["steps"]
             self.curve = [Measurement(**point) for point in facts["curve"]]
         except KeyError as error:
@@ -281,7 +293,7 @@ class Run:
         if self.best.steps == self.steps:
             return checkpoint.part("network")
         policy = storage.load(self.folder / run_folder.POLICY_FILE)
-        if policy.facts != asdict(self.best):
+        if not policy.facts.items() >= asdict(self.best).items():
             raise InputError(
                 f"{self.folder / run_folder.POLICY_FILE} is not this run's best policy, and the "
                 "checkpoint has no copy; use --init-from "

@@ -201,7 +201,7 @@ def test_ordered_deals_come_in_order_and_a_seed_restarts_them(deals, expected):
     first = env.reset()[1]["deal"]
     env.reset(options={"deal": 77})
     assert [first, env.reset()[1]["deal"], env.reset()[1]["deal"]] == expected
-    assert env.reset(seed=5)[1]["deal"] == expected[0]
+    assert env.reset(seed=0)[1]["deal"] == expected[0]
 
 
 def test_training_deals_stay_clear_of_the_test_deals():

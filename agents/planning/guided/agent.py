@@ -41,6 +41,8 @@ class GuidedAgent(BatchedAgent):
         self.explain = offers.explain
         self.settings = offers.settings
         self.setup = offers.setup
+        self.training = offers.training
+        self.policy_and_value = getattr(network, "policy_and_value", None)
         self.counters = Tally("evaluations")
         self.reset()
 

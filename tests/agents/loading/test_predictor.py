@@ -70,12 +70,12 @@ def test_only_what_predicts_travels():
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
-def test_a_model_that_lost_its_normaliser_is_warned_of(algorithm, tmp_path):
+def test_a_model_that_lost_its_normaliser_is_refused(algorithm, tmp_path):
     options = {"n_steps": 16, "n_epochs": 1} if algorithm is PPO else {"buffer_size": 100}
     plain, normalised = GapsVecEnv(4, ID), VecNormalize(GapsVecEnv(4, ID, seed=0, ranks=5))
     for name, envs in (("plain", plain), ("normalised", normalised)):
         algorithm("MlpPolicy", envs, seed=0, **options).learn(64).save(tmp_path / name)
-    with pytest.warns(UserWarning, match="VecNormalize.load"):
+    with pytest.raises(ValueError, match="VecNormalize.load"):
         as_agent(algorithm.load(tmp_path / "normalised"), ID)
     with warnings.catch_warnings(action="error"):
         as_agent(algorithm.load(tmp_path / "plain"), ID)
@@ -115,3 +115,10 @@ def test_a_finished_game_is_worth_nothing_more():
     cards = np.array([Game.from_text(won).cards, lost.cards, Game.deal(0).cards])
     values = load("ppo").policy_and_value(cards)[1]
     assert (lost.over, values[0], values[1], values[2] > 0.5) == (True, 0, 0, True)
+
+
+@pytest.mark.parametrize("env", ["Gaps-v1", ID])
+def test_a_model_from_behind_gymnasiums_normalisation_is_refused(env):
+    model = PPO("MlpPolicy", gym.wrappers.NormalizeObservation(gym.make(env)))
+    with pytest.raises(ValueError, match="NormalizeObservation"):
+        as_agent(model, env)
