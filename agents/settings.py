@@ -198,7 +198,7 @@ class Settings:
     @staticmethod
     def from_data(data: Any) -> "Settings":
         """Stored settings. The learner's own are kept unchecked, so that its code is not needed."""
-        layer = _layer_of(data)
+        layer = layer_of(data)
         known = (*vars(Settings()), *RULE_NAMES)
         common = Settings().changed({name: layer[name] for name in layer if name in known})
         return Settings._of(
@@ -212,7 +212,7 @@ class Settings:
         return settings
 
 
-def _layer_of(data: Any) -> dict[str, Any]:
+def layer_of(data: Any) -> dict[str, Any]:
     """Hand-written settings may leave out the format and the version."""
     if not isinstance(data, Mapping):
         raise InputError("settings must be a table of names and values")
@@ -234,6 +234,7 @@ def _migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
 def _converted(name: str, value: Any, kind: Any) -> Any:
     value = os.fspath(value) if isinstance(value, os.PathLike) else value
     value = value.item() if isinstance(value, np.generic) else value
+    value = float(value) if isinstance(value, float) else value
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -253,9 +254,9 @@ def read_layer(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is empty")
     try:
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-            layer = _layer_of(parse_json(text))
+            layer = layer_of(parse_json(text))
         else:
-            layer = _layer_of(tomllib.loads("\n".join(text.splitlines())))
+            layer = layer_of(tomllib.loads("\n".join(text.splitlines())))
         Settings.from_data(layer)  # here, so that a bad value's error names the file
         return layer
     except tomllib.TOMLDecodeError as error:

@@ -16,6 +16,9 @@ class InputError(ValueError):
 
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """A whole number counts in any type, such as the float 1e3."""
+    if isinstance(value, float | np.floating) and abs(value) <= 2**53 and value % 1 == 0:
+        value = int(value)
     try:
         number = None if isinstance(value, bool) else operator.index(value)
     except TypeError:

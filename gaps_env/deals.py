@@ -29,7 +29,7 @@ def ordered_deals(deals: Any) -> Sequence[int] | None:
         deals = range(*numbers) if ":" in deals else numbers
     if isinstance(deals, np.ndarray):
         deals = deals.tolist()
-    if not isinstance(deals, range | list | tuple):
+    if not isinstance(deals, Sequence) or isinstance(deals, bytes):
         raise InputError(
             "deals must be 'train', 'test', 'validation', a range or a list, "
             f"not a {type(deals).__name__}"

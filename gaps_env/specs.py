@@ -1,6 +1,6 @@
 """What lets Gymnasium and Minari rebuild an env."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -23,7 +23,7 @@ def _as_json_data(value: Any) -> Any:
         return deals_as_text(value)
     if isinstance(value, np.ndarray) and value.ndim:
         return _SharedList(value.tolist())
-    if type(value) in (list, tuple):
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes | _SharedList):
         return _SharedList(map(_as_json_data, value))
     if isinstance(value, Mapping):
         return {key: _as_json_data(one) for key, one in value.items()}

@@ -153,7 +153,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
     def _seed_of_each(self, seed: Any) -> Sequence[int | None] | None:
         if seed is None:
             return None
-        if not isinstance(seed, list | tuple | range | np.ndarray):
+        if not isinstance(seed, Sequence | np.ndarray) or isinstance(seed, str):
             first = check_int("seed", seed, 0)
             return range(first, first + self.num_envs)
         if len(seed) != self.num_envs:

@@ -10,6 +10,7 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
+from ..core.naming import drawable
 from .arguments import PICTURES, EnvId, RayAddress, Switch, Workers, check_output_file, parse
 from .flags import RuleFlags
 
@@ -86,7 +87,7 @@ def _analyse_agent(command: Analyse) -> None:
         from ..analysis.plotting import plot_mistakes
 
         title = f"{name} won {review['wins']:,} of {games:,} games of {results.env}"
-        plot_mistakes(review, title).savefig(command.plot, dpi=110)
+        plot_mistakes(review, drawable(title)).savefig(command.plot, dpi=110)
     if command.json:
         about = {"agent": name, "env": results.env, "deals": command.deals}
         terms = {"rules": asdict(results.rules), "budget": vars(budget)}

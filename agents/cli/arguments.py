@@ -1,10 +1,12 @@
 """What the commands' arguments have in common."""
 
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
+import msgspec
 import tyro
 
 from gaps_env.checks import InputError
@@ -35,8 +37,51 @@ RayAddress = Annotated[
 
 def parse(command: type[Command], name: str, args: Sequence[str]) -> Command:
     return tyro.cli(
-        command, prog=f"gaps {name}", args=list(args), config=(tyro.conf.OmitArgPrefixes,)
+        command,
+        prog=f"gaps {name}",
+        args=_respelled(args, _kinds_of_flags(command)),
+        config=(tyro.conf.OmitArgPrefixes,),
     )
+
+
+def _kinds_of_flags(command: Any) -> dict[str, Any]:
+    """`Switch`, `bool` or `int`, for each flag that takes only those."""
+    kinds = {}
+    with_marks = get_type_hints(command, include_extras=True)
+    for name, hint in get_type_hints(command).items():
+        if with_marks[name] == Switch:
+            kinds[name] = Switch
+        elif is_dataclass(hint):
+            kinds |= _kinds_of_flags(hint)
+        elif float not in get_args(hint):
+            kinds |= {name: kind for kind in (bool, int) if kind in (hint, *get_args(hint))}
+    return kinds
+
+
+def _respelled(args: Sequence[str], kinds: dict[str, Any]) -> list[str]:
+    """`--steps 1e3` and `--skip_forced=False`, as tyro wants them."""
+    words: list[str] = []
+    flag = ""
+    for word in args:
+        if word.startswith("--"):
+            flag, equals, word = word.partition("=")
+            if kinds.get(flag[2:].replace("-", "_")) is None:
+                words.append(flag + equals + word)
+                continue
+            words.append(flag)
+            if not equals:
+                continue
+        kind = kinds.get(flag[2:].replace("-", "_"))
+        try:
+            value = word if kind is None else msgspec.convert(word, kind, strict=False)
+        except msgspec.ValidationError:
+            value = word
+        if value is False:
+            words[-1:] = [] if kind is Switch else [f"--no-{flag[2:]}"]
+        elif value is not True:
+            words.append(str(value))
+        flag = flag if kind is int else ""
+    return words
 
 
 def read_varied(flags: Sequence[Sequence[str]]) -> dict[str, list[Any]]:

@@ -58,6 +58,7 @@ def run(args: Sequence[str]) -> None:
     from ..evaluation.journal import Journal
     from ..evaluation.lineup import line_up
     from ..evaluation.report import benchmark_report
+    from ..evaluation.scaling import known_cost
 
     terms = (command.agents, command.deals, command.seed, command.max_steps)
     journal = Journal.for_command(command.out, "benchmark", *terms)
@@ -66,6 +67,8 @@ def run(args: Sequence[str]) -> None:
     varied = read_varied(command.vary)
     with prints_to_stderr():
         comparison = Comparison(line_up(command.agents, varied), setups, games, command.seed)
+    if command.against is not None:
+        command.against = known_cost(command.against, comparison.entrants)
     command.play(
         comparison, journal, lambda: _deliver(command, benchmark_report(comparison, varied))
     )
@@ -102,9 +105,14 @@ def _rows(report: dict[str, Any]) -> list[dict[str, Any]]:
             "cpu_seconds_per_game": result["cpu_seconds_per_game"],
             "wall_seconds_per_game": result["wall_seconds_per_game"],
             "format_version": report["version"],
-            **{f"{name}_per_game": mean for name, mean in result["counters"].items()},
+            **{_column_of(name): mean for name, mean in result["counters"].items()},
         }
         for method in report["methods"]
         for env, result in method["results"].items()
         if result["status"] == "finished"
     ]
+
+
+def _column_of(counter: str) -> str:
+    is_taken = counter in ("cpu_seconds", "wall_seconds")
+    return f"{'counter_' * is_taken}{counter}_per_game"

@@ -192,4 +192,4 @@ def check_actions(answer: Any, count: int, num_actions: int) -> np.ndarray:
         for action in actions.tolist():
             if type(action) is not int or action != RESIGN:
                 check_int("the agent's action", action, 0, num_actions - 1)
-    return actions
+    return actions.astype(np.int64, copy=False)

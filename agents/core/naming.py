@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -22,13 +23,25 @@ def split_options(text: str) -> tuple[str, dict[str, Any]]:
     return name, options
 
 
+class _Spelled(float):
+    """A number that prints as it was typed, since a version 3.10 is not 3.1."""
+
+    def __init__(self, text: str | float) -> None:
+        self._text = str(text)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
 def read_value(text: str) -> Any:
     """A number, true, false or none if the text spells one, and otherwise the text."""
     with suppress(ValueError):
         return int(text)
     with suppress(ValueError):
         number = float(text)
-        return int(number) if number.is_integer() and "e" in text.lower() else number  # 1e6
+        if number.is_integer() and "e" in text.lower():  # 1e6
+            return int(number)
+        return _Spelled(text) if re.fullmatch(rf"{re.escape(str(number))}0+", text) else number
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
@@ -48,3 +61,8 @@ def check_call(
         signature.bind(*arguments, **options)
     except TypeError as error:
         raise InputError(f"cannot make {name}: {error}") from None
+
+
+def drawable(name: str) -> str:
+    """A file's name may hold bytes that are no text, which no font can draw."""
+    return name.encode(errors="backslashreplace").decode()

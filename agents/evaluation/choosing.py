@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gaps_env.checks import InputError, check_int
+from gaps_env.checks import InputError, check_int, check_keys
 from gaps_env.deals import deals_as_text, is_deals_text, ordered_deals
 from gaps_env.ids import id_of, options_of
 from gaps_env.options import STEP_LIMIT
@@ -31,6 +31,7 @@ def choose_setup(
     An id that is given brings its own rules.
     """
     rules = dict(rules or {})
+    check_keys("rule", rules, RULE_NAMES)
     own = [setup for setup in (offers_of(agent).setup for agent in agents) if setup]
     if env is None and own:
         ids = {setup.env for setup in own}

@@ -76,7 +76,7 @@ def _checked(vary: Varied) -> Varied:
 
 
 def _entrants_of(method: str, given: Any, vary: Varied) -> list[Entrant]:
-    seeds = given if isinstance(given, list | tuple) else [given]
+    seeds = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if not seeds:
         raise InputError(f"name at least one agent for the method {method!r}")
     entrants = []

@@ -1,8 +1,9 @@
 """Playing an agent through numbered deals."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from gaps_env import Game, Rules
 from gaps_env.checks import check_int
@@ -28,7 +29,7 @@ def evaluate(
     *,
     env: str | None = None,
     deals: str | Sequence[int] = "test",
-    rules: Rules | None = None,
+    rules: Rules | Mapping[str, Any] | None = None,
     seed: int = 0,
     max_steps: int = STEP_LIMIT,
     batch_size: int | None = None,
@@ -46,7 +47,7 @@ def evaluate(
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
     As each batch ends, `on_progress` gets its number of games, and `on_batch` its results.
     """
-    given = None if rules is None else vars(check_rules(rules))
+    given = rules if isinstance(rules, Mapping | None) else vars(check_rules(rules))
     setup = choose_setup([require_agent(agent)], env, given, deals, max_steps)
 
     def announce(part: Results) -> None:

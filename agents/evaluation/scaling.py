@@ -3,13 +3,17 @@
 import math
 import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
+
+from ..core.interface import offers_of
+from ..core.naming import drawable
+from .lineup import Entrant
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +63,7 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.2)
-    labels = [textwrap.fill(name, 26) for name in handles]
+    labels = [textwrap.fill(drawable(name), 26) for name in handles]
     legend = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -67,8 +71,21 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
     if left_out:
         note = f"Left out, as they count no {against}: {', '.join(left_out)}"
         warnings.warn(note, stacklevel=2)
-        figure.supxlabel(textwrap.shorten(note, 45 * columns + 30), size=9, parse_math=False)
+        figure.supxlabel(
+            textwrap.shorten(drawable(note), 45 * columns + 30), size=9, parse_math=False
+        )
     return figure
+
+
+def known_cost(against: str, entrants: Sequence[Entrant]) -> str:
+    """Refuse, before any game, a cost that no agent will have. Tables call evaluations `evals`."""
+    counters = [offers_of(one.agent).counters for one in entrants]
+    known = [*_TIMES, *dict.fromkeys(name for own in counters for name in own or ()), "boards"]
+    if against not in known and against == "evals":
+        return known_cost("evaluations", entrants)
+    if against not in known and {} not in counters:  # an empty one may yet count anything
+        raise InputError(f"no agent counts {against}; plot against {' or '.join(map(str, known))}")
+    return against
 
 
 def _curves(

@@ -49,7 +49,12 @@ def _find(module: str, attribute: str) -> Any:
     found = getattr(import_module(module), attribute)
     if isinstance(found, type) or inspect.isfunction(found):
         parameters = inspect.signature(found).parameters.values()
-        if all(isinstance(found, type) and one.default is not one.empty for one in parameters):
+        needed = [
+            one
+            for one in parameters
+            if one.default is one.empty and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+        ]
+        if not (needed if isinstance(found, type) else parameters):
             return found()
     return found
 

@@ -12,6 +12,7 @@ from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
 from ..core import run_folder
+from ..core.naming import drawable
 from ..evaluation.playing import evaluate
 from ..loading.names import load_baseline
 
@@ -60,10 +61,12 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
             labels.append(name + variant)
 
     figure.set_figheight(max(4.2, 0.2 * len(labels) + 0.5))
-    legend = figure.legend(lines, labels, loc="outside right upper", frameon=False, fontsize=9)
+    legend = figure.legend(
+        lines, [*map(drawable, labels)], loc="outside right upper", frameon=False, fontsize=9
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
-    axes.set_title(title, parse_math=False)
+    axes.set_title(drawable(title), parse_math=False)
     axes.set_xlabel("million decisions" if x == "steps" else "minutes")
     axes.set_ylabel("wins on validation deals")
     axes.set_xlim(left=0)

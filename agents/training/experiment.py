@@ -1,7 +1,7 @@
 """`train`: a whole run, from its settings to the comparison with the baselines."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..evaluation.report import evaluation_report
 from ..jobs.failures import Failure
 from ..learners.group import Group
 from ..loading.names import as_shown, load_baseline
-from ..settings import read_layer
+from ..settings import layer_of, read_layer
 from .opening import open_run, resume_run
 from .trainer import Run
 from .workers import pack_context, torchrun_group, unpack_context
@@ -30,7 +30,7 @@ def train(
     out: Place | None = None,
     *,
     resume: Place | None = None,
-    config: Place | None = None,
+    config: Place | Mapping[str, Any] | None = None,
     on_update: Callable[[Run], object] | None = None,
     **settings: Any,
 ) -> Run:
@@ -52,7 +52,7 @@ def conduct(
     lead: Callable[[Run], None],
     out: Place | None,
     resume: Place | None,
-    config: Place | None,
+    config: Place | Mapping[str, Any] | None,
     changes: dict[str, Any],
 ) -> Run:
     """Open the run and give it to `lead`. Under torchrun, only the first process does that."""
@@ -73,9 +73,9 @@ def conduct(
         if resume is not None:
             run = resume_run(Path(resume), changes, torchrun)
         else:
-            filed = {} if config is None else read_layer(Path(config))
-            config = None if config is None else Path(config)
-            run = open_run(None if out is None else Path(out), [filed, changes], torchrun, config)
+            file = Path(config) if isinstance(config, str | os.PathLike) else None
+            filed = read_layer(file) if file else layer_of({} if config is None else config)
+            run = open_run(None if out is None else Path(out), [filed, changes], torchrun, file)
         followers.broadcast(torchrun and pack_context(run.context))
         lead(run)
     except BaseException as error:

@@ -1,6 +1,6 @@
 """Checks of where users ask their games to start."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _RESET_OPTIONS = ("deal", "board", "redeals_left", "minari_autoseed")
 def check_starts(starts: Any, rules: Rules) -> np.ndarray:
     if starts is None:
         return _NO_POSITIONS
-    if isinstance(starts, list):  # as an `EnvSpec` holds them
+    if isinstance(starts, Sequence):  # as an `EnvSpec` holds them
         starts = np.array(starts)
         fits = starts.dtype.kind == "i" and (starts == starts.astype(np.uint8)).all()
         starts = starts.astype(np.uint8) if fits else starts
@@ -62,7 +62,7 @@ def read_reset_options(
 
 def _one_or_each(name: str, given: Any, size: int) -> np.ndarray:
     given = given.tolist() if isinstance(given, np.ndarray) else given
-    if not isinstance(given, list | tuple | range):
+    if not isinstance(given, Sequence) or isinstance(given, str | bytes):
         return np.fromiter([given], object)
     if len(given) != size:
         raise InputError(

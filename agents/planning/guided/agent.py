@@ -100,7 +100,12 @@ class GuidedAgent(BatchedAgent):
 
 
 def _numbers(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
-    numbers = np.asarray(given)
+    try:
+        numbers = np.asarray(given)
+    except ValueError:
+        raise InputError(
+            f"the guide's {name} must be an array of shape {shape}, not ragged"
+        ) from None
     if numbers.shape != shape or numbers.dtype.kind not in "biuf":
         raise InputError(
             f"for {shape[0]} boards, the guide's {name} must be numbers of shape {shape}, "
