@@ -17,6 +17,7 @@ from .cards import (
     rank_and_suit,
 )
 from .checks import InputError, check_bool, check_int
+from .counting import boards
 from .deals import check_deal, hash_words, unnumbered_key
 from .engine import rounds as engine
 from .engine.board import ROW
@@ -222,6 +223,7 @@ class Game:
         if not engine.try_action(self._state, self._trail, action):
             raise InputError(self.why_illegal(action))
         self._actions.append(action)
+        boards.total += 1
 
     def undo(self) -> None:
         """Take back the last action, even a redeal or the one that ended the game."""

@@ -15,6 +15,7 @@ from .batching.positions import (
 )
 from .cards import GAP, RANK_NAMES
 from .checks import InputError, check_choice, check_int
+from .counting import boards
 from .engine import simulation as engine
 from .engine.rounds import REDEAL, blank_games
 from .engine.simulation import Steps
@@ -94,6 +95,7 @@ class Simulator:
         if refused != engine.DONE:
             self._games(cards)
             raise InputError(f"state {refused} redeals, which is a matter of chance; pass seeds")
+        boards.total += len(cards)
         if callable(self._options.reward):
             step = self._as_step(cards, actions.astype(np.int64), out)
             pay(self._options.reward, step, np.flatnonzero(self._games(cards)["moves"]))
@@ -105,6 +107,7 @@ class Simulator:
         count = int(np.bitwise_count(games["moves"] & ~(1 << REDEAL)).sum())
         out, (parents, actions) = self._new_steps(count), np.empty((2, count), np.int64)
         engine.expand_states(games, *self._pay, parents, actions, tuple(out))
+        boards.total += count
         if callable(self._options.reward):
             step = self._as_step(np.asarray(cards)[parents], actions, out)
             pay(self._options.reward, step, np.arange(count))

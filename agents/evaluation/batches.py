@@ -11,9 +11,9 @@ import numpy as np
 from gaps_env.compiled import Batch
 from gaps_env.deals import hash_words
 
+from ..core.clocks import clocks
 from ..core.interface import RESIGN, Tally, Turns, check_actions, offers_of
 from ..core.setup import Setup
-from .clocks import clocks
 from .results import OUTCOME, Results, joined
 
 
@@ -51,16 +51,20 @@ def _measured(
     agent: Any, terms: Terms, deals: Sequence[int], start: Callable[[], None], ask: Ask
 ) -> Results:
     before = _totals(agent)
-    with clocks() as seconds:
+    with clocks() as costs:
         start()
         outcomes, lines = _play(terms, deals, ask, offers_of(agent).plans_rounds)
-        cpu, wall = seconds()
+        cpu, wall, boards = costs()
     counters = offers_of(agent).counters
     known: dict[str, Any] = counters.by_game if isinstance(counters, Tally) else {}
     counts = {
         name: np.zeros(len(deals)) + known.get(name, (total - before.get(name, 0)) / len(deals))
         for name, total in _totals(agent).items()
     }
+    if boards:
+        if "boards" in counts:
+            counts["own_boards"] = counts["boards"]
+        counts["boards"] = np.full(len(deals), boards / len(deals))
     actions = lines if terms.keep_actions else None
     return Results(terms.setup.rules, outcomes, cpu, actions, terms.setup.env, wall, counts)
 

@@ -11,6 +11,7 @@ import numpy as np
 from gaps_env import Rules
 from gaps_env.checks import InputError
 
+from ..core.clocks import FewShapes
 from ..core.interface import Guide, offers_of
 from ..core.plugins import import_plugin, module_name
 from ..jobs.packing import BuiltByWorkers
@@ -34,7 +35,7 @@ def guided_by(given: Any, width: int, reward: str | None) -> GuidedAgent:
             "torch module, or a network's name or agent"
         )
     usual = "locked" if _is_module(guide) else "sparse"
-    return GuidedAgent(partial(_guide_for, given), width, reward or usual)
+    return GuidedAgent(partial(_guide_for, given, FewShapes()), width, reward or usual)
 
 
 def named_guide(name: str) -> BuiltByWorkers:
@@ -68,9 +69,10 @@ def _is_module(guide: Any) -> bool:
     return torch is not None and isinstance(guide, torch.nn.Module)
 
 
-def _guide_for(given: Any, rules: Rules) -> Guide:
-    if not _is_module(guide := _opened(given)):
-        return guide
+def _guide_for(given: Any, in_few_shapes: FewShapes, rules: Rules) -> Guide:
+    guide = _opened(given)
+    if not _is_module(guide):
+        return guide if guide is no_guide else partial(in_few_shapes, guide)
     from ..networks.inference import module_guide
 
     return module_guide(guide, rules)

@@ -13,6 +13,7 @@ from gaps_env.compiled import Observer
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 
+from ..core.clocks import FewShapes
 from ..core.interface import RESIGN, SeededAgent, Tally, Turns, check_actions
 from ..core.setup import Setup
 from .predictor import Predictor
@@ -56,6 +57,7 @@ class PolicyAgent(SeededAgent):
 
     def __init__(self, policy: Any, env: str, options: EnvOptions, any_size: bool) -> None:
         self._policy = policy
+        self._in_few_shapes = FewShapes()
         self._options = replace(options, starts=None)
         self._any_size = any_size or options.observation == "features"
         self.setup = Setup(env.removeprefix("gaps_env:"), options.rules)
@@ -98,4 +100,4 @@ class PolicyAgent(SeededAgent):
     def _ask(self, seen: np.ndarray, masks: np.ndarray, turns: Turns) -> Any:
         if isinstance(self._policy, Predictor):
             return self._policy(seen, masks, turns.games, self.random_fractions(turns))
-        return self._policy(seen, masks)
+        return self._in_few_shapes(self._policy, seen, masks)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaps_env import counting
 from gaps_env.compiled import REDEAL, SHUTTLE_LIMIT, games_from_cards, masks_of
 
 from ...core.interface import Turns
@@ -77,6 +78,7 @@ def plan_rounds(
     ends = np.full((len(roots), 3), -1)  # the depth, parent and action of each turn's best
     while len(games):
         fills = fills_of(games, layer.turns, masks, logits)
+        counting.boards.total += len(fills.actions)
         layer = layer.extended(fills)
         likeliest_first = np.argsort(-layer.log_probs.round(_DECIMALS), kind="stable")
         new = likeliest_first[seen.add(fills.keys[likeliest_first])]

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gaps_env import counting
 from gaps_env.compiled import (
     BOARD,
     CELLS,
@@ -112,10 +113,12 @@ class Beam:
         """Go one move deeper, scoring at most `node_limit` boards in all. False once finished."""
         stop_if_unwanted()
         old, new = self._layers[self.depth % 2], self._layers[1 - self.depth % 2]
+        nodes_before = self.nodes
         self.size = _advance(
             old, new, self._children, self._hashes, self._seen, self._links, self.depth,
             self._weights, *self._goal, self._progress, node_limit,
         )  # fmt: skip
+        counting.boards.total += self.nodes - nodes_before
         self.depth += 1
         return self.size > 0 and self.depth < MAX_DEPTH
 

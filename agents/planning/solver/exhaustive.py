@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gaps_env import counting
 from gaps_env.compiled import (
     ROW,
     Record,
@@ -59,10 +60,12 @@ class ExhaustiveSearch:
         """Search until `node_limit` boards have been visited in all, or time is up."""
         while self.status == SEARCHING and self.nodes < node_limit and in_time():
             stop_if_unwanted()
+            nodes_before = self.nodes
             self.status = _search(
                 self._codes, self._table, self._stack, self._progress,
                 min(node_limit, self.nodes + _SLICE),
             )  # fmt: skip
+            counting.boards.total += self.nodes - nodes_before
             has_stack = self._progress["depth"].item() < len(self._stack) - 1
             may_grow = _GROWTH * len(self._table) <= self._most_slots
             if self.status == OUT_OF_MEMORY and has_stack and may_grow:

@@ -14,6 +14,7 @@ from gaps_env.checks import check_int, check_positive
 from gaps_env.game import check_game
 from gaps_env.lines import play_legal_part
 
+from ...core.clocks import off_the_clock
 from ..search.beam import BYTES_PER_PLACE, Beam, actions_of
 from ..search.tables import shipped_tables
 from .exhaustive import EXHAUSTED, FOUND_WIN, SEARCHING, ExhaustiveSearch
@@ -176,6 +177,7 @@ class _Attempt:
 
 
 @functools.cache
+@off_the_clock()
 def load_kernels() -> None:
     """Load the kernels before the clock starts."""
     root = Game.deal(0, Rules()).engine_board()

@@ -3,6 +3,8 @@
 import json
 import multiprocessing
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -10,9 +12,20 @@ import minari
 import numpy as np
 import pytest
 
-from gaps_agents import RESIGN, BatchedAgent, Replay, as_agent, evaluate, load, play_deal
+from gaps_agents import (
+    RESIGN,
+    BatchedAgent,
+    Replay,
+    as_agent,
+    evaluate,
+    load,
+    play_deal,
+    solve,
+    with_beam,
+)
 from gaps_agents.evaluation import playing
-from gaps_env import InputError, load_record
+from gaps_env import Game, InputError, Simulator, load_record
+from gaps_env.puzzles import puzzle_rules
 
 P7 = {"env": "GapsPuzzle-7-v0", "deals": "validation"}
 QUITTER = """
@@ -143,3 +156,36 @@ def test_a_pools_process_plays_by_itself():
     expected = evaluate(load("greedy"), 40, **P7).wins
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.map(wins_with_two_workers, [0]) == [expected]
+
+
+@pytest.mark.slow
+def test_a_child_process_costs_its_cpu_time():
+    class Forking:
+        def reset(self, seed=None):
+            burn = "import time\nwhile time.process_time() < 0.2: pass"
+            subprocess.run([sys.executable, "-c", burn], check=True)
+
+        def act(self, game):
+            return game.legal_actions()[0]
+
+    assert evaluate(Forking(), 3, env="GapsPuzzle-5-v0").cpu_seconds > 0.5
+
+
+def test_boards_are_counted_whoever_makes_them():
+    def cheat(cards, masks):
+        solutions = [solve(Game.from_cards(board, rules)) for board in cards]
+        nodes.append(sum(one.nodes + len(one.actions or ()) for one in solutions))
+        return None, np.array([one.verdict == "winnable" for one in solutions], float)
+
+    def looking(cards, masks):
+        nodes.append(len(Simulator(rules).expand(cards).cards))
+        return masks.argmax(1)
+
+    rules, nodes = puzzle_rules(5), []
+    game = {"games": 4, "env": "GapsPuzzle-5-v0"}
+    counters = evaluate(with_beam(cheat, 1), **game).counters
+    assert counters["boards"] > sum(nodes) / 4 > 5 * counters["evaluations"]
+    nodes.clear()
+    results = evaluate(as_agent(looking, game["env"], observation="cards"), 4)
+    assert results.counters["boards"] == sum(nodes) / 4
+    assert "boards" not in evaluate(load("greedy"), **game).counters
