@@ -1,5 +1,6 @@
 """A language model as an agent."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from gaps_env import Game, Rules, text
 from gaps_env.checks import InputError, check_int
 from gaps_env.options import STEP_LIMIT
+from gaps_env.text.replies import NO_TEXT
 
 from ..core.interface import RESIGN, BatchedAgent, Tally, Turns, offers_of, require_unfinished
 from ..core.setup import Setup
@@ -122,6 +124,8 @@ class TextAgent(BatchedAgent):
         self._copy_counters()
         for one, reply in zip(rounds, replies, strict=True):
             one.take(reply)
+        if all(one.error == NO_TEXT for one in rounds):
+            warnings.warn("the function's replies have no text, so they play no move", stacklevel=1)
 
     def _copy_counters(self) -> None:
         theirs: Any = offers_of(self._function).counters or {}

@@ -8,12 +8,15 @@ from ..cards import CARD_NAMES, GAP, Move, name_cell
 from .spelling import SPACED_CARD, plain, read_cell
 
 REDEAL = "redeal"
-_ARROW = r"(?:-{0,2}>|=>|→|@|\b(?:IN)?TO\b|\bIN\b)"
-_PLACE = rf"[ \t(]{{0,3}}{_ARROW}?[ \t]{{0,3}}ROW ?(?P<row>\d{{1,9}})"
+_ARROW = r"(?:-{0,2}>|=>|[→-⇿⟶-⟿➔-➾]|\\(?:LONG)?RIGHTARROW|\\TO\b|@|\b(?:IN)?TO\b|\bIN\b)"
+_PLACE = rf"[ \t(*`$}}]{{0,6}}{_ARROW}?(?:[ \t*`$]|\\TEXT\{{){{0,6}}ROW ?(?P<row>\d{{1,9}})"
 _COLUMN = r"(?:,? COLUMN (?P<column>\d{1,9}))?"
+_MOVE = rf"{SPACED_CARD.pattern}|RE-?DEAL"
 _LIST_NUMBER = r"(?:MOVE |STEP )?\d{1,6}[.):]"
+# LaTeX's wrappers, and the language of a code fence.
+_MARKUP = rf"\\(?:BOXED|TEXT(?:TT|BF)?|MATH(?:RM|TT|BF))\b|```(?!{_MOVE})[A-Z]\w{{0,20}}(?=\s)"
 _TOKEN = re.compile(
-    rf"{_LIST_NUMBER}|(?P<redeal>RE-?DEAL\b)"
+    rf"{_MARKUP}|{_LIST_NUMBER}|(?P<redeal>RE-?DEAL\b)"
     rf"|(?P<card>{SPACED_CARD.pattern})(?:{_PLACE}{_COLUMN}(?!\w))?|\w+"
 )
 
@@ -48,5 +51,5 @@ def split_moves(text: str) -> Iterator[WrittenMove]:
         elif token["card"] and (card := read_cell(token["card"])) != GAP:
             place = (int(token[part]) - 1 if token[part] else None for part in ("row", "column"))
             yield WrittenMove(token[0], card, *place)
-        elif not re.fullmatch(_LIST_NUMBER, token[0]):
+        elif not re.fullmatch(_LIST_NUMBER, token[0]) and token[0][0] not in "\\`":
             yield WrittenMove(token[0])

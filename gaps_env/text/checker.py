@@ -10,7 +10,8 @@ from ..game import Game, check_game
 from ..lines import play_text
 from ..puzzles import one_round
 from ..rules import Rules
-from .replies import CUT_OFF, NO_ANSWER, answer_in
+from .prompts import game_in
+from .replies import CUT_OFF, NO_ANSWER, NO_TEXT, answer_in
 
 _MOST_WITHOUT_A_WIN = 0.5
 
@@ -61,24 +62,53 @@ def game_of(board: str, rules: Rules | None = None) -> Game:
 
 def reward(
     completions: Sequence[Any],
-    board: Sequence[str],
+    board: Sequence[str | None],
     *,
     rules: Rules | None = None,
     partial: bool = False,
     **others: Any,
-) -> list[float]:
-    """The reward of each completion on its board, as TRL's `reward_funcs` give it."""
+) -> list[float | None]:
+    """The reward of each completion on its board, as TRL's `reward_funcs` give it.
+
+    The rules are `rules`, or else those that the row's prompt states, or else the puzzles'.
+    A row with no board belongs to another task, and gets None.
+    """
     if isinstance(completions, str) or isinstance(board, str) or len(completions) != len(board):
         raise InputError("completions and board must be lists of the same length")
+    prompts = others.get("prompts", others.get("prompt"))
+    if not isinstance(prompts, list) or len(prompts) != len(board):
+        prompts = [prompts] * len(board)
+    # TRL passes every column, so a list under one of our names is another task's.
+    rules = None if isinstance(rules, list) else rules
+    partial = False if isinstance(partial, list) else partial
     scores = [
-        score(game_of(one, rules), completion, partial=partial)
-        for completion, one in zip(completions, board, strict=True)
+        None if own is None else _score_of_row(completion, own, prompt, rules, partial)
+        for completion, own, prompt in zip(completions, board, prompts, strict=True)
     ]
-    # A single reply says too little about the limit.
-    if sum(one.error in (NO_ANSWER, CUT_OFF) for one in scores) > max(len(scores) / 2, 1):
+    warn_if_unanswered([one.error for one in scores if one is not None])
+    return [None if one is None else one.reward for one in scores]
+
+
+def _score_of_row(reply: Any, board: str, prompt: Any, rules: Rules | None, partial: bool) -> Score:
+    stated = None if rules else game_in(str(prompt), board)
+    result = score(stated or game_of(board, rules), reply, partial=partial)
+    if not (rules or stated or result.won) and score(Game.from_text(board), reply).won:
+        warnings.warn(
+            "a reply wins under the standard rules, but is scored under the puzzles', where a "
+            "locked 2 stays. If those are not meant, give rules= or prompts=",
+            stacklevel=4,
+        )
+    return result
+
+
+def warn_if_unanswered(errors: Sequence[str | None]) -> None:
+    """A single reply says too little."""
+    most = max(len(errors) / 2, 1)
+    if errors.count(NO_TEXT) > most:
+        warnings.warn("most replies of a batch have no text, so they score 0", stacklevel=3)
+    if errors.count(NO_ANSWER) + errors.count(CUT_OFF) > most:
         warnings.warn(
             "most replies of a batch have no <answer>...</answer>, so they score 0. If they are "
             "cut off, raise the limit on new tokens (max_completion_length in TRL)",
-            stacklevel=2,
+            stacklevel=3,
         )
-    return [one.reward for one in scores]

@@ -1,14 +1,19 @@
 """What a model is told. Results depend on every word, so other words need another id."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from ..cards import GAP, RANK_NAMES
 from ..engine.numbering import SHUTTLE_LIMIT
+from ..formats.boards import read_board
 from ..game import Game, check_game
+from ..rules import Rules
 
 PROMPT_ID = "GapsPrompt-v0"
 """Names the words of `prompt`. Report it with results."""
 
+_OPENING = "Win this game of Gaps, a card solitaire. The rules:"
 _GAPS_AFTER_REDEAL = {
     "after_run": "Each row's gap is then right after its locked cards.",
     "last_column": "Each row's gap is then in its last column.",
@@ -28,7 +33,7 @@ def prompt(game: Game, error: str | None = None) -> str:
     """
     ending = f"The game is {'won' if check_game('prompt', game).won else 'lost'}."
     parts = [
-        "Win this game of Gaps, a card solitaire. The rules:",
+        _OPENING,
         "\n".join(f"- {rule}" for rule in _rules(game)),
         f"The board:\n{game.to_text()}",
         ending if game.over else _HOW_TO_ANSWER,
@@ -37,6 +42,28 @@ def prompt(game: Game, error: str | None = None) -> str:
         said = error.encode("ascii", "backslashreplace").decode()  # it may quote anything
         parts.append(f"A problem with your last reply: {said}. The board above is the current one.")
     return "\n\n".join(parts)
+
+
+def game_in(text: str, board: str) -> Game | None:
+    """The board under the rules that a prompt states, or None if it is no prompt of ours."""
+    if _OPENING not in text:
+        return None
+    said = text.rpartition(_OPENING)[2].partition("The board:")[0]
+    redeals = re.search(r"Redeals left: (\d)", said)
+    gaps: Any = next(
+        (name for name, words in _GAPS_AFTER_REDEAL.items() if words in said), "after_run"
+    )
+    rules = Rules(
+        ranks=len(read_board(board)[0]),
+        redeals=int(redeals[1]) if redeals else 0,
+        twos_move="is in column 1 never moves" not in said,
+        fixed_suits="belong to C, D, H and S" in said,
+        kings_move=not re.search(r"- A \w never moves", said),
+        redeal_gaps=gaps,
+        redeal_anytime="at any time" in said,
+        end_when_hopeless="can lock another card" in said,
+    )
+    return Game.from_text(board, rules, stop_loops="such moves are barred" in said)
 
 
 def _rules(game: Game) -> Iterator[str]:

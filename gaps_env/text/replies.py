@@ -11,8 +11,17 @@ MAX_REPLY = MAX_TEXT
 """A reply of more characters scores 0."""
 NO_ANSWER = "it has no <answer>...</answer> after its thinking"
 CUT_OFF = f"{NO_ANSWER}, and seems cut off"
+NO_TEXT = "it is neither text nor a chat message with text from the assistant"
 
-_TAG = re.compile(r"<\s*+(/?)\s*+(think|answer)\s*+>", re.IGNORECASE | re.ASCII)
+_THINKING = "think|thinking|thought|reasoning|seed:think"
+_MARK = re.compile(
+    rf"(?P<think><\s*+(?:{_THINKING})\s*+>|\[THINK\]|◁think▷"
+    r"|<\|begin_of_thought\|>|<\|channel\|>analysis)"
+    rf"|(?P<thought><\s*+/\s*+(?:{_THINKING})\s*+>|\[/THINK\]|◁/think▷"
+    r"|<\|end_of_thought\|>|<\|channel\|>final)"
+    r"|(?P<answer><\s*+answer\s*+>)|(?P<answered><\s*+/\s*+answer\s*+>)",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 def answer_in(reply: Any) -> str:
@@ -20,19 +29,24 @@ def answer_in(reply: Any) -> str:
     text = _text_of(reply)
     if len(text) > MAX_REPLY:
         raise InputError(f"it is longer than the limit of {MAX_REPLY:,} characters")
-    answer, start, is_thinking = None, None, False
-    for tag in _TAG.finditer(text):
-        match tag[1] + tag[2].lower():
+    answer = start = None
+    is_thinking = False
+    for mark in _MARK.finditer(text):
+        match mark.lastgroup:
             case "think":
                 is_thinking = True
-            case "/think":  # its opening tag may be in the chat template
-                answer, start, is_thinking = None, None, False
+            case "thought":  # its opening mark may be in the chat template
+                answer = start = None
+                is_thinking = False
             case "answer" if not is_thinking:
-                start = tag.end()
-            case "/answer" if not is_thinking and start is not None:
-                answer, start = text[start : tag.start()], None
+                start = mark.end()
+            case "answered" if not is_thinking and start is not None:
+                answer = text[start : mark.start()]
+                start = None
+    if answer is None and start is not None and not is_thinking:
+        return text[start:]  # a server drops the closing tag if that is its stop string
     if answer is None:
-        raise InputError(CUT_OFF if is_thinking or start is not None else NO_ANSWER)
+        raise InputError(CUT_OFF if is_thinking else NO_ANSWER)
     return answer
 
 
@@ -46,7 +60,7 @@ def _text_of(reply: Any) -> str:
     if isinstance(content, list | tuple):
         content = "".join(map(_text_of_part, content))
     if not isinstance(content, str):
-        raise InputError("it is neither text nor a chat message with text from the assistant")
+        raise InputError(NO_TEXT)
     return content
 
 
