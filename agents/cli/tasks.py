@@ -22,7 +22,7 @@ class Tasks:
     """
 
     out: Path = Path("tasks.jsonl")
-    """The file to write."""
+    """The file to write. One that exists is replaced only if it holds nothing but such tasks."""
     ranks: tuple[int, ...] = ()
     """Sizes of the board, from 4 to 13. By default 5."""
     moves: tuple[int, ...] = ()
@@ -42,7 +42,7 @@ def run(args: Sequence[str]) -> None:
     command = parse(Tasks, "tasks", args)
     if command.ladder and (command.ranks or command.moves):
         raise InputError("give --ladder, or --ranks and --moves, but not both")
-    from ..language.tasks import LADDER, MAX_TASKS, tasks_of_rungs
+    from ..language.tasks import LADDER, MAX_TASKS, holds_only_tasks, tasks_of_rungs
     from .progress import ProgressBar
 
     sizes = sorted({Rules(ranks=ranks).ranks for ranks in command.ranks or (5,)})
@@ -53,6 +53,8 @@ def run(args: Sequence[str]) -> None:
     if total > MAX_TASKS:
         raise InputError(f"that makes {total:,} tasks, and the limit for a file is {MAX_TASKS:,}")
     check_output_file(command.out)
+    if command.out.is_file() and not holds_only_tasks(command.out):
+        raise InputError(f"{command.out} holds more than tasks of ours; choose another --out")
     rows, choice = io.BytesIO(), (command.deals, command.seed, command.workers)
     with ProgressBar("making tasks", total) as bar:
         for ranks, rungs in ladder.items():

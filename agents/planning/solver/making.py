@@ -50,7 +50,7 @@ def make_puzzles(
     count, seed = check_int("count", count, 1, MAX_PUZZLES), check_int("seed", seed, 0)
     rules = one_round(ranks)
     work = partial(_solve_deals, rules, None if moves is None else check_int("moves", moves, 1))
-    first = FIRST_TRAINING_DEAL + hash_words("puzzles", seed) % 2**62
+    first = FIRST_TRAINING_DEAL + hash_words("puzzles", seed) % 2**52  # so any JSON reader holds it
     sets = {"train": range(first, first + 2**32)} | ORDERED_SETS
     left = sets[check_choice("deals", deals, sets)]
     found: list[tuple[np.ndarray, list[int], int]] = []

@@ -42,7 +42,36 @@ def test_the_sets_share_no_deal_and_no_board_on_the_first_rung(gaps):
         gaps(f"tasks --moves 8 --count 60 --deals {deals} --workers 1")
         rows += rows_of()
     assert len({row["deal"] for row in rows}) == len({row["board"] for row in rows}) == 180
-    assert "recur" in gaps("tasks --moves 3 --count 1").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("ranks", "moves"), [(5, 3), (4, 5)])
+def test_no_training_task_has_a_test_tasks_board(ranks, moves):
+    boards = {task["board"] for task in make_tasks(500, ranks, moves)}
+    for rung in (moves, moves + 1):
+        assert boards.isdisjoint(task["board"] for task in make_tasks(1000, ranks, rung, "test"))
+
+
+def test_deals_survive_a_reader_that_has_only_doubles():
+    deals = [task["deal"] for seed in range(3) for task in make_tasks(3, seed=seed)]
+    assert [int(float(deal)) for deal in deals] == deals
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda old: old + "mine\n",
+        lambda old: old.replace("{", '{"note": 1, '),
+        lambda old: old.replace("Win this", "Please win this"),
+    ],
+)
+def test_a_file_with_anything_of_the_users_own_stays(gaps, edit):
+    for _ in range(2):
+        assert gaps("tasks --count 2 --workers 1").status == 0
+    edited = edit(Path("tasks.jsonl").read_text())
+    Path("tasks.jsonl").write_text(edited)
+    assert gaps("tasks --count 2").fails_with("choose another --out")
+    assert Path("tasks.jsonl").read_text() == edited
 
 
 def test_a_training_puzzle_with_a_test_board_of_the_first_rung_is_passed_over(monkeypatch):
