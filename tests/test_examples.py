@@ -1,5 +1,6 @@
 import re
 import runpy
+import subprocess
 import sys
 
 import minari
@@ -56,6 +57,36 @@ def test_plain_torch_ppo_learns(win_rate_of):
 def test_alphazero_saves_a_network_that_has_learned(win_rate_of, tmp_path):
     win_rate_of("gumbel_alphazero.py", 100_000, tmp_path / "weights", 2)
     assert evaluate(load(tmp_path / "weights"), 1000).win_rate > 2 * random_ceiling()
+
+
+@pytest.fixture
+def output_of(tmp_path):
+    def run(name, *arguments):
+        command = [sys.executable, ROOT / "examples" / name, *map(str, arguments), tmp_path]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    return run
+
+
+@pytest.mark.long
+def test_the_shaping_sweep_shows_its_cost_beside_none(output_of):
+    shown = "".join(output_of("shaping_sweep.py", 30_000, 200).split())
+    assert re.search(r"cost=0[^.]", shown)
+    assert "cost=0.02" in shown
+
+
+@pytest.mark.long
+def test_the_auxiliary_loss_is_shown_beside_plain_ppo(output_of):
+    wins = re.findall(r"(\w+), seed \d: won (\d+)", output_of("auxiliary_loss.py", 8000, 500))
+    assert [name for name, _ in wins] == ["PPO"] * 3 + ["AuxiliaryPPO"] * 3
+    assert wins[0][1] != wins[3][1] or wins[1][1] != wins[4][1]
+
+
+@pytest.mark.long
+def test_the_curriculum_is_shown_beside_its_control(output_of):
+    curriculum, control = output_of("curriculum.py", 20_000, 200).splitlines()
+    assert re.match(r"curriculum .*moves.* won [1-9]", curriculum)
+    assert re.match(r"control: won [1-9]", control)
 
 
 @pytest.mark.long
