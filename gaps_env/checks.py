@@ -17,8 +17,13 @@ class InputError(ValueError):
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     """A whole number counts in any type, such as the float 1e3."""
-    if isinstance(value, float | np.floating) and abs(value) <= 2**53 and value % 1 == 0:
+    if isinstance(value, float | np.floating) and -(2**53) <= value <= 2**53 and value % 1 == 0:
         value = int(value)
+    return check_index(name, value, low, high)
+
+
+def check_index(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """For actions and the like, where a float is more likely a mistake."""
     try:
         number = None if isinstance(value, bool) else operator.index(value)
     except TypeError:

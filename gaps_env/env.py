@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 
 from .batching.batch import Batch
 from .batching.positions import features_of
-from .checks import InputError, check_int
+from .checks import InputError, check_index, check_int
 from .engine.episodes import GIVEN_BOARD, LOOK, NEXT_DEAL, step_one
 from .engine.rounds import copy_games
 from .game import Game
@@ -85,7 +85,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         """As in Gymnasium. A masked-out action changes nothing, and sets `illegal_action`."""
         game, batch = self._game or self.game, self._batch
         if type(action) is not int or not 0 <= action < batch.num_actions:
-            action = check_int("an action", action, 0, batch.num_actions - 1)
+            action = check_index("an action", action, 0, batch.num_actions - 1)
         if batch.has_slots:
             action = game.slot_actions[action]
         elif self._raises and not game.over and action not in game.legal_actions():

@@ -16,7 +16,7 @@ from .cards import (
     name_cell,
     rank_and_suit,
 )
-from .checks import InputError, check_bool, check_int
+from .checks import InputError, check_bool, check_index, check_int
 from .counting import boards
 from .deals import check_deal, hash_words, unnumbered_key
 from .engine import rounds as engine
@@ -341,7 +341,7 @@ class Game:
         return f"the gap at {place} needs {CARD_NAMES[left + 1]}, and kings_move is off"
 
     def _check_action(self, action: int) -> int:
-        return check_int("an action", action, 0, self._rules.redeal_action)
+        return check_index("an action", action, 0, self._rules.redeal_action)
 
     def __str__(self) -> str:
         ending = "" if not self.over else ", won" if self.won else ", lost"

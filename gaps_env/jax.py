@@ -5,13 +5,15 @@ cards numbered as in the `cards` observation.
 """
 
 import dataclasses
-from functools import partial
+from collections.abc import Callable
+from functools import partial, wraps
+from importlib.util import find_spec
 from typing import Any, Self, get_args
 
 import numpy as np
 
 from .cards import GAP, RANK_NAMES
-from .checks import InputError, check_choice, check_int, check_real
+from .checks import InputError, check_choice, check_index, check_int, check_real
 from .engine import numbering
 from .extras import require_extra
 from .options import STEP_LIMIT
@@ -56,11 +58,27 @@ class State:
         return dataclasses.replace(self, **changes)
 
 
+if find_spec("flax"):
+    from flax import serialization
+
+    serialization.register_serialization_state(
+        State,
+        lambda state: dict(vars(state)),
+        lambda state, fields: state.replace(
+            **{name: jnp.asarray(fields[name]) for name in vars(state)}
+        ),
+    )
+
+
 class Gaps:
     """`Gaps-v0` with `end_when_hopeless=False`, and with at most 64 shuttles in a round."""
 
     num_players = 1
     """For code that is written for Pgx."""
+    id = "gaps"
+    """Likewise."""
+    version = "v0"
+    """It changes with the observations, masks or rewards."""
 
     def __init__(
         self, rules: Rules | None = None, reward: RewardName = "locked", gamma: float = 0.99
@@ -81,29 +99,47 @@ class Gaps:
         _check_cards(self.rules, cards)
         return _from_cards(self.rules, jnp.asarray(cards, jnp.uint8))
 
+    def observe(self, state: State, player_id: Any = None) -> Array:
+        """`uint8 (19, 4, ranks)`: the state's planes."""
+        return state.observation
+
     def step(self, state: State, action: Any, key: Array | None = None) -> State:
         """Play an action. One that is masked out changes nothing. `key` is for a redeal."""
         _check_integers("an action", action, ())
         if not isinstance(action, Array):  # to read one of JAX's would stall the device
-            action = check_int("an action", action, 0, self.rules.redeal_action)
+            action = check_index("an action", action, 0, self.rules.redeal_action)
         _check_integers("a state's cards", state.cards, (4 * self.rules.ranks + 1,))
         if key is None and self.rules.redeals:
             raise InputError("a redeal is a matter of chance, so these rules need a key for step")
         return _step(self.rules, self._reward, self._gamma, state, action, key)
 
 
+def _with_usual_promotion(function: Callable[..., State]) -> Callable[..., State]:
+    """The rules mix bytes and booleans freely, whatever the caller's own code may do."""
+
+    @wraps(function)
+    def traced(*arguments: Any) -> State:
+        with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+            return function(*arguments)
+
+    return traced
+
+
 @partial(jax.jit, static_argnums=0)
+@_with_usual_promotion
 def _init(rules: Rules, key: Array) -> State:
     board = _deal(rules.ranks, "random", _TWOS, np.zeros(4, np.uint8), key)
     return _state(rules, board, jnp.uint8(rules.redeals), shuttles=jnp.int32(0))
 
 
 @partial(jax.jit, static_argnums=0)
+@_with_usual_promotion
 def _from_cards(rules: Rules, cards: Array) -> State:
     return _state(rules, cards[:-1].reshape(4, -1), cards[-1], shuttles=jnp.int32(0))
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
+@_with_usual_promotion
 def _step(rules: Rules, reward: str, gamma: float, old: State, action: Array, key: Array) -> State:
     board, redeals_left = old.cards[:-1].reshape(4, -1), old.cards[-1]
     runs, was_finished = _runs(rules, board), old.terminated | old.truncated
@@ -226,6 +262,7 @@ def _shuffle(places: Array, count: Array, most: int, key: Array) -> Array:
         one, other = pair
         return jnp.where(places == one, other, jnp.where(places == other, one, places)), None
 
+    places = places + 0 * drawn[0]  # under `shard_map`, a carry must vary as the key does
     return jax.lax.scan(swap, places, (turns, jnp.where(turns < count, drawn, turns)), unroll=4)[0]
 
 

@@ -14,7 +14,7 @@ from .batching.positions import (
     planes_of,
 )
 from .cards import GAP, RANK_NAMES
-from .checks import InputError, check_choice, check_int
+from .checks import InputError, check_choice, check_index, check_int
 from .counting import boards
 from .engine import simulation as engine
 from .engine.rounds import REDEAL, blank_games
@@ -167,7 +167,7 @@ def _integers(name: str, given: Any, count: int, most: int) -> np.ndarray:
     values = np.array(given)
     if isinstance(given, list | tuple) and values.shape == (count,) and values.dtype.kind in "fO":
         # NumPy finds no integer type for a list with small numbers and huge ones.
-        checked = (check_int(f"entry {i} of {name}", one, 0, most) for i, one in enumerate(given))
+        checked = (check_index(f"entry {i} of {name}", one, 0, most) for i, one in enumerate(given))
         values = np.fromiter(checked, np.uint64)
     if values.shape != (count,) or (count and values.dtype.kind not in "iu"):
         raise InputError(

@@ -6,11 +6,14 @@ import re
 import runpy
 import subprocess
 import sys
+import time
+from functools import partial
 
 import gymnasium as gym
 import jax
 import numpy as np
 import pytest
+from flax import serialization
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from pgx.experimental import auto_reset
@@ -18,6 +21,7 @@ from scipy.stats import chisquare
 from support import ONE_FROM_WON, ROOT, STUCK, WON, any_rules, assert_same, legal_choices
 from test_docs import run_python_of
 
+from gaps_agents import as_agent, evaluate, load, with_beam
 from gaps_env import Game, InputError, Rules, Simulator
 from gaps_env.cards import GAP
 from gaps_env.engine.numbering import LOCKED_PLANE
@@ -241,3 +245,55 @@ def test_the_example_learns(monkeypatch, capsys):
 
 def test_the_docs_python_runs():
     run_python_of(ROOT / "docs/jax.md")
+
+
+def test_it_works_under_shard_map():
+    script = """
+import jax, numpy as np
+from jax.sharding import PartitionSpec as P
+from gaps_env.jax import Gaps
+jax.config.update("jax_num_cpu_devices", 2)
+env, keys = Gaps(), jax.random.split(jax.random.key(0), 4)
+play = jax.vmap(lambda key: env.step(env.init(key), 0, key))
+mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")), "d")
+sharded = jax.shard_map(play, mesh=mesh, in_specs=P("d"), out_specs=P("d"))
+assert (sharded(keys).cards == play(keys).cards).all()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_it_works_under_strict_promotion_and_with_flax_and_has_pgxs_names():
+    env, key = Gaps(), jax.random.key(0)
+    state = env.step(env.init(key), 0, key)
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        strict = env.step(env.init(key), 0, key)
+    restored = serialization.from_bytes(env.init(jax.random.key(1)), serialization.to_bytes(state))
+    for other in (strict, restored):
+        jax.tree.map(partial(np.testing.assert_array_equal, strict=True), other, state)
+    assert (env.observe(state) == state.observation).all()
+    assert (env.id, env.version) == ("gaps", "v0")
+
+
+def test_a_jitted_policy_or_guide_meets_few_shapes_and_compiles_off_the_clock():
+    @jax.jit
+    def policy(seen, masks):
+        sizes.append(len(masks))
+        time.sleep(0.2)
+        return masks.argmax(1)
+
+    @jax.jit
+    def guide(cards, masks):
+        sizes.append(len(masks))
+        return None, 0.0 * cards[:, 0]
+
+    sizes, game = [], {"games": 100, "env": "GapsPuzzle-5-v0", "batch_size": 100}
+    results = evaluate(as_agent(policy, game["env"]), **game)
+    assert results.wall_seconds < 0.1 * len(sizes)
+    assert (
+        results.wins == evaluate(as_agent(lambda _, masks: masks.argmax(1), game["env"]), 100).wins
+    )
+    assert (
+        evaluate(with_beam(guide, 4, "locked"), **game).wins
+        == evaluate(load("unguided", beam=4), **game).wins
+    )
+    assert set(sizes) <= {2**power for power in range(12)}

@@ -46,15 +46,17 @@ def parse(command: type[Command], name: str, args: Sequence[str]) -> Command:
 
 def _kinds_of_flags(command: Any) -> dict[str, Any]:
     """`Switch`, `bool` or `int`, for each flag that takes only those."""
-    kinds = {}
+    kinds: dict[str, Any] = {}
     with_marks = get_type_hints(command, include_extras=True)
     for name, hint in get_type_hints(command).items():
         if with_marks[name] == Switch:
             kinds[name] = Switch
         elif is_dataclass(hint):
             kinds |= _kinds_of_flags(hint)
-        elif float not in get_args(hint):
-            kinds |= {name: kind for kind in (bool, int) if kind in (hint, *get_args(hint))}
+        elif bool in (hint, *get_args(hint)):
+            kinds[name] = bool
+        elif int in (hint, *get_args(hint)):
+            kinds[name] = int
     return kinds
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.checks import InputError, check_int
+from gaps_env.checks import InputError, check_index, check_int
 from gaps_env.compiled import check_cards
 from gaps_env.deals import hash_words
 
@@ -191,5 +191,5 @@ def check_actions(answer: Any, count: int, num_actions: int) -> np.ndarray:
     if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() >= num_actions:
         for action in actions.tolist():
             if type(action) is not int or action != RESIGN:
-                check_int("the agent's action", action, 0, num_actions - 1)
-    return actions.astype(np.int64, copy=False)
+                check_index("the agent's action", action, 0, num_actions - 1)
+    return actions

@@ -31,6 +31,29 @@ def timer(env: Any, games: int, steps: int = 150) -> Timer:
     return run
 
 
+def scan_timer(env: Any, games: int, steps: int = 60) -> Timer:
+    """Random moves inside one `lax.scan`, as a training loop runs."""
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    def move(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
+        for_action, for_chance = jax.random.split(key)
+        actions = act_randomly(for_action, state.legal_action_mask)
+        state = step(state, actions, jax.random.split(for_chance, games))
+        return state, state.rewards
+
+    play = jax.jit(lambda state, keys: jax.lax.scan(move, state, keys))
+    first = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), games))
+    keys = jax.random.split(jax.random.key(1), steps)
+    jax.block_until_ready(play(first, keys))
+
+    def run() -> float:
+        started = time.process_time()
+        jax.block_until_ready(play(first, keys))
+        return games * steps / (time.process_time() - started)
+
+    return run
+
+
 def main() -> None:
     jax.config.update("jax_platforms", "cpu")
     report = Report()
@@ -39,9 +62,12 @@ def main() -> None:
             "2048": timer(pgx.make("2048"), 1024),
             "few": timer(Gaps(), 1024),
             "many": timer(Gaps(), 10_240, 50),
+            "2048 in a scan": scan_timer(pgx.make("2048"), 1024),
+            "in a scan": scan_timer(Gaps(), 1024),
         }
     )
     report.ratio("`Gaps` / Pgx's 2048, with 1,024 games", speed["few"], speed["2048"], 0.5)
+    report.ratio("the same inside `lax.scan`", speed["in a scan"], speed["2048 in a scan"], 0.5)
     report.ratio("`Gaps`, 10,240 games / 1,024", speed["many"], speed["few"], 0.9)
 
 
