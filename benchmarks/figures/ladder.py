@@ -1,4 +1,4 @@
-"""What random play wins on the ladder's test tasks, and how often boards near the win recur."""
+"""What random play wins on the ladder's test tasks."""
 
 import random
 from statistics import mean
@@ -8,7 +8,7 @@ from gaps_agents.core.statistics import wilson_interval
 from gaps_agents.language.tasks import LADDER
 from gaps_env import text
 
-TASKS, TRAINING_TASKS = 1000, 10_000
+TASKS = 1000
 
 
 def is_won_at_random(board: str, rng: random.Random) -> bool:
@@ -26,14 +26,7 @@ def rung_row(ranks: int, moves: int) -> str:
     return f"| {ranks} | {moves} | {length:.0f} | {wins / TASKS:.1%} | {100 * low:.1f}-{high:.1%} |"
 
 
-def recurring(moves: int) -> int:
-    known = {task["board"] for task in make_tasks(TRAINING_TASKS, 5, moves)}
-    return sum(task["board"] in known for task in make_tasks(TASKS, 5, moves, "test"))
-
-
 if __name__ == "__main__":
     for ranks, rungs in LADDER.items():
         for moves in rungs:
             print(rung_row(ranks, moves))
-    for moves in (3, 5, *LADDER[5]):
-        print(f"5 ranks, {moves} moves: {recurring(moves)} test boards are among the training ones")

@@ -44,7 +44,8 @@ def draw(methods: list[dict[str, Any]]) -> None:
 
 def table(methods: list[dict[str, Any]]) -> str:
     def cell(result: dict[str, Any]) -> str:
-        (low, high), (count,) = result["interval"], result["counters"].values()
+        low, high = result["interval"]
+        count = result["counters"].get("evaluations") or result["counters"]["nodes"]
         wins = f"{result['win_rate']:.0%} ({100 * low:.0f}-{100 * high:.0f})"
         return f"{wins}; {count:,.0f}; {1000 * result['cpu_seconds_per_game']:.0f} ms"
 

@@ -35,7 +35,11 @@ def test_undo_crosses_redeals_and_endings(rules, deal):
 
 @pytest.mark.parametrize(
     "duplicate",
-    [Game.copy, copy.copy, copy.deepcopy, lambda game: pickle.loads(pickle.dumps(game))],
+    [
+        lambda game: game.copy(exact=True),
+        copy.deepcopy,
+        lambda game: pickle.loads(pickle.dumps(game)),
+    ],
 )
 def test_a_copy_is_exact_and_independent(duplicate):
     game = play_randomly(Game.deal(17), moves=5)

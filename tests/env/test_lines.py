@@ -12,7 +12,7 @@ from gaps_env.lines import MAX_TEXT
 @given(any_rules, any_deal, st.booleans())
 def test_any_game_reads_back_in_both_forms_and_is_left_alone(rules, deal, stop_loops):
     start = Game.deal(deal, rules, stop_loops=stop_loops)
-    played = play_randomly(start.copy(), moves=80)
+    played = play_randomly(start.copy(exact=True), moves=80)
     assert read_moves(start, write_moves(start, played.history)) == list(played.history)
     steps = zip(played.positions(), played.history, strict=False)
     in_full = "\n".join(describe_move(game.move(action)) for game, action in steps)

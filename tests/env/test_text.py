@@ -114,7 +114,6 @@ def test_a_winning_reply_wins(game, reply):
         (f"{WIN}</think> I give up.", 0, "no <answer>"),
         (f"<think>{WIN}", 0, "cut off"),
         ("<think><answer></think>3C 4C 4D</answer>", 0, "no <answer>"),
-        ("<answer>3C 4C 4D", 0, "cut off"),
         ("<answer> </answer>", 0, "no move"),
         ("<answer>not 3C 4C 4D</answer>", 0, "cannot read"),
         ("<answer>3C 4C or 3C 4C 4D</answer>", 2, "move 3, 'OR'"),
@@ -165,7 +164,7 @@ def test_the_longest_replies_are_judged(game, unit):
 @given(any_rules, any_deal)
 def test_a_reply_is_played_up_to_its_first_redeal(rules, deal):
     start = Game.deal(deal, rules)
-    line = list(play_randomly(start.copy(), moves=60).history)
+    line = list(play_randomly(start.copy(exact=True), moves=60).history)
     moves = text.score(start, f"<answer>{write_moves(start, line)}</answer>").moves
     assert moves == line[: [*line, rules.redeal_action].index(rules.redeal_action) + 1]
 

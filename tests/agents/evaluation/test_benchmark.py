@@ -50,12 +50,12 @@ def test_seeds_make_one_row_which_is_shown_only_when_all_are_played(gaps):
     assert statuses == ["finished", "unfinished", *["cannot play"] * 3]
 
     markdown = gaps(f"{line} --markdown").out
-    assert Path("games").stat().st_size == 115 + 10
+    assert Path("games").stat().st_size == 115 + 4 * 8 + 10  # each cell replays some
     (row,) = [text for text in markdown.splitlines() if "2 seeds" in text]
     assert row.startswith(r"| a\|\*b.py:Agent<br>")
     assert (len(re.findall(r"(?<!\\)\|", row)), row.count("%")) == (7, 2)
     assert "a|*b.py:Agent cannot play Gaps-v1: too large" in gaps(line).out
-    assert Path("games").stat().st_size == 115 + 10
+    assert Path("games").stat().st_size == 115 + 2 * 4 * 8 + 10
 
 
 @pytest.mark.slow

@@ -68,11 +68,10 @@ class Batched(BatchedAgent):
 def test_our_counters_depend_on_the_deals_alone(gaps, name, counter):
     def counters(flags):
         line = f"evaluate {name} --ranks 6 --json --workers 1 {flags}"
-        return json.loads(gaps(line).out)["agents"][0]["counters"]
+        return json.loads(gaps(line).out)["agents"][0]["counters"][counter]
 
     few, all_of_them = counters("--games 5"), counters("--games 12")
-    assert list(few) == [counter]
-    assert 0 < few[counter] != all_of_them[counter]
+    assert 0 < few != all_of_them
     assert counters("--games 9 --batch-size 4 --out j") != all_of_them
     assert counters("--games 12 --batch-size 1 --out j") == all_of_them
     assert counters("--games 5 --out j") == few
@@ -82,7 +81,10 @@ def test_our_counters_depend_on_the_deals_alone(gaps, name, counter):
 def test_counters_come_back_from_workers():
     agent = load("unguided", beam=2)
     here, there = (evaluate(agent, 30, batch_size=7, workers=n, **P7) for n in (1, 2))
-    assert there.counters == here.counters == {"evaluations": agent.counters["evaluations"] / 30}
+    assert there.counters == here.counters
+    assert (
+        here.counters["boards"] > here.counters["evaluations"] == agent.counters["evaluations"] / 30
+    )
     assert there.wall_seconds > 0
 
 

@@ -77,7 +77,7 @@ def test_a_file_with_anything_of_the_users_own_stays(gaps, edit):
 def test_a_training_puzzle_with_a_test_board_of_the_first_rung_is_passed_over(monkeypatch):
     puzzles = make_puzzles(5, 5)
     deals = puzzles.deals.tolist()
-    monkeypatch.setattr(tasks, "_frozen_lines", lambda ranks: {deals[1]: puzzles.lines[1]})
+    monkeypatch.setattr(tasks, "_test_lines", lambda *_: {deals[1]: puzzles.lines[1]})
     assert [task["deal"] for task in make_tasks(4, 5, 8)] == [deals[0], *deals[2:]]
 
 

@@ -40,7 +40,7 @@ def first_legal(rules, heard):
 def test_a_perfect_replier_wins_every_puzzle_with_one_batch_of_replies():
     replier = Perfect()
     results = evaluate(as_text_agent(replier), 20, env=PUZZLE, keep_actions=True)
-    assert (results.win_rate, results.counters) == (1, {"replies": 1, "tokens": 10})
+    assert (results.win_rate, results.counters["replies"], results.counters["tokens"]) == (1, 1, 10)
     assert replier.batches == [[text.prompt(results.game(i).restarted()) for i in range(20)]]
 
 

@@ -75,7 +75,7 @@ def test_a_model_that_lost_its_normaliser_is_refused(algorithm, tmp_path):
     plain, normalised = GapsVecEnv(4, ID), VecNormalize(GapsVecEnv(4, ID, seed=0, ranks=5))
     for name, envs in (("plain", plain), ("normalised", normalised)):
         algorithm("MlpPolicy", envs, seed=0, **options).learn(64).save(tmp_path / name)
-    with pytest.raises(ValueError, match="VecNormalize.load"):
+    with pytest.raises(ValueError, match=r"VecNormalize\.load"):
         as_agent(algorithm.load(tmp_path / "normalised"), ID)
     with warnings.catch_warnings(action="error"):
         as_agent(algorithm.load(tmp_path / "plain"), ID)
