@@ -172,9 +172,11 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
 def _info_of_some(out: Outputs, included: np.ndarray) -> Info:
     """Gymnasium's form: zeros for the other envs, and `_key` to say which have each key."""
     info = {}
+    rows = np.flatnonzero(included)
     for key, values in info_of(out).items():
-        info[key], info[f"_{key}"] = np.zeros_like(values), included.copy()
-        info[key][included] = values[included]
+        info[key] = np.zeros(values.shape, values.dtype)
+        info[key][rows] = values[rows]
+        info[f"_{key}"] = included.copy()
     return info
 
 

@@ -166,10 +166,10 @@ class Learner:
 
     def step(self, loss: Tensor | None) -> None:
         """One step of the optimiser, on the mean of the processes' losses. None counts as zero."""
+        learning = [one for one in self.named_parameters().values() if one.requires_grad]
         self.optimizer.zero_grad()
         if loss is not None:
             loss.backward()
-        learning = [one for one in self.named_parameters().values() if one.requires_grad]
         parts = [torch.zeros_like(one) if one.grad is None else one.grad for one in learning]
         gradient = self.all_reduce(nn.utils.parameters_to_vector(parts)) / self.world_size
         gradient *= (self.max_grad_norm / (gradient.norm() + 1e-6)).clamp(max=1)

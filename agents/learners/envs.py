@@ -24,7 +24,8 @@ class TrainingEnvs(GapsVectorEnv):
         ended = np.flatnonzero(terminated | truncated)
         if len(ended):
             won = info["final_info"]["is_success"]
-            self.endings += zip(self._returns[ended], self._lengths[ended], won[ended], strict=True)
+            columns = (one[ended].tolist() for one in (self._returns, self._lengths, won))
+            self.endings += zip(*columns, strict=True)
             self._returns[ended] = self._lengths[ended] = 0
         return outcome
 

@@ -33,23 +33,28 @@ class Group:
             _complete(lambda: self.backend.allreduce([tensor]))
         return tensor
 
-    def broadcast(self, thing: Any = None, root: int = 0) -> Any:
-        """The object that the process of rank `root` gives."""
+    def broadcast(self, thing: Any = None) -> Any:
+        """The object that the first process gives."""
         if self.size == 1:
             return thing
-        is_root = self.rank == root
+        is_root = self.rank == 0
         pickled = bytearray(pickle.dumps(thing) if is_root else b"")
         length = torch.tensor([len(pickled)])
-        _complete(lambda: self.backend.broadcast(length, root))
+        _complete(lambda: self.backend.broadcast(length, 0))
         pickled = pickled or bytearray(int(length))
-        _complete(
-            lambda: self.backend.broadcast(torch.frombuffer(pickled, dtype=torch.uint8), root)
-        )
+        _complete(lambda: self.backend.broadcast(torch.frombuffer(pickled, dtype=torch.uint8), 0))
         return thing if is_root else pickle.loads(pickled)
 
     def all_gather(self, thing: Any) -> list[Any]:
         """Everyone's object, by rank."""
-        return [self.broadcast(thing, root) for root in range(self.size)]
+        if self.size == 1:
+            return [thing]
+        own = torch.frombuffer(bytearray(pickle.dumps(thing)), dtype=torch.uint8)
+        lengths = torch.zeros(self.size, dtype=torch.int64)
+        lengths[self.rank] = len(own)
+        rows = torch.zeros(self.size, int(self.all_reduce(lengths).max()), dtype=torch.uint8)
+        rows[self.rank, : len(own)] = own
+        return [pickle.loads(row.tobytes()) for row in self.all_reduce(rows).numpy()]
 
 
 def _complete(start: Callable[[], Any]) -> None:

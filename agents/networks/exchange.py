@@ -17,6 +17,6 @@ class Exchange(nn.Module):
         pooled = torch.zeros_like(positions).scatter_add_(
             0, owners[:, None].expand_as(moves), moves
         )
-        positions = positions + self.to_position(torch.cat([positions, pooled / 3], 1)).relu_()
+        positions = positions + self.to_position(torch.cat([positions, pooled.div_(3)], 1)).relu_()
         context = self.to_moves(positions).index_select(0, owners)
         return positions, moves + self.within_move(moves).add_(context).relu_()

@@ -27,11 +27,13 @@ class Order(NamedTuple):
     arguments: tuple[Any, ...]
     weights: bytes  # so that buffers, and whatever `on_update` did to the network, are the leader's
     frozen: set[str]
+    steps: int
 
 
 class Outcome(NamedTuple):
     """Of one process's update."""
 
+    steps: int
     logs: dict[str, float]
     endings: list[tuple[float, int, bool]]
     signals: list[int]  # that asked this process to stop
@@ -52,7 +54,7 @@ class Replica:
             network = self.learner.network
             weights = safetensors.torch.save(plain_copies(network.state_dict()))
             frozen = {name for name, one in network.named_parameters() if not one.requires_grad}
-            self.group.broadcast(Order(method, arguments, weights, frozen))
+            self.group.broadcast(Order(method, arguments, weights, frozen, self.learner.steps))
         results = self.group.all_gather(getattr(self, method)(*arguments))
         self.group.is_in_step = True
         return results
@@ -64,6 +66,7 @@ class Replica:
             order = self.group.broadcast()
             if not isinstance(order, Order):
                 return order
+            self.learner.steps = order.steps
             network.load_state_dict(safetensors.torch.load(order.weights))
             for name, weights in network.named_parameters():
                 weights.requires_grad = name not in order.frozen
@@ -81,11 +84,10 @@ class Replica:
             steps = check_int(
                 f"the steps that {type(learner).__name__}.update returns", learner.update(), 1
             )
-        learner.steps += int(self.group.all_reduce(torch.tensor([steps])))
         learner.updates += 1
         logs = {name: float(np.mean(values)) for name, values in learner.logs.items()}
         endings = getattr(self.games, "endings", [])
-        outcome = Outcome(logs, endings.copy(), self.signals)
+        outcome = Outcome(steps, logs, endings.copy(), self.signals)
         endings.clear()
         return outcome
 

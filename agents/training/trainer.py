@@ -224,11 +224,12 @@ class Run:
                 self._save_checkpoint()
 
     def _update(self, signals: list[int]) -> dict[str, float]:
-        steps_before = self.steps
         started = time.perf_counter()
         self._model = None
         outcomes: list[Outcome] = self.replica.everywhere("update", self.share_done)
-        speed = (self.steps - steps_before) / (time.perf_counter() - started)
+        steps = sum(outcome.steps for outcome in outcomes)
+        self.learner.steps += steps
+        speed = steps / (time.perf_counter() - started)
         if not all(weights.isfinite().all() for weights in self.learner.network.parameters()):
             raise FloatingPointError(
                 f"the weights became NaN at step {self.steps:,}; {self.folder} keeps the last good "

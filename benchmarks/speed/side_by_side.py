@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
     name: str
     make_timer: Callable[[], Timer]
-    goal: float = 0  # our speed / the release's
+    goal: float = 0  # our speed / the release's; one under 1 is a loss that was accepted
     seconds: float = 10  # many short turns see through a busy host best
 
 
@@ -83,8 +83,10 @@ def judge(report: Report, row: Row, measure: Callable[[], list[float]]) -> bool:
     """Print the row. Return whether it is a regression, which every attempt must show."""
     ratios: list[float] = []
     for _ in range(ATTEMPTS):
-        ratios += (latest := measure())
-        if not (is_slower := median(latest) < LEAST_SPEED):
+        latest = measure()
+        ratios += latest
+        is_slower = median(latest) < LEAST_SPEED * min(row.goal or 1, 1)
+        if not is_slower:
             break
     low, middle, high = quantiles(ratios, method="inclusive")
     details = f"quartiles {low:.2f} and {high:.2f} of {len(ratios)} turns"

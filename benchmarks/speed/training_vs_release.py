@@ -52,7 +52,7 @@ def run_timer(**settings: Any) -> Timer:
 
 ROWS = [
     Row("the default run, on two cores", partial(run_timer, threads=2, **CHAINS), 0.75, 30),
-    Row("a `grid` run, on two cores", partial(run_timer, threads=2, **GRID), seconds=30),
+    Row("a `grid` run, on two cores", partial(run_timer, threads=2, **GRID), 0.5, 20),
 ]
 
 if __name__ == "__main__":
