@@ -50,6 +50,7 @@ settings: dict[str, Any] = {
     "redeals": 0,
     "steps": steps,
     "envs": 256,
+    "rollout_steps": 32,
     "batch_size": 512,
     "validations": 2,
     "test_games": 0,

@@ -19,6 +19,7 @@ settings: dict[str, Any] = {
     "reward": "sparse",
     "steps": steps,
     "envs": 128,
+    "rollout_steps": 32,
     "batch_size": 512,
     "threads": 1,
     "validations": 4,

@@ -17,7 +17,9 @@ MAX_ROLLOUT = 1 << 22
 class PPOSettings(Settings):
     """The settings of PPO. Some networks bring other defaults, which networks.md lists."""
 
-    rollout_steps: Count = 32
+    envs: Count = 1024
+    """Games played at once."""
+    rollout_steps: Count = 16
     """Decisions in each game between updates."""
     batch_size: int = 2048
     """Decisions in a minibatch."""

@@ -27,7 +27,7 @@ class GridNetwork(nn.Module):
     observation = "planes"
     # It makes few steps in minutes, so it needs more updates from each.
     ppo_defaults: ClassVar = {
-        "rollout_steps": 16,
+        "envs": 512,
         "batch_size": 1024,
         "learning_rate": 0.007,
         "gae_lambda": 0.7,

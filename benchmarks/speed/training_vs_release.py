@@ -13,10 +13,10 @@ from timers import Timer
 
 import gaps_agents
 
-# The release's defaults, so that both sides do the same work.
-CHAINS = {"network": "chains", "width": 64, "layers": 2, "rollout_steps": 32, "batch_size": 2048}
-GRID = {"network": "grid", "width": 16, "layers": 2, "rollout_steps": 16, "batch_size": 1024}
-COMMON: dict[str, Any] = {"envs": 512, "epochs": 1, "optimizer": "soap", "device": "cpu"}
+# Each side takes its own defaults, whose networks, rollouts and minibatches are equally large.
+CHAINS = {"network": "chains"}
+GRID = {"network": "grid"}
+COMMON: dict[str, Any] = {"device": "cpu"}
 ENDLESS: dict[str, Any] = {"steps": 10**12, "validation_games": 1, "checkpoint_seconds": 1e9}
 
 

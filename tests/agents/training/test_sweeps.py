@@ -84,7 +84,7 @@ def test_a_run_on_a_cluster_comes_back_in_slices(tmp_path, monkeypatch):
     rounds = []
     monkeypatch.setattr(sweep, "attempt_jobs", attempt_here)
     monkeypatch.setattr(sweep, "_SECONDS_AWAY", 0)
-    small = {"ranks": 5, "envs": 8, "batch_size": 32, "steps": 768, "validation_games": 5}
+    small = {"ranks": 5, "envs": 8, "batch_size": 32, "steps": 384, "validation_games": 5}
     for place, ray in (("there", "address"), ("here", None)):
         plan = sweep.plan_sweep([small], {}, [0], tmp_path / place)
         assert list(sweep.run_sweep(plan, None, ray=ray)) == [tmp_path / place / "seed-0"]

@@ -549,7 +549,9 @@ def test_what_a_file_leaves_out_comes_from_the_runs_network(tmp_path, text, flag
 def test_settings_of_version_1_mean_the_first_env(tmp_path):
     assert read_settings(SAMPLES / "run-v1/settings.json").env == "Gaps-v0"
     stored = read_settings(SAMPLES / "settings-v2.json")
-    assert stored == PPOSettings(env="GapsPuzzle-7-v0", deals="5000000,5000002", steps=1000)
+    assert stored == PPOSettings(
+        env="GapsPuzzle-7-v0", deals="5000000,5000002", steps=1000, envs=512, rollout_steps=32
+    )
     assert Settings.from_data({}).env == "Gaps-v1"
 
 
