@@ -62,7 +62,9 @@ class PPO(Learner):
     """Our default learner. In one process, its update equals that of sb3-contrib's MaskablePPO."""
 
     Settings = PPOSettings
+    """Its settings, which `gaps train --help` lists."""
     max_grad_norm = 0.5
+    """As in Stable-Baselines3."""
 
     def update(self) -> int:
         """Play a rollout, and learn from its minibatches."""
