@@ -44,6 +44,13 @@ def rank_and_suit(card: int) -> tuple[int, int]:
     return height + 2, suit
 
 
+def name_card(card: int) -> str:
+    """As a player says it, such as "queen of clubs"."""
+    rank, suit = rank_and_suit(card)
+    court = {11: "jack", 12: "queen", 13: "king"}
+    return f"{court.get(rank, rank)} of {('clubs', 'diamonds', 'hearts', 'spades')[suit]}"
+
+
 def name_cell(row: int, column: int) -> str:
     """People count from 1."""
     return f"row {row + 1}, column {column + 1}"

@@ -108,7 +108,8 @@ class NetworkAgent(SeededAgent):
         """The probability of each legal action, and the reward still expected, if it knows that."""
         turns = Turns.of(game)
         chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
-        value = None if self.settings.algorithm == "expert" else values.item()  # it learns log-odds
+        # Only PPO and its subclasses are known to learn the reward. Others learn log-odds.
+        value = values.item() if hasattr(self.settings, "gae_lambda") else None
         return {action: float(chances[0, action]) for action in game.legal_actions()}, value
 
     def policy_and_value(

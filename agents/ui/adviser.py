@@ -7,14 +7,14 @@ from typing import NamedTuple
 from gaps_env import Game
 from gaps_env.deals import hash_words
 
-from ..core.interface import RESIGN, Agent, offers_of
+from ..core.interface import RESIGN, Agent, Offers, offers_of
 
 
 class Advice(NamedTuple):
     action: int  # or RESIGN
     probabilities: dict[int, float]  # empty unless the agent can explain itself
     value: float | None
-    remark: str = ""  # what the probabilities do not tell
+    meaning: str = ""  # of the value
 
 
 class Adviser:
@@ -39,8 +39,14 @@ class Adviser:
         self._expected = start, (*game.history, action)
         if offers.explain is None:
             return Advice(int(action), {}, None)
-        chances, value = offers.explain(position)
-        remark = ""
-        if offers.plans_rounds and chances.get(action, 0) < max(chances.values(), default=0):
-            remark = "Its search overrules the probabilities, which are its network's."
-        return Advice(int(action), chances, value, remark)
+        return Advice(int(action), *offers.explain(position), _meaning_of_value(offers))
+
+
+def _meaning_of_value(offers: Offers) -> str:
+    if offers.settings is None:
+        return "its own score for this position"
+    scales = {
+        "locked": " (a win pays 1, and locking every card 1 more)",
+        "sparse": " (a win pays 1)",
+    }
+    return f"the reward that it still expects{scales.get(offers.settings.reward, '')}"

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from gaps_env import Game
 from gaps_env.cards import GAP, Cell
-from gaps_env.formats.moves import describe_move
 from gaps_env.records import MAX_ACTIONS
 
 from ..core.interface import RESIGN, Agent
@@ -22,6 +21,7 @@ from .words import (
     BARRED,
     UNPROVEN,
     count_moves,
+    describe_advice,
     describe_rules,
     why_lost,
     why_no_move,
@@ -95,7 +95,7 @@ class Session:
             "The solver is searching..." if self._wants_verdict else self._verdict,
         ]
         if self.advice is not None:
-            news.append(self._describe(self.advice))
+            news.append(describe_advice(self.game, self.advice))
         elif self._awaits_advice:
             news.append("Thinking...")
         return " ".join(filter(None, news)) or self._prompt()
@@ -275,14 +275,6 @@ class Session:
         }
         told = " ".join(words for words, holds in news.items() if holds)
         return told or "Click a card, or a green gap."
-
-    def _describe(self, advice: Advice) -> str:
-        words = f"Hint: {describe_move(self.game.move(advice.action))}."
-        if advice.value is not None:
-            words += f" Value {advice.value:.2f}, the reward that it expects."
-        if (redeal := advice.probabilities.get(self.game.rules.redeal_action)) is not None:
-            words += f" Redeal {redeal:.0%}."
-        return f"{words} {advice.remark}".rstrip()
 
     def _stop_agent(self) -> None:
         self.autoplays, self._steps_owed = False, 0

@@ -1,8 +1,9 @@
 """Games in a player's words."""
 
 from gaps_env import Game, Rules
-from gaps_env.cards import GAP, Cell, rank_and_suit
+from gaps_env.cards import GAP, Cell, Move, name_card, name_cell, rank_and_suit
 
+from .adviser import Advice
 from .moves import idle_moves
 
 BARRED = "Locked 2s have changed rows in a loop, or too often, so they stay for this round."
@@ -20,6 +21,21 @@ def name_game(game: Game) -> str:
 def printable(name: object) -> str:
     """A file's name may hold bytes that are not text."""
     return str(name).encode(errors="replace").decode()
+
+
+def name_move(move: Move | None) -> str:
+    return "redeal" if move is None else f"{name_card(move.card)} to {name_cell(*move.target)}"
+
+
+def describe_advice(game: Game, advice: Advice) -> str:
+    words = f"Hint: {name_move(game.move(advice.action))}."
+    if advice.probabilities:
+        words += " Percentages say how likely it is to pick each move."
+    if (redeal := advice.probabilities.get(game.rules.redeal_action)) is not None:
+        words += f" Redeal: {redeal:.0%}."
+    if advice.value is not None:
+        words += f" Value {advice.value:.2f}: {advice.meaning}."
+    return words
 
 
 def describe_rules(game: Game) -> str:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from gaps_env import Rules
+from gaps_env import Game, Rules
 from gaps_env.checks import InputError, check_choice, check_int
 from gaps_env.rewards import RewardName
 
@@ -38,7 +38,6 @@ class GuidedAgent(BatchedAgent):
         self.network = network
         self._fallback = network or GreedyAgent()
         offers = offers_of(network)
-        self.explain = offers.explain
         self.settings = offers.settings
         self.setup = offers.setup
         self.training = offers.training
@@ -48,6 +47,10 @@ class GuidedAgent(BatchedAgent):
 
     def prepare(self, rules: Rules) -> None:
         self.guide(rules)
+
+    def explain(self, game: Game) -> tuple[dict[int, float], None]:
+        """No numbers: the search picks the move, and the guide's own opinion may be another."""
+        return {}, None
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
         self._fallback.reset_batch(seeds)

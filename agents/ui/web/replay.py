@@ -11,14 +11,13 @@ import msgspec
 from gaps_env import Game
 from gaps_env.checks import InputError
 from gaps_env.formats.files import write_atomically
-from gaps_env.formats.moves import describe_move
 from gaps_env.game import check_game
 from gaps_env.lines import play_legal_part
 
 from ...analysis.fatal_moves import Analysis, RoundAnalysis
-from ...core.interface import RESIGN, Agent, offers_of, require_agent
+from ...core.interface import RESIGN, Agent, require_agent
 from ..adviser import Adviser
-from ..words import count_moves, describe_rules, name_game, printable, why_lost
+from ..words import count_moves, describe_rules, name_game, name_move, printable, why_lost
 from .views import View, ends_of, position_view
 
 MAX_MOVES = 1000  # an episode's limit, and few enough to keep their frames under 1 MB
@@ -90,22 +89,23 @@ def check_length(game: Game) -> None:
 
 def _frames(last: Game, agent: Agent | None) -> list[View]:
     """Each position, with the move that was then played and what the agent thought there."""
-    game, offers = last.restarted(), offers_of(agent)
+    game = last.restarted()
     adviser = None if agent is None else Adviser(lambda: agent)
-    shows_choice = offers.plans_rounds or not offers.explain  # or else its probabilities do
     frames = []
+    meaning = ""
     for action in [*last.history, None]:
         advice = adviser.advise(game) if adviser and not game.over else None
         chances, value = (advice.probabilities, advice.value) if advice else ({}, None)
         frame: View = {"position": position_view(game, chances, value)}
-        if advice and advice.remark:
-            frame["remark"] = advice.remark
+        if advice and advice.value is not None:
+            meaning = advice.meaning
         if action is not None:
             frame["played"] = _action_view(game, action)
-            if advice and advice.action != action and shows_choice:
+            if advice and advice.action != action and not chances:  # or else they show it
                 frame["preferred"] = _action_view(game, advice.action)
             game.play(action)
         frames.append(frame)
+    frames[0]["meaningOfValue"] = meaning
     ending = "Won in" if last.won else "Lost after" if last.over else "Unfinished after"
     reason = f" {why_lost(last)}" if last.over and not last.won else ""
     frames[-1]["outcome"] = f"{ending} {count_moves(last)}.{reason}"
@@ -138,7 +138,7 @@ def _action_view(game: Game, action: int) -> View:
     if action == RESIGN:
         return {"words": "resign", "ends": None}
     move = game.move(action)
-    return {"words": describe_move(move), "ends": ends_of(game, move)}
+    return {"words": name_move(move), "ends": ends_of(game, move)}
 
 
 def _read(*names: str) -> str:

@@ -169,7 +169,7 @@ export class Board {
 }
 
 /** The count of locked cards, and the agent's moves from the likeliest down. */
-export function drawFigures(position) {
+export function drawFigures(position, agent) {
   const names = cardsOf(position);
   const total = names.filter((name) => name !== GAP).length;
   byId("locked").textContent = `${position.locked} of ${total}`;
@@ -181,6 +181,7 @@ export function drawFigures(position) {
     .concat([["Redeal", position.redealChance]])
     .filter(([, chance]) => chance !== null)
     .sort((one, other) => other[1] - one[1]);
+  byId("about-chances").textContent = options.length ? `How likely ${agent} is to pick each move:` : "";
   byId("chances").replaceChildren();
   for (const [label, chance] of options) {
     const item = add(byId("chances"), "li", "", `<span>${label}</span><b>${percent(chance)}</b>`);

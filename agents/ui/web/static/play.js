@@ -35,6 +35,7 @@ async function follow(answer, failure) {
     if (isNew) draw();
     if (isAnotherGame) scrollTo(0, 0); // on a phone, its button is far below the board
     if (view.busy) pause = LOOK_AGAIN_MS;
+    else if (view.hint) pause = TRY_AGAIN_MS; // a server that is started again may have another agent
     byId("silence").hidden = true;
   } catch (error) {
     if (error instanceof Silence) byId("silence").hidden = false;
@@ -76,7 +77,7 @@ function draw() {
     ["hint", view.hint],
   ]);
   byId("board").classList.toggle("choosing", selected !== null);
-  drawFigures(position);
+  drawFigures(position, view.agent);
   byId("status").textContent = view.status;
   byId("status").className = position.ending ?? (view.busy ? "busy" : "");
 

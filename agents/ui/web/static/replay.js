@@ -31,15 +31,15 @@ function show(index, round = detour) {
   const { position } = frames[now];
   const { marks, sentences, tone } = detour ? tellLine(now) : tellGame(now);
   board.draw(position, marks);
-  drawFigures(position);
+  drawFigures(position, game.agent);
   if (isAnotherLine) drawChart(frames, detour ? [] : game.rounds.map(({ blamed }) => blamed).filter(Boolean));
 
   byId("status").textContent = slider.ariaValueText = sentences.filter(Boolean).join(" ");
   byId("status").className = tone ?? position.ending ?? "";
   byId("moves").textContent = detour ? `${detour.focus} + ${now}` : `${now} of ${slider.max}`;
   byId("redeals").textContent = position.redealsLeft;
-  byId("value").textContent =
-    `Value by ${game.agent}: ${position.value?.toFixed(2) ?? "none"}, the reward that it expects`;
+  const value = position.value === null ? "" : ` ${position.value.toFixed(2)}`;
+  byId("value").textContent = `Value${value} by ${game.agent}: ${frames[0].meaningOfValue}`;
   byId("back").ariaDisabled = now === 0;
   byId("next").ariaDisabled = now === frames.length - 1;
   byId("line").textContent = detour ? "Return to the game" : "Show the winning line";
@@ -49,7 +49,7 @@ function show(index, round = detour) {
 }
 
 function tellGame(now) {
-  const { played, preferred, remark, outcome } = game.frames[now];
+  const { played, preferred, outcome } = game.frames[now];
   const round = roundAt(now);
   const [first, last] = round?.blamed ?? [];
   const blame = first <= now && now <= last ? (first === last ? "fatal" : "suspect") : null;
@@ -62,7 +62,6 @@ function tellGame(now) {
       blame === "suspect" && `One of moves ${first + 1} to ${last + 1} was fatal.`,
       better && `To keep the win: ${better.words}.`,
       preferred && `Choice of ${game.agent}: ${preferred.words}.`,
-      remark,
     ],
   };
 }
