@@ -9,11 +9,16 @@ _LOOKING_BACK = 2.0  # seconds
 
 
 def judge_round(game: Game) -> str:
-    verdict = solve(game).verdict
-    if verdict == "winnable":
+    solution = solve(game)
+    if solution.verdict == "winnable":
         return "Yes: this round can still be won."
-    if verdict == "unwinnable":
+    if solution.verdict == "unwinnable":
         return f"No: this round cannot be won. {_way_out(game)}"
+    if solution.barred:
+        return (
+            "The only win that the solver found moves a locked 2 to another row, "
+            "which is barred once 2s have looped or changed rows too often."
+        )
     return f"The solver could not tell, given {DEFAULT_SECONDS:g} seconds."
 
 

@@ -46,6 +46,8 @@ class Solution:
     """Boards that the searches looked at."""
     seconds: float
     """The time that they took."""
+    barred: bool = False
+    """Whether it is `unknown` because `stop_loops` bars the only win that was found."""
 
 
 class Budget:
@@ -98,6 +100,7 @@ def solve(
         retry.actions,
         solution.nodes + retry.nodes,
         solution.seconds + retry.seconds,
+        barred=retry.actions is None,
     )
 
 
