@@ -115,7 +115,7 @@ def _frames(last: Game, agent: Agent | None) -> list[View]:
 def _round_view(one: RoundAnalysis, positions: list[Game]) -> View:
     """`focus` is the position worth a look, and `blamed` spans the moves that may be fatal."""
     text = f"Round {one.number}: {'won' if one.won else _VERDICTS[one.verdict]}"
-    view: View = {"start": one.start, "end": one.end, "focus": one.start}
+    view: View = {"number": one.number, "start": one.start, "end": one.end, "focus": one.start}
     alive, dead = one.last_winnable, one.first_unwinnable
     if dead is None and (one.end + 1 < len(positions) or positions[one.end].over):
         dead = min(one.end + 1, len(positions) - 1)  # the round ended without a win

@@ -42,7 +42,7 @@ function show(index, round = detour) {
   byId("value").textContent = `Value${value} by ${game.agent}: ${frames[0].meaningOfValue}`;
   byId("back").ariaDisabled = now === 0;
   byId("next").ariaDisabled = now === frames.length - 1;
-  byId("line").textContent = detour ? "Return to the game" : "Show the winning line";
+  byId("line").textContent = detour ? "Return to the game" : `Show the winning line of round ${roundWithLine()?.number}`;
   byId("link").textContent = "Copy link";
   if (now === frames.length - 1) pause();
   if (!timer) updateAddress();
@@ -69,7 +69,7 @@ function tellGame(now) {
 function tellLine(now) {
   const { played } = detour.line[now];
   const news = played
-    ? `Winning line, move ${now + 1} of ${detour.line.length - 1}: ${played.words}.`
+    ? `Winning line of round ${detour.number}, in place of move ${detour.focus + 1} onwards. Step ${now + 1} of ${detour.line.length - 1}: ${played.words}.`
     : `This line wins, from the position before move ${detour.focus + 1}.`;
   return { tone: played && "detour", marks: [["better", played?.ends]], sentences: [news] };
 }
