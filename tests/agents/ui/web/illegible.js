@@ -16,6 +16,10 @@
   }
   for (const place of all(board, ".face, .slot")) {
     const labels = all(place, "b, .index svg, .chance, .movable i, .locked i");
+    for (const part of place.querySelectorAll(".index > *, .chance span")) {
+      const isLeftOut = !part.getClientRects().length && part.parentNode.getClientRects().length;
+      if (isLeftOut) faults.add(`a label in ${place.className} lacks its ${part.tagName}`);
+    }
     for (const label of labels) {
       const name = `${label.tagName} in ${place.className}`;
       const size = label.textContent ? parseFloat(getComputedStyle(label).fontSize) : box(label).width;
