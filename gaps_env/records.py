@@ -73,7 +73,7 @@ def read_record(raw: bytes, stop_loops: bool = False) -> Game:
                 return _replay(record, stop_loops)
         return _replay(record, own)
     except KeyError as error:
-        raise InputError(f"the record lacks {error}") from None
+        raise InputError(f"the record is damaged: it lacks {error}") from None
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -122,7 +122,7 @@ def _replay(record: dict[str, Any], stop_loops: bool) -> Game:
         try:
             game.play(action)
         except ValueError as error:
-            raise InputError(f"move {number}: {error}") from None
+            raise InputError(f"the record is damaged at move {number}: {error}") from None
     if "final_board" in record and record["final_board"] != game.to_text():
         raise InputError("the actions do not lead to the record's final_board")
     return game

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ..cards import CARD_NAMES, GAP, card_number, name_cell, rank_and_suit
+from ..cards import GAP, card_number, name_card, name_cell, rank_and_suit
 from ..checks import InputError
 from ..rules import MAX_RANKS, MIN_RANKS
 from .columns import in_fixed_columns
@@ -166,8 +166,12 @@ def _check_shape(rows: Rows, ranks: int | None) -> None:
 
 def _what_is_missing(cards: Sequence[int | None], ranks: int) -> str:
     """Nothing if many cards are, since the size is then in doubt."""
-    absent = [CARD_NAMES[card] for card in _deck(min(ranks, MAX_RANKS)) if card not in cards]
-    return f"missing: {' '.join(absent)}" if 0 < len(absent) < 4 else ""
+    absent = [card for card in _deck(min(ranks, MAX_RANKS)) if card not in cards]
+    return _name_missing(absent) if 0 < len(absent) < 4 else ""
+
+
+def _name_missing(cards: Sequence[int]) -> str:
+    return f"missing: {', '.join(map(name_card, cards))}"
 
 
 def _deck(ranks: int) -> list[int]:
@@ -182,11 +186,12 @@ def _check_deck(rows: Rows) -> None:
     gaps, faults = places.pop(GAP, []), []
     for card, found in places.items():
         if rank_and_suit(card)[0] > ranks:
-            faults.append(f"{CARD_NAMES[card]} ({found[0]}) is too high for rows of {ranks}")
+            faults.append(f"the {name_card(card)} ({found[0]}) is too high for rows of {ranks}")
         elif len(found) > 1:
-            faults.append(f"{CARD_NAMES[card]} appears {len(found)} times ({' and '.join(found)})")
-    if absent := [CARD_NAMES[card] for card in _deck(ranks) if card not in places]:
-        faults.append(f"missing: {' '.join(absent)}")
+            where = " and ".join(found)
+            faults.append(f"the {name_card(card)} appears {len(found)} times ({where})")
+    if absent := [card for card in _deck(ranks) if card not in places]:
+        faults.append(_name_missing(absent))
     if len(gaps) != 4:
         where = f" ({' and '.join(gaps)})" if 0 < len(gaps) < 8 else ""
         faults.append(f"there are {len(gaps)} gaps, not 4{where}")

@@ -42,8 +42,11 @@ def parse_json(text: str) -> Any:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except InputError:
         raise
-    except ValueError as error:  # also for a number with too many digits
-        raise InputError(f"not valid JSON: {error}") from None
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, character {error.colno}"
+        raise InputError(f"the text is damaged or cut off at {place} (not valid JSON)") from None
+    except ValueError:
+        raise InputError("a number in the text has too many digits") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

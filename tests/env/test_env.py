@@ -249,7 +249,7 @@ def test_a_bad_option_is_named(options, reason):
         ({"deal": 1, "board": BOARD}, "not both"),
         ({"redeals_left": 1}, "needs a 'board'"),
         ({"board": WON}, "ranks=13"),
-        ({"board": BOARD.replace("JD", "2D")}, "2D appears 2 times"),
+        ({"board": BOARD.replace("JD", "2D")}, "2 of diamonds appears 2 times"),
     ],
 )
 def test_a_bad_reset_is_named_and_leaves_the_game_alone(options, reason):

@@ -163,9 +163,12 @@ def test_a_row_of_nothing_but_gaps():
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (BOARD.replace("9C", "JD"), r"JD .* \(row 1, column 1 and row 4, column 11\); missing: 9C"),
-        (BOARD.replace("9C", "--"), "missing: 9C; there are 5 gaps.*row 4, column 11"),
-        (BOARD.replace(" 9C", ""), "13, 13, 13, 12 cells; missing: 9C"),
+        (
+            BOARD.replace("9C", "JD"),
+            r"jack of diamonds .* \(row 1, column 1 and row 4, column 11\); missing: 9 of clubs",
+        ),
+        (BOARD.replace("9C", "--"), "missing: 9 of clubs; there are 5 gaps.*row 4, column 11"),
+        (BOARD.replace(" 9C", ""), "13, 13, 13, 12 cells; missing: 9 of clubs"),
         (BOARD.replace("9C", "9X"), "row 4, column 11: cannot read '9X'"),
         (BOARD.replace("9C", "9?"), "save it as UTF-8"),
         (symbols(BOARD).encode("cp1252", "replace"), "save it as UTF-8"),
@@ -173,11 +176,14 @@ def test_a_row_of_nothing_but_gaps():
         ("board.txt", "not its name"),
         (BOARD.replace(" --", ""), "mark every gap"),
         (BOARD + "\n" + BOARD, "this has 8"),
-        (WON.replace("4C", "KC"), "KC .* too high"),
+        (WON.replace("4C", "KC"), "king of clubs .* too high"),
         (WON.replace(" --", ""), "these have 3"),
         (table(WON, ",", "", ",", ""), "first column or the last"),
         ("", "this has 0"),
-        (" ".join(BOARD.split()[1:]), "48 cards and 4 gaps, but this has 47 and 4; missing: JD$"),
+        (
+            " ".join(BOARD.split()[1:]),
+            "48 cards and 4 gaps, but this has 47 and 4; missing: jack of diamonds$",
+        ),
         (BOARD.encode("utf-16-le"), "UTF-16 needs its byte-order mark"),
         (b"\x89PNG\x81\x8d\x90", "this has 0"),
         (BOARD.replace("--", ""), "mark every gap"),
