@@ -19,6 +19,7 @@ from .shelf import Shelf
 from .thinking import Thinker
 from .words import (
     BARRED,
+    LEFT,
     UNPROVEN,
     count_moves,
     describe_advice,
@@ -61,6 +62,7 @@ class Session:
         self.message = ""  # takes the place of the usual status, until the next command
         self._verdict = ""
         self._wants_advice = self._wants_verdict = False
+        self._has_new_rules = False
         self._steps_owed = 0
         self._moved_at = -math.inf
 
@@ -72,7 +74,7 @@ class Session:
 
     @property
     def may_undo(self) -> bool:
-        return bool(self.game.history or self.shelf.records)
+        return bool(self.game.history)
 
     @property
     def may_redeal(self) -> bool:
@@ -153,12 +155,12 @@ class Session:
             self.message = why_no_redeal(self.game)
 
     def undo(self) -> None:
-        """With no move to take back, take back leaving the last game."""
         if self.game.history:
             self.game.undo()
             self.open(self.game)
         else:
-            self.resume()
+            self._drop_choice()
+            self.message = f"There is no move to undo. {LEFT * bool(self.shelf.records)}".rstrip()
 
     def restart(self) -> None:
         self.switch_to(self.game.restarted())
@@ -181,8 +183,7 @@ class Session:
         self.game, self._moved_at = game, -math.inf
         self._stop_agent()
         self._position_changed()
-        if rules != rules_before and not game.over:
-            self.message = rules
+        self._has_new_rules = rules != rules_before
 
     def hint(self) -> None:
         self._drop_choice()
@@ -268,8 +269,9 @@ class Session:
         if game.over:
             return f"The game is lost. {why_lost(game)}"
         news = {
+            describe_rules(game): self._has_new_rules,
             UNPROVEN: not game.history and self.dealer.is_unproven(game),
-            "Undo brings back the game that you left.": not game.history and self.may_undo,
+            LEFT: not game.history and self.shelf.records,
             BARRED: idle_moves(game),
             "No card can move: redeal.": not legal_moves(game),
         }
@@ -285,7 +287,7 @@ class Session:
     def _position_changed(self) -> None:
         self._drop_choice()
         self.advice, self._verdict, self.revision = None, "", _new_revision()
-        self._wants_advice = self._wants_verdict = False
+        self._wants_advice = self._wants_verdict = self._has_new_rules = False
         self._solver.cancel()
         if self._adviser is not None:
             self._adviser.cancel()

@@ -7,6 +7,7 @@ from .adviser import Advice
 from .moves import idle_moves
 
 BARRED = "Locked 2s have changed rows in a loop, or too often, so they stay for this round."
+LEFT = "“Last game” brings back the game that you left."
 UNPROVEN = "This deal is not on the list of winnable ones, so it may have no win."
 
 

@@ -27,6 +27,7 @@ class PlayWindow(Window):
             Button(f"Redeal ({game.redeals_left})", pygame.K_r, session.redeal, session.may_redeal),
             Button("Restart", pygame.K_HOME, session.restart, bool(game.history)),
             Button("New deal", pygame.K_n, session.new_deal),
+            Button("Last game", pygame.K_l, session.resume, bool(session.shelf.records)),
             Button("Save", pygame.K_s, self._save),
         ]
         if session.has_agent:

@@ -127,14 +127,16 @@ def test_the_last_round_is_judged_from_its_own_start():
 
 
 @pytest.mark.parametrize("leave", [Session.restart, Session.new_deal, lambda one: one.new_deal(5)])
-def test_undo_brings_back_a_game_however_often_it_was_left(leave):
+def test_a_game_is_brought_back_however_often_it_was_left(leave):
     session = Session(Game.from_text(BOARD))
     session.play(15)
     for _ in range(3 * MAX_GAMES):
         leave(session)
     assert len(session.shelf.records) <= MAX_GAMES
-    for _ in session.shelf.records:
-        session.undo()
+    assert any("[15]" in record for record in session.shelf.records)
+    while not session.game.history:
+        assert "brings back" in session.status
+        session.resume()
     assert (session.game.restarted().to_text(), session.game.history) == (BOARD, (15,))
 
 

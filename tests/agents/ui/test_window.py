@@ -97,7 +97,7 @@ def test_redeal_undo_and_restart():
         assert window.game.to_text() == redealt
     click(window, "New deal")
     assert window.game.deal_number >= 2**32
-    click(window, "Undo")
+    click(window, "Undo", "Last game")
     assert (window.game.to_text(), pygame.display.get_caption()[0]) == (redealt, "Gaps")
 
 

@@ -23,12 +23,16 @@ def expect_moves(page, count):
     assert page.locator("#moves").inner_text() == str(count)
 
 
-def test_undo_brings_back_a_game_that_was_left(page):
+def test_undo_stops_at_the_deal_and_the_game_that_was_left_comes_back_whole(page):
     game = begin(page, Game.deal(0, RULES), 2)
     for key in ("n", "Home"):
         page.keyboard.press(key)
-        expect(page.locator("#status")).to_contain_text("Undo brings back")
-        press(page, "Undo")
+        expect(page.locator("#status")).to_contain_text("“Last game” brings back")
+        for _ in range(3):
+            page.keyboard.press("u")
+        expect(page.locator("#status")).to_contain_text("no move to undo")
+        expect_moves(page, 0)
+        press(page, "Last game")
         expect_board(page, game)
         expect_moves(page, 2)
 
