@@ -1,6 +1,7 @@
 // This tab's game on the server. The tab keeps its games' records, and can always bring them back.
 
 const MAX_FILE_BYTES = 2 ** 20; // the server's limit
+const MAX_KEPT = 8; // as many as the server sets aside
 const GIVE_UP_MS = 10_000;
 
 /** No answer came, so the command may or may not have been carried out. */
@@ -11,6 +12,7 @@ export class Connection {
   #id = null;
   #records = storedRecords(); // the game in play is last
   #revision = null;
+  #kept = []; // this tab's own among the `keptGames`
   #renamed = new Map(); // a position that was brought back has a new revision
 
   constructor() {
@@ -21,7 +23,10 @@ export class Connection {
     };
     takeId();
     addEventListener("pageshow", takeId);
-    addEventListener("pagehide", () => this.#id && sessionStorage.setItem("gaps-id", this.#id));
+    addEventListener("pagehide", () => {
+      if (this.#id) sessionStorage.setItem("gaps-id", this.#id);
+      this.#keep(this.#kept); // another tab may have played on from the same position
+    });
   }
 
   /**
@@ -56,11 +61,22 @@ export class Connection {
     this.#revision = view.revision;
     this.#records = [...view.setAside, view.record];
     storeRecords(view);
+    this.#keep((view.position.ending ? view.setAside : this.#records).filter(hasBegun));
     return view;
+  }
+
+  /** Games with moves outlive their tab, and are offered to the next one. */
+  #keep(records) {
+    const others = keptGames().filter((record) => !this.#kept.includes(record) && !records.includes(record));
+    this.#kept = records;
+    store(localStorage, "gaps-games", [...others, ...records].slice(-MAX_KEPT));
   }
 
   /** Opens each record in turn. One that is refused is left out, as it would be refused for ever. */
   async #start() {
+    if (!this.#records.length && keptGames().length) {
+      this.#records = [...keptGames(), read(await post("games")).record];
+    }
     let view = null;
     for (const record of this.#records) {
       const reply = await post(view ? `games/${view.id}/open` : "games", record);
@@ -72,6 +88,9 @@ export class Connection {
   }
 }
 
+const hasBegun = (record) => JSON.parse(record).actions.length > 0;
+const keptGames = () => JSON.parse(localStorage.getItem("gaps-games")) ?? [];
+
 function storedRecords() {
   const setAside = JSON.parse(sessionStorage.getItem("gaps-set-aside")) ?? [];
   return [...setAside, sessionStorage.getItem("gaps-record")].filter(Boolean);
@@ -80,8 +99,12 @@ function storedRecords() {
 function storeRecords({ record, setAside }) {
   sessionStorage.removeItem("gaps-set-aside");
   sessionStorage.setItem("gaps-record", record);
+  store(sessionStorage, "gaps-set-aside", setAside);
+}
+
+function store(storage, key, records) {
   try {
-    sessionStorage.setItem("gaps-set-aside", JSON.stringify(setAside));
+    storage.setItem(key, JSON.stringify(records));
   } catch {
     // They are too long for the storage. The page and the server still have them.
   }

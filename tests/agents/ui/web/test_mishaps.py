@@ -111,3 +111,29 @@ def test_the_first_move_after_the_server_dropped_a_game_is_played(page, context,
     for _ in range(MAX_GAMES):
         context.request.post(f"{address}games")
     expect_board(page, begin(page, game, 1))
+
+
+def test_the_games_of_closed_tabs_are_offered_again(page, context, address):
+    other = visit(context, address)
+    games = [begin(page, Game.deal(0, RULES), 1), begin(other, Game.deal(0, RULES), 3)]
+    page.close(run_before_unload=True)
+    other.close(run_before_unload=True)
+    page = visit(context, address)
+    expect(page.locator("#status")).to_contain_text("“Last game” brings back")
+    boards = set()
+    for _ in games:
+        with page.expect_response("**/games/*") as answer:
+            press(page, "Last game")
+        boards.add(answer.value.json()["position"]["board"])
+    assert boards == {game.to_text() for game in games}
+
+
+def test_a_hint_goes_with_its_server(context):
+    flags = "--ranks 5 --redeals 1 --deal 0 --agent"
+    with serving(f"--port 0 {flags} greedy") as address:
+        page = visit(context, address)
+        press(page, "Hint")
+        expect(page.locator(".cell[data-mark~=hint]")).to_have_count(2)
+    with serving(f"--port {address.rpartition(':')[2].rstrip('/')} {flags} random"):
+        expect(page.locator(".cell[data-mark~=hint]")).to_have_count(0)
+        expect(page.locator("#status")).not_to_contain_text("Hint")
