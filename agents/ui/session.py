@@ -27,6 +27,7 @@ from .words import (
     why_lost,
     why_no_move,
     why_no_redeal,
+    why_not_there,
 )
 
 AUTOPLAY_PAUSE = 0.45  # seconds between an agent's moves
@@ -57,6 +58,7 @@ class Session:
         self.revision = _new_revision()  # changes with every move made or asked for
         self.selected: Cell | None = None  # a 2 or a gap that waits for a choice
         self.choices: dict[Cell, int] = {}  # the cells on offer, and the action that a click plays
+        self.landed: Cell | None = None  # where a clicked card went, which many click next
         self.advice: Advice | None = None
         self.autoplays = False
         self.message = ""  # takes the place of the usual status, until the next command
@@ -110,7 +112,11 @@ class Session:
         While an offer stands, a click on anything but one of its choices only drops it.
         """
         choices = self.choices
+        is_second_half = cell is not None and cell == self.landed
         self._drop_choice()
+        if is_second_half:
+            self.message = "The card has moved there. One click is enough."
+            return
         if cell in choices:
             self.play(choices[cell])
         if cell is None or choices or self.game.over:
@@ -120,7 +126,10 @@ class Session:
         options = {move.target: action for action, move in moves.items() if move.source == cell}
         options |= {move.source: action for action, move in moves.items() if move.target == cell}
         if len(options) == 1:
+            is_card = self.game.grid[cell] != GAP
             self.play(*options.values())
+            if is_card and not self.game.over:
+                (self.landed,) = options
         elif options:
             self.selected, self.choices = cell, options
             is_gap = self.game.grid[cell] == GAP
@@ -130,10 +139,13 @@ class Session:
             self.message = why_no_move(self.game, cell)
 
     def move(self, source: Cell, target: Cell) -> None:
+        self._stop_agent()
+        self._drop_choice()
         for action, move in legal_moves(self.game).items():
             if (move.source, move.target) == (source, target):
-                self._stop_agent()
-                self.play(action)
+                return self.play(action)
+        if not self.game.over:
+            self.message = why_not_there(self.game, source, target)
 
     def play(self, action: int) -> None:
         if len(self.game.history) >= MAX_ACTIONS:
@@ -282,7 +294,9 @@ class Session:
         self.autoplays, self._steps_owed = False, 0
 
     def _drop_choice(self) -> None:
-        self.selected, self.choices, self.message = None, {}, ""
+        self.selected = self.landed = None
+        self.choices = {}
+        self.message = ""
 
     def _position_changed(self) -> None:
         self._drop_choice()

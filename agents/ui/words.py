@@ -83,6 +83,25 @@ def why_no_move(game: Game, cell: Cell) -> str:
     return "No gap takes that card."
 
 
+def why_not_there(game: Game, source: Cell, target: Cell) -> str:
+    """For a card that was dropped where it may not go."""
+    card = int(game.grid[source])
+    row, column = target
+    if card == GAP or game.grid[target] != GAP:
+        return "A card can only go into a gap."
+    if column == 0:
+        is_two = rank_and_suit(card)[0] == 2
+        return why_no_move(game, source) if is_two else "A gap in the first column takes only a 2."
+    left = int(game.grid[row, column - 1])
+    if left == GAP:
+        return "Nothing fits a gap that follows another gap."
+    if rank_and_suit(left)[0] == game.rules.ranks:
+        return f"Nothing fits that gap, as no card follows the {name_card(left)}."
+    if card != left + 1:
+        return f"That gap takes only the {name_card(left + 1)}, which follows the card on its left."
+    return why_no_move(game, source)
+
+
 def why_no_redeal(game: Game) -> str:
     return (
         "You may redeal only once no card can move." if game.redeals_left else "No redeal is left."

@@ -42,9 +42,12 @@ def obey(session: Session, body: bytes) -> None:
     name = check_choice("do", command.get("do"), (*_WISHES, *_CHANGES, "click", "move", "deal"))
     if name in _WISHES:
         _WISHES[name](session)
+    elif name == "click" and _read_cell(session, command, "cell") == session.landed:
+        session.click(session.landed)
     elif command.get("at", session.revision) != session.revision:
         if session.autoplays:  # the agent got in first, but the player has reached for the game
             session.pause()
+        session.message = "The board had just changed, so that was not done."
     elif name == "click":
         if (cell := _read_cell(session, command, "cell")) != session.selected:
             session.click(cell)

@@ -31,11 +31,15 @@ export class Connection {
 
   /**
    * Resolves to the view after the command. Requests go one at a time, in order.
-   * Each names the position that the player saw, so the server can tell one that is sent again.
+   * One that points at a cell is meant for the position that the player saw. Any other is for the
+   * position after the last answer. So the server can tell one that would be a surprise.
    */
   command(command) {
     const seen = this.#revision;
-    return this.#enqueue("", () => JSON.stringify({ ...command, at: this.#renamed.get(seen) ?? seen }));
+    return this.#enqueue("", () => {
+      const at = "cell" in command ? seen : this.#revision;
+      return JSON.stringify({ ...command, at: this.#renamed.get(at) ?? at });
+    });
   }
 
   async open(file) {

@@ -20,23 +20,24 @@ export function allowDragging(board, onDrop) {
     held = null;
   }
 
-  /** Of the card's own gaps, the nearest that it overlaps. */
-  function gapUnder({ card, source }) {
+  /** The nearest of the card's own gaps that it overlaps, or else the cell that it is over. */
+  function cellUnder({ card, source }) {
     const { x, y, width, height } = card.getBoundingClientRect();
     const distance = (cell) => {
       const gap = board.cells[cell].getBoundingClientRect();
       return Math.max(Math.abs(gap.x - x) / width, Math.abs(gap.y - y) / height);
     };
-    return board.position.moves
-      .filter(([from, to]) => from === source && distance(to) < Math.min(0.9, distance(source)))
-      .map(([, to]) => to)
-      .sort((one, other) => distance(one) - distance(other))[0];
+    const near = [...board.cells.keys()]
+      .filter((cell) => distance(cell) < Math.min(0.9, distance(source)))
+      .sort((one, other) => distance(one) - distance(other));
+    return near.find((cell) => board.position.moves.some(([from, to]) => from === source && to === cell)) ?? near[0];
   }
 
   board.root.onpointerdown = (event) => {
     cancel();
     wasDragged = false;
-    if (event.button || !event.isPrimary || !event.target.matches(".cell.movable")) return;
+    const cards = event.pointerType === "mouse" ? ".cell:not(.gap)" : ".cell.movable"; // a finger scrolls on the rest
+    if (event.button || !event.isPrimary || !event.target.matches(cards)) return;
     const source = board.cells.indexOf(event.target);
     held = { source, card: board.cardAt(source), boardText: board.position.board, start: event };
     event.target.setPointerCapture(event.pointerId);
@@ -54,7 +55,7 @@ export function allowDragging(board, onDrop) {
   };
 
   board.root.onpointerup = async () => {
-    const [dropped, target] = [held, held && wasDragged && !hasMovedOn() ? gapUnder(held) : undefined];
+    const [dropped, target] = [held, held && wasDragged && !hasMovedOn() ? cellUnder(held) : undefined];
     if (target === undefined) return cancel();
     held = null;
     await onDrop(dropped.source, target);

@@ -146,9 +146,12 @@ addEventListener("drop", (event) => {
   open(event.dataTransfer.files[0]);
 });
 
-/** What a key clicks. A digit counts the cells on offer, or else the open gaps. */
+/** What a key clicks. A digit is a row that is on offer, or else counts the 2s on offer or the open gaps. */
 function pressedBy(key) {
   if (/^[1-4]$/.test(key)) {
+    if (view?.choices.length && board.cardAt(view.selected)) {
+      return board.cells[view.choices.find((cell) => cell === (key - 1) * board.columns)];
+    }
     return board.root.querySelectorAll(view?.choices.length ? "[data-mark~=choice]" : ".open")[key - 1];
   }
   const buttons = [...document.querySelectorAll("[aria-keyshortcuts]")];

@@ -169,6 +169,9 @@ def test_a_card_is_dragged_to_its_gap_and_falls_back_from_anywhere_else(page):
     game = Game.from_text(BOARD)
     open_board(page, BOARD)
     drag(page, (3, 9), (1, 8))  # another card's gap
+    expect(page.locator("#status")).to_contain_text("That gap takes only the")
+    drag(page, (0, 0), (1, 9))  # a card that cannot move at all
+    expect(page.locator("#status")).to_contain_text("Nothing fits")
     expect_board(page, game)
     drag(page, (3, 9), (0, 12), let_go=False)
     page.keyboard.press("Escape")
@@ -193,3 +196,21 @@ def test_a_finger_drags_a_two_to_the_row_of_its_choice(page, context):
     expect(cell(page, 1, 0)).to_have_accessible_name(re.compile("2 of clubs, locked"))
     cell(page, 1, 2).tap()
     expect(page.locator("#moves")).to_have_text("2")
+
+
+def test_a_click_on_a_card_and_then_on_its_gap_is_one_move(page):
+    open_board(page, "-- 3C 2C 4C\n2D 3D -- 4D\n2H -- 4H 3H\n2S 3S 4S --")
+    cell(page, 0, 2).click()
+    expect(page.locator("#moves")).to_have_text("1")
+    cell(page, 0, 0).click()
+    expect(page.locator("#status")).to_have_text("The card has moved there. One click is enough.")
+    expect(page.locator("#moves")).to_have_text("1")
+
+
+def test_a_digit_answers_which_row(page):
+    open_board(page, "2H 3H 4H --\n-- 3C 2C 4C\n2S 3S 4S --\n-- 3D 2D 4D")
+    cell(page, 1, 2).click()
+    expect(page.locator("#status")).to_contain_text("Which row?")
+    page.keyboard.press("1")  # which is not on offer
+    page.keyboard.press("2")
+    expect(cell(page, 1, 0)).to_have_accessible_name(re.compile("2 of clubs, locked"))

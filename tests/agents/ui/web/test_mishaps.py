@@ -1,7 +1,17 @@
 """No game is lost and no command is done twice, whatever keys, replies and the server do."""
 
 import pytest
-from browsing import RULES, expect_board, in_a_browser, open_board, play, press, serving, visit
+from browsing import (
+    RULES,
+    cell,
+    expect_board,
+    in_a_browser,
+    open_board,
+    play,
+    press,
+    serving,
+    visit,
+)
 from playwright.sync_api import expect
 from support import BOARD
 
@@ -37,14 +47,33 @@ def test_undo_stops_at_the_deal_and_the_game_that_was_left_comes_back_whole(page
         expect_moves(page, 2)
 
 
-def test_a_second_click_while_the_reply_is_slow_counts_for_nothing(page):
-    begin(page, Game.deal(0, RULES), 2)
+def hold_the_first_command(page):
     held = []
     page.route("**/games/*", lambda route: held.append(route) if not held else route.continue_())
+    return held
+
+
+def test_undos_are_done_in_order_while_a_reply_is_slow(page):
+    begin(page, Game.deal(0, RULES), 3)
+    held = hold_the_first_command(page)
     press(page, "Undo")
     expect(page.locator("#waiting")).to_be_visible()
     press(page, "Undo")
     held[0].continue_()
+    expect_moves(page, 1)
+
+
+@pytest.mark.parametrize(
+    ("second", "news"), [((0, 12), "One click is enough"), ((1, 8), "so that was not done")]
+)
+def test_a_click_on_a_board_that_has_since_changed_is_answered(page, second, news):
+    open_board(page, BOARD)
+    held = hold_the_first_command(page)
+    cell(page, 3, 9).click()
+    expect(page.locator("#waiting")).to_be_visible()
+    cell(page, *second).click()
+    held[0].continue_()
+    expect(page.locator("#status")).to_contain_text(news)
     expect_moves(page, 1)
 
 
