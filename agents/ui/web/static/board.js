@@ -71,8 +71,15 @@ export class Board {
     const [row, column] = this.#place(this.cells.findIndex((element) => element.tabIndex === 0));
     const [down, right] = this.root.contains(document.activeElement) ? step : [0, 0];
     const wrap = (at, size) => (at + size) % size;
-    this.#focus(wrap(row + down, 4) * this.columns + wrap(column + right, this.columns));
+    this.focus(wrap(row + down, 4) * this.columns + wrap(column + right, this.columns));
     return true;
+  }
+
+  /** The board is one stop for the Tab key. */
+  focus(cell = 0) {
+    this.cells.forEach((element, other) => (element.tabIndex = other === cell ? 0 : -1));
+    this.cells[cell].focus({ preventScroll: true });
+    if (this.cells[cell].matches(":focus-visible")) this.cells[cell].scrollIntoView({ block: "nearest" });
   }
 
   #layOut(names) {
@@ -95,7 +102,7 @@ export class Board {
     if (this.onClick) {
       element.tabIndex = cell ? -1 : 0;
       element.onclick = (event) => {
-        this.#focus(cell);
+        this.focus(cell);
         this.showPartners(null);
         // A double click would also fill the gap that its first click opened.
         if (event.detail < 2) this.onClick(cell);
@@ -155,12 +162,6 @@ export class Board {
     if (kind === "choice" || cells.length !== 2) return;
     const curve = trail(...cells.map((cell) => this.#place(cell)));
     this.trails.innerHTML += `<path data-mark="${kind}" d="${curve}"/>`;
-  }
-
-  /** The board is one stop for the Tab key. */
-  #focus(cell) {
-    this.cells.forEach((element, other) => (element.tabIndex = other === cell ? 0 : -1));
-    this.cells[cell].focus({ preventScroll: true });
   }
 
   #place(cell) {

@@ -33,7 +33,7 @@ async function follow(answer, failure) {
     const isAnotherGame = view && latest.setAside.at(-1) !== view.setAside.at(-1);
     view = latest;
     if (isNew) draw();
-    if (isAnotherGame) scrollTo(0, 0); // on a phone, its button is far below the board
+    if (isAnotherGame) showBoard();
     if (view.busy) pause = LOOK_AGAIN_MS;
     else if (view.hint) pause = TRY_AGAIN_MS; // a server that is started again may have another agent
     byId("silence").hidden = true;
@@ -45,6 +45,13 @@ async function follow(answer, failure) {
   countUnanswered(-1);
   clearTimeout(nextLook);
   if (pause) nextLook = setTimeout(look, pause);
+}
+
+/** On a phone, the buttons that open a game are far below the board. The focus comes along. */
+function showBoard() {
+  scrollTo(0, 0);
+  const focused = document.activeElement;
+  if (focused === document.body || focused.getBoundingClientRect().bottom > innerHeight) board.focus();
 }
 
 function countUnanswered(change) {

@@ -10,6 +10,9 @@
   const faults = new Set();
   const [board] = all(document, "#board");
   if (!holds(new DOMRect(0, -scrollY, innerWidth, innerHeight), box(board))) faults.add("the board is cut off");
+  for (const button of all(document, "#new")) {
+    if (box(button).bottom + scrollY > innerHeight) faults.add("New deal is below the fold");
+  }
   if (box(board.firstChild).width < 24) faults.add("a cell is smaller than WCAG allows a target");
   for (const one of all(document, "header *, main > *, button, li")) {
     if (box(one).left < 0 || box(one).right > innerWidth) faults.add(`${one.tagName}#${one.id} is off the page`);

@@ -14,6 +14,7 @@ from browsing import (
     open_board,
     play,
     press,
+    serving,
     upload,
     visit,
 )
@@ -214,3 +215,40 @@ def test_a_digit_answers_which_row(page):
     page.keyboard.press("1")  # which is not on offer
     page.keyboard.press("2")
     expect(cell(page, 1, 0)).to_have_accessible_name(re.compile("2 of clubs, locked"))
+
+
+@on_a_phone
+def test_the_focus_stays_in_view(page):
+    open_board(page, BOARD)
+    focused = page.locator(":focus")
+    expect(page.locator("#new")).to_be_in_viewport(ratio=1)
+    page.locator("#resume").focus()
+    expect(cell(page, 0, 0)).not_to_be_in_viewport()
+    page.keyboard.press("ArrowDown")
+    expect(focused).to_be_in_viewport(ratio=0.9)
+    page.locator("#resume").focus()
+    page.keyboard.press("Enter")
+    expect_board(page, Game.deal(0, RULES))
+    expect(focused).to_be_in_viewport(ratio=0.9)
+
+
+def test_an_agent_with_a_beam_hints_with_no_numbers(context):
+    with serving("--port 0 --deal 5 --agent expert,beam=2") as address:
+        page = visit(context, address)
+        press(page, "Hint")
+        expect(page.locator(".cell[data-mark~=hint]")).to_have_count(2)
+        assert re.fullmatch(r"Hint: \w+ of \w+ to row \d, column \d+\.", page.inner_text("#status"))
+        expect(page.locator(".chance, #chances li")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (record_text(Game.deal(0))[:99], "the text is damaged or cut off at line"),
+        (BOARD.replace("TC", "--"), "missing: 10 of clubs"),
+    ],
+    ids=["record", "board"],
+)
+def test_a_broken_file_is_explained_in_a_players_words(page, text, reason):
+    upload(page, text)
+    expect(page.locator("#problem")).to_contain_text(reason)

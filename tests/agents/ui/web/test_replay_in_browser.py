@@ -69,7 +69,8 @@ def test_the_winning_line_is_stepped_through_linked_to_and_left(context, game, t
     lost = next(one for one in analysis.rounds if one.fatal_move)
     page = watch(context, Replay(game, analysis=analysis), tmp_path, f"#move={lost.fatal_move + 1}")
     expect(page.locator("#status")).to_contain_text(f"Fatal move {lost.fatal_move + 1}:")
-    press(page, "Show the winning line")
+    press(page, f"Show the winning line of round {lost.number}")
+    expect(page.locator("#status")).to_contain_text(f"Winning line of round {lost.number}")
     line = game.positions()[lost.fatal_move]
     for action in lost.winning_line:
         expect_board(page, line)
