@@ -2,7 +2,7 @@
 
 import pytest
 from browsing import ILLEGIBLE, RULES, SHOWS_BOARD, crowded_replay, first_game, in_a_browser
-from firefox import running_firefox, wait_for
+from drivers import running_firefox, wait_for
 
 from gaps_agents import Replay, analyse
 from gaps_env import Game
