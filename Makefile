@@ -58,7 +58,7 @@ docs: $(VENV)/docs.installed build/typed  ## to read it: python -m http.server -
 	$(BIN)/python docs/site/gather.py
 	$(BIN)/zensical build --clean --strict
 
-# The web pages in Chromium and Firefox, served by the same installed wheel.
+# The web pages in Chromium, Firefox and WebKit, served by the same installed wheel.
 test-web: wheel
 	cd $(PACKAGED)/sdist && PYTHONPATH=../site $(abspath $(BIN))/pytest -m browser tests/agents/ui $(ARGS)
 
