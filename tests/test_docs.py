@@ -68,7 +68,7 @@ def lay_out_files_for(page):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.name)
 def test_its_commands_run(page, gaps, monkeypatch):
     def parse_and_stop(*arguments, parse=tyro.cli, **keywords):
         raise Parsed(parse(*arguments, **keywords))

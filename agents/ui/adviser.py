@@ -45,8 +45,5 @@ class Adviser:
 def _meaning_of_value(offers: Offers) -> str:
     if offers.settings is None:
         return "its own score for this position"
-    scales = {
-        "locked": " (a win pays 1, and locking every card 1 more)",
-        "sparse": " (a win pays 1)",
-    }
-    return f"the reward that it still expects{scales.get(offers.settings.reward, '')}"
+    most = {"locked": ", of 2 for a won game", "sparse": ", of 1 for a win"}
+    return f"the reward that it still expects{most.get(offers.settings.reward, '')}"

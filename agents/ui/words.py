@@ -31,7 +31,7 @@ def name_move(move: Move | None) -> str:
 def describe_advice(game: Game, advice: Advice) -> str:
     words = f"Hint: {name_move(game.move(advice.action))}."
     if advice.probabilities:
-        words += " Percentages say how likely it is to pick each move."
+        words += " Each % is how likely the agent is to pick that move."
     if (redeal := advice.probabilities.get(game.rules.redeal_action)) is not None:
         words += f" Redeal: {redeal:.0%}."
     if advice.value is not None:

@@ -96,8 +96,8 @@ class Window(ABC):
         for button, rect in self.placed_buttons():
             fill, ink = (art.PAPER, art.BLACK) if button.enabled else (art.DEAD, art.DEAD_MARK)
             pygame.draw.rect(surface, fill, rect, border_radius=6)
-            label = art.text(button.label, 21, ink)
+            label = art.text(button.label, 19, ink)
             surface.blit(label, label.get_rect(center=rect.center))
-        status = art.text(self.status(), 23, wrap=self.table.width - 2 * MARGIN)
+        status = art.text(self.status(), 21, wrap=self.table.width - 2 * MARGIN)
         surface.blit(status, (MARGIN, self.table.height + _BUTTON_HEIGHT + 22))
         pygame.display.flip()

@@ -9,6 +9,7 @@ from gaps_agents import load, play_deal, solve
 from gaps_agents.ui import session as session_module
 from gaps_agents.ui.dealer import Dealer
 from gaps_agents.ui.judging import judge_round
+from gaps_agents.ui.moves import legal_moves
 from gaps_agents.ui.session import Session
 from gaps_agents.ui.shelf import MAX_GAMES
 from gaps_env import Game, Rules
@@ -171,3 +172,35 @@ def test_a_barred_two_is_explained():
 )
 def test_a_loss_has_its_reason(board, reason):
     assert reason in Session(Game.from_text(board, redeals_left=0)).status
+
+
+def test_the_solver_names_barred_twos_as_its_reason():
+    rules = Rules(ranks=5, redeals=0)
+    reasons = set()
+    for deal in range(300):
+        game = Game.deal(deal, rules, stop_loops=True)
+        while shuttles := [
+            action
+            for action, move in legal_moves(game).items()
+            if move.source[1] == move.target[1] == 0
+        ]:
+            game.play(shuttles[0])
+        if not game.over and solve(game).verdict == "unknown":
+            reasons.add(judge_round(game))
+    (reason,) = reasons
+    assert "moves a locked 2" in reason
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "reason"),
+    [
+        ((0, 1), (0, 0), "takes only a 2"),
+        ((0, 1), (0, 2), "only go into a gap"),
+        ((0, 1), (2, 1), "takes only the 3 of hearts"),
+        ((0, 1), (3, 3), "no card follows the 4 of spades"),
+    ],
+)
+def test_a_drop_in_the_wrong_place_has_its_reason(source, target, reason):
+    session = Session(Game.from_text("-- 3C 2C 4C\n-- 3D 2D 4D\n2H -- 4H 3H\n2S 3S 4S --"))
+    session.move(source, target)
+    assert (reason in session.status, session.game.history) == (True, ())

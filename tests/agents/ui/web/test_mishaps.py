@@ -144,9 +144,10 @@ def test_the_first_move_after_the_server_dropped_a_game_is_played(page, context,
 
 def test_the_games_of_closed_tabs_are_offered_again(page, context, address):
     other = visit(context, address)
-    games = [begin(page, Game.deal(0, RULES), 1), begin(other, Game.deal(0, RULES), 3)]
-    page.close(run_before_unload=True)
-    other.close(run_before_unload=True)
+    open_board(other, BOARD)
+    games = [begin(page, Game.deal(0, RULES), 1), begin(other, Game.from_text(BOARD), 3)]
+    page.close()
+    other.close()
     page = visit(context, address)
     expect(page.locator("#status")).to_contain_text("“Last game” brings back")
     boards = set()
