@@ -75,7 +75,7 @@ WARM_UPS: dict[str, Callable[[], object]] = {
     "rounds.start_deal rounds.forget_past": lambda: _game().engine_board(),
     "episodes.reset_many episodes.report_many": lambda: Simulator().deal([0]),
     "layout.lay_out graph_kernel.read_graphs graph_forward.write_values "
-    "graph_backward.add_gradients": _train,
+    "graph_backward.add_gradients afterstates.write_afterstates": _train,
     "beam._plant beam._advance": lambda: Beam(
         _game().engine_board(), 1, shipped_tables().weights
     ).advance(1),

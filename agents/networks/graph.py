@@ -13,7 +13,7 @@ from gaps_env.rules import Rules
 
 from .compiled.graph_pass import Pooled, compiled_pass
 from .compiled.lanes import LANES
-from .wires.afterstates import afterstates_of
+from .wires.afterstates import afterstates_of, compiled_afterstates
 from .wires.graph_inputs import read_graph
 from .wires.graph_kernel import FACTS, ROW_KINDS, compiled_graph
 from .wires.layout import WIRES
@@ -71,19 +71,25 @@ class GraphNetwork(nn.Module):
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         planes = check_planes(planes)
-        after, batch = afterstates_of(planes, self.rules.fixed_suits), planes.shape[0]
+        batch, _, _, ranks = planes.shape
+        fixed_suits = self.rules.fixed_suits
+        after = compiled_afterstates(planes, fixed_suits) if _can_compile(planes) else None
+        after = after or afterstates_of(planes, fixed_suits)
         boards = torch.cat([planes, after.planes])
-        values, runs = self.values_only(boards), boards[:, LOCKED_PLANE].int().sum(2)
-        so_far = self.locked_weight * runs.sum(1) / (4 * planes.shape[3] - 4)
-        redeal = values[:batch] + so_far[:batch]  # where it is a choice, as good as playing on
-        fills = after.by_action(values[batch:] + so_far[batch:])
-        gains = torch.cat([fills, redeal[:, None]], 1) - redeal[:, None]
-        return _SHARPNESS * gains, values[:batch]
+        values = self.values_only(boards)
+        locked = boards[:, LOCKED_PLANE].flatten(1).sum(1, dtype=torch.int32)
+        worth = values + self.locked_weight * locked / (4 * ranks - 4)
+        gains = worth[batch:] - follow(worth, after.parents)
+        actions = Rules(ranks=ranks).num_actions
+        logits = gains.new_zeros(batch * actions)
+        logits = logits.scatter(0, after.parents * actions + after.actions, _SHARPNESS * gains)
+        # Where the redeal is a choice, it counts as no gain and no loss.
+        return pad(logits.view(batch, actions)[:, :-1], (0, 1)), values[:batch]
 
     def values_only(self, planes: Tensor) -> Tensor:
         """`(batch,)`, at a quarter of the cost."""
         planes = check_planes(planes)
-        can_compile = planes.is_cpu and not is_static()
+        can_compile = _can_compile(planes)
         fits = can_compile and self.repeats_in_float32 and self.facts.dtype == torch.float32
         passed = compiled_pass(planes, self._as_matrices()) if fits else None
         if passed and not torch.is_grad_enabled():
@@ -114,3 +120,7 @@ class GraphNetwork(nn.Module):
             self.value_head.weight[0] * _FINE,
             self.curves @ self.stuck_rows,
         )
+
+
+def _can_compile(planes: Tensor) -> bool:
+    return planes.is_cpu and not is_static()

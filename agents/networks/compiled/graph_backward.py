@@ -18,13 +18,14 @@ _FACTS, _WIRES, _INVERSES = len(FACTS), len(INVERSES), np.array(INVERSES)
 @kernel
 def add_gradients(planes: np.ndarray, weights: Arrays, graph: Arrays, work: Arrays) -> None:
     planes, weights, graph, work = borrow(planes), borrow(weights), borrow(graph), borrow(work)
-    (table, mixes, matrices, transposed), (wires, facts, _, _, live_gaps) = weights, graph
+    table, mixes, matrices, transposed = weights
+    wires, facts = graph[:2]
     of_pooled, of_table, of_mixes, of_matrices, cells, mixed, spare = work
     of_cells, of_sums, of_mixed, top = spare[0], spare[1], spare[2], len(mixes)
     for board in range(len(planes)):
-        count = read_graphs(planes[board : board + 1], graph)
-        if live_gaps[0] == 0:
+        if not of_pooled[board].any():  # as for a stuck board, or the one after a forced move
             continue
+        count = read_graphs(planes[board : board + 1], graph)
         look_up(count, facts, table, cells[0])
         for at in range(top):
             _clear(cells[at + 1], count, count + 3)

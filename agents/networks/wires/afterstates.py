@@ -1,4 +1,7 @@
-"""The planes after each legal fill, in torch, which runs anywhere and exports."""
+"""The planes after each legal fill: compiled, and in torch, which runs anywhere and exports.
+
+The planes do not show every rule, so these may make moves that the mask bars.
+"""
 
 from typing import NamedTuple
 
@@ -6,42 +9,112 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, LOCKED_PLANE
+from gaps_env.compiled import (
+    FIRST_SUIT_PLANE,
+    GAP_PLANE,
+    LOCKED_PLANE,
+    borrow,
+    kernel,
+    local_array,
+    routine,
+)
 
-from .layout import WANTED
+from .layout import SUIT_PLACES, WANTED, find_cards
 from .wiring import fill_actions, follow, is_static, read_wiring
+
+_CELLS = 64
+_MOST_FILLS = 16  # four gaps in the first column, each for four 2s
 
 
 class Afterstates(NamedTuple):
     planes: Tensor  # (fills, 19, 4, ranks)
-    slots: Tensor  # (fills,): among the 16 of each board, for a gap and the suit of a 2
-    gaps: Tensor  # (batch, 4): where they are on their board
+    parents: Tensor  # (fills,)
+    actions: Tensor  # (fills,). An exported graph also has fills of nothing, marked as the redeal.
 
-    def by_action(self, scores: Tensor) -> Tensor:
-        """A score for each fill, as `(batch, actions - 1)`. Those of illegal ones mean nothing."""
-        batch, ranks = self.gaps.shape[0], self.planes.shape[3]
-        by_slot = scores.new_zeros(batch * 16).scatter(0, self.slots, scores).view(batch, 4, 4)
-        by_cell = scores.new_zeros(batch, 4 * ranks, 4)
-        by_cell = by_cell.scatter(1, self.gaps[:, :, None].expand(-1, -1, 4), by_slot)
-        of_actions = np.unique(fill_actions(ranks), return_index=True)[1].tolist()
-        return by_cell.flatten(1).index_select(1, torch.tensor(of_actions, device=scores.device))
+
+def compiled_afterstates(planes: Tensor, fixed_suits: bool) -> Afterstates | None:
+    """Planes that show no position give None."""
+    flat = planes.flatten(2).contiguous().numpy()
+    after = np.empty((_MOST_FILLS * len(flat), *flat.shape[1:]), np.uint8)
+    fills = np.empty((2, len(after)), np.int64)
+    count = write_afterstates(flat, fixed_suits, fill_actions(planes.shape[3]), after, fills)
+    if count < 0:
+        return None
+    boards = torch.from_numpy(after[:count]).unflatten(2, planes.shape[2:])
+    return Afterstates(boards, *torch.from_numpy(fills[:, :count]))
+
+
+@kernel
+def write_afterstates(
+    planes: np.ndarray, fixed_suits: bool, actions: np.ndarray, after: np.ndarray, fills: np.ndarray
+) -> int:
+    """Return the number of fills, or -1."""
+    planes, after = borrow(planes), borrow(after)
+    places = local_array(_CELLS, np.int64)
+    cell_at = local_array(_CELLS, np.int64)
+    ranks = planes.shape[2] // 4
+    count = 0
+    for board in range(len(planes)):
+        if not find_cards(planes[board], places, cell_at):
+            return -1
+        for gap in range(4 * ranks):
+            if places[gap + 1]:
+                continue
+            row, column = divmod(gap, ranks)
+            for suit in range(4 if column == 0 else int(places[gap] > 0)):
+                card = places[gap] + 1 if column else suit * SUIT_PLACES + 1
+                source = cell_at[card] - 1
+                if source < 0:
+                    continue
+                new = after[count]
+                for plane in range(len(new)):
+                    for cell in range(np.uint64(4 * ranks)):
+                        new[plane, cell] = planes[board, plane, cell]
+                    new[plane, gap] = planes[board, plane, source]
+                    new[plane, source] = planes[board, plane, gap]
+                for changed in (row, source // ranks):
+                    _lock(new, changed, ranks, fixed_suits)
+                fills[0, count] = board
+                fills[1, count] = actions[row, column, suit]
+                count += 1
+    return count
+
+
+@routine
+def _lock(planes: np.ndarray, row: int, ranks: int, fixed_suits: bool) -> None:
+    first = row * ranks
+    suit = row
+    for other in range(0 if fixed_suits else 4):
+        if planes[FIRST_SUIT_PLANE + other, first]:
+            suit = other
+    is_locked = True
+    for column in range(ranks):
+        is_locked &= column < ranks - 1 and planes[column, first + column] != 0
+        is_locked &= planes[FIRST_SUIT_PLANE + suit, first + column] != 0
+        planes[LOCKED_PLANE, first + column] = is_locked
 
 
 def afterstates_of(planes: Tensor, fixed_suits: bool) -> Afterstates:
-    """The planes do not show every rule, so this may make moves that the mask bars."""
-    ranks, wiring = planes.shape[3], read_wiring(planes)
-    area, cells = 4 * ranks, torch.arange(4 * ranks, device=planes.device)
+    ranks = planes.shape[3]
+    wiring = read_wiring(planes)
+    area = 4 * ranks
+    cells = torch.arange(area, device=planes.device)
     gaps = (wiring.gaps.long() - 1) % area
     wanted = follow(wiring.wires, wiring.gaps)[:, :, WANTED, None] * (cells[:4] == 0)
     cards = torch.where(gaps[:, :, None] % ranks == 0, wiring.twos[:, None], wanted).flatten()
     slots = (torch.ones_like(cards).cumsum(0) - 1) if is_static() else cards.nonzero().flatten()
-    source = (follow(cards, slots)[:, None] + area - 1) % area
+    moved = follow(cards, slots)
+    source = (moved[:, None] + area - 1) % area
     target = follow(gaps.flatten(), slots // 4)[:, None]
     order = torch.where(cells == source, target, torch.where(cells == target, source, cells))
-    after = follow(planes.flatten(2), slots // 16)
+    parents = slots // _MOST_FILLS
+    after = follow(planes.flatten(2), parents)
     after = after.gather(2, order[:, None].expand_as(after)).unflatten(2, (4, ranks))
     parts = after[:, :LOCKED_PLANE], _locked(after, fixed_suits), after[:, LOCKED_PLANE + 1 :]
-    return Afterstates(torch.cat(parts, 1), slots, gaps)
+    by_slot = torch.tensor(fill_actions(ranks).flatten().tolist(), device=planes.device)
+    actions = follow(by_slot, 4 * target[:, 0] + slots % 4)
+    redeal = int(fill_actions(ranks).max()) + 1
+    return Afterstates(torch.cat(parts, 1), parents, torch.where(moved > 0, actions, redeal))
 
 
 def _locked(planes: Tensor, fixed_suits: bool) -> Tensor:

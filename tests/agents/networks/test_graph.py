@@ -39,6 +39,14 @@ def test_the_compiled_reader_equals_the_one_in_torch(rules):
     assert compiled_graph(torch.ones_like(planes)) is None
 
 
+@pytest.mark.parametrize("rules", [Rules(), Rules(ranks=4), Rules(ranks=6, fixed_suits=True)])
+def test_the_compiled_afterstates_equal_those_in_torch(rules):
+    planes = planes_of(positions(rules), rules)
+    compiled = afterstates.compiled_afterstates(planes, rules.fixed_suits)
+    torch.testing.assert_close(compiled, afterstates.afterstates_of(planes, rules.fixed_suits))
+    assert afterstates.compiled_afterstates(torch.ones_like(planes), False) is None
+
+
 @SIZES
 def test_rows_and_suits_are_alike(network, rules):
     sim, cards, network = Simulator(rules), positions(rules), network.double()
