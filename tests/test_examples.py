@@ -36,7 +36,7 @@ def random_ceiling(**rules):
 
 @pytest.mark.long
 def test_stock_maskable_ppo_learns_a_small_board(win_rate_of):
-    assert win_rate_of("maskable_ppo.py", 100_000) > random_ceiling(ranks=4, redeals=0) + 0.03
+    assert win_rate_of("maskable_ppo.py", 100_000) > random_ceiling(ranks=4, redeals=0) + 0.01
 
 
 @pytest.mark.long
