@@ -59,7 +59,7 @@ def _train() -> None:
     from ..training.experiment import train
 
     small: dict[str, Any] = {"ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4, "steps": 1}
-    for network in ("grid", "graph"):
+    for network in ("grid", "graph", "graph,width=8"):
         with tempfile.TemporaryDirectory() as folder:
             train(folder, network=network, validation_games=1, test_games=0, **small)
 
