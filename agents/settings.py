@@ -1,5 +1,6 @@
 """The settings that every training run has, and their file. A learner adds its own."""
 
+import copyreg
 import json
 import os
 import reprlib
@@ -7,6 +8,7 @@ import tomllib
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin, get_type_hints
 
@@ -40,6 +42,9 @@ _UNUSED_UP_TO_VERSION_3 = {
     "expert": ("gamma", "gae_lambda", "clip_range", "entropy_weight", "skip_forced"),
 }
 _OF_THE_ID = Rules()  # stands for rules that were not given
+
+# A notebook's subclass of `Settings` travels to the workers by value, with its fields' limits.
+copyreg.pickle(Meta, lambda limits: (partial(Meta, **dict(limits.__rich_repr__())), ()))
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Share = Annotated[float, Meta(ge=0, le=1)]

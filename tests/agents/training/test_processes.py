@@ -64,6 +64,15 @@ def test_a_network_from_a_script_or_a_prompt_trains_on_two_cores_and_repeats(tmp
     assert [point["games"] for point in whole.facts["curve"]] == [21] * 3
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_learner_with_settings_from_a_notebook_trains_on_two_cores(tmp_path):
+    class Local(Telling):
+        class Settings(PPO.Settings):
+            weight: float = 0.1
+
+    assert train(tmp_path / "a", algorithm=Local, **SMALL).metrics["worker"] != os.getpid()
+
+
 class Telling(PPO):
     def update(self):
         if self.rank:
