@@ -46,9 +46,9 @@ def infer(
             inputs = input_for(network, torch.from_numpy(cards[rows]), rules).to(device)
             outputs = (None, network.values_only(inputs)) if values_only else network(inputs)
             _check_outputs(outputs, network, logits[rows].shape)
-            values[rows] = outputs[1].cpu().double().ravel()
+            values[rows] = outputs[1].cpu().double().numpy().ravel()
             if outputs[0] is not None:
-                logits[rows] = outputs[0].cpu().double()
+                logits[rows] = outputs[0].cpu().double().numpy()
     return logits, values
 
 
