@@ -11,6 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+MAX_COLUMNS = 100
+_WIDEST_FIGURE = 16
+
 Table = list[list[str]]  # the headers come first, and a cell may have several lines
 
 
@@ -21,8 +24,7 @@ class Sheet(NamedTuple):
 
     def as_text(self) -> str:
         console = Console()
-        if not console.is_terminal:
-            console.width = 1000  # a log has no right edge to fold names at
+        console.width = min(console.width, MAX_COLUMNS) if console.is_terminal else MAX_COLUMNS
         with console.capture() as captured:
             console.print(Text(self.title, "bold"))
             for headers, *rows in self.tables:
@@ -50,8 +52,9 @@ def _for_terminal(headers: list[str], rows: Table) -> rich.table.Table:
         leading=any("\n" in cell for row in rows for cell in row),
     )
     table.add_column(headers[0], overflow="fold")
-    for header in headers[1:]:
-        table.add_column(header, justify="right", no_wrap=True)
+    for header, *cells in list(zip(headers, *rows, strict=True))[1:]:
+        is_narrow = max(map(len, "\n".join([header, *cells]).splitlines())) <= _WIDEST_FIGURE
+        table.add_column(header, justify="right", no_wrap=is_narrow, overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))  # Text, so that brackets in a name are not read as markup
     return table
