@@ -15,6 +15,7 @@ from .comparison import Comparison
 from .journal import Journal
 from .lineup import Agents, Name, line_up
 from .report import benchmark_report
+from .savings import STANDARD_ENV
 
 ENVS = (*(f"GapsPuzzle-{ranks}-v0" for ranks in PUZZLE_RANKS), "Gaps-v1")
 
@@ -23,7 +24,8 @@ def benchmark(
     agents: Agents,
     games: int = PUZZLES_PER_SET,
     *,
-    envs: Sequence[str] = ENVS,
+    envs: Sequence[str] | None = None,
+    score: bool = False,
     deals: str = "test",
     seed: int = 0,
     vary: Mapping[str, Sequence[float]] | None = None,
@@ -39,15 +41,21 @@ def benchmark(
     a list with one for each training seed. `vary` maps options to numbers, and a named agent that
     takes such an option plays with each. The file `out` keeps the games of agents that are given
     by name, and a later call plays only what it lacks.
+
+    With `score`, the control plays too, and each cell says what its method `saves`. The envs are
+    then by default only GapsPuzzle-13-v0, and otherwise the four puzzles and Gaps-v1.
     """
-    setups = setups_of(envs, deals, max_steps)
-    comparison = Comparison(line_up(agents, vary), setups, check_int("games", games, 2), seed)
+    setups = setups_of(envs, deals, max_steps, score)
+    games = check_int("games", games, 2)
+    comparison = Comparison(line_up(agents, vary), setups, games, seed, score=score)
     with Journal(None if out is None else Path(out)) as journal:
         comparison.play(journal, batch_size=batch_size, workers=workers, ray=ray)
     return benchmark_report(comparison, vary or ())
 
 
-def setups_of(envs: Sequence[str], deals: str, max_steps: int) -> list[Setup]:
+def setups_of(envs: Sequence[str] | None, deals: str, max_steps: int, score: bool) -> list[Setup]:
+    if envs is None:
+        envs = [STANDARD_ENV] if score else ENVS
     if isinstance(envs, str) or not envs:
         raise InputError("envs must be a list of env ids")
     check_choice("deals", deals, ORDERED_SETS)

@@ -13,9 +13,10 @@ from ..core.interface import offers_of
 from ..core.setup import Setup
 from .batches import Terms, play_batch
 from .journal import Journal
-from .lineup import Entrant
+from .lineup import Entrant, control_of
 from .playing import play_deals
 from .results import Results, joined
+from .savings import WIDTHS, is_enough
 
 REPLAYED_GAMES = 8  # the longest, which have the most moves to differ in
 Cell = tuple[str, str]  # an agent's name and an env's id
@@ -31,12 +32,15 @@ class Comparison:
         games: int | None,
         seed: int = 0,
         keep_actions: bool = False,
+        score: bool = False,
     ) -> None:
         self.entrants = entrants
         self.seed = check_int("seed", seed, 0)
         self.terms = {setup.env: Terms(setup, self.seed, keep_actions) for setup in setups}
         self.deals = {setup.env: setup.first_deals(games) for setup in setups}
         self.results: dict[Cell, Results] = {}
+        # For a score, the control's games by env and width.
+        self.ladders: dict[str, dict[int, Results]] = {env: {} for env in self.terms if score}
         self.refusals: dict[Cell, InputError] = {}
         self._checked: set[Cell] = set()
         self._playable: dict[Cell, Entrant] = {}
@@ -56,9 +60,19 @@ class Comparison:
             methods.setdefault(entrant.method, []).append(entrant.name)
         return methods
 
+    def finished(self, env: str) -> dict[str, list[Results]]:
+        """Each seed's games, for the methods that have played them all."""
+        return {
+            method: [self.results[name, env] for name in names]
+            for method, names in self.methods.items()
+            if all((name, env) in self.results for name in names)
+        }
+
     @property
     def total_games(self) -> int:
-        return sum(len(self.deals[env]) for _, env in self._playable)
+        """The control is counted as if it played every width."""
+        envs = [*(env for _, env in self._playable), *list(self.ladders) * len(WIDTHS)]
+        return sum(len(self.deals[env]) for env in envs)
 
     def _terms_of(self, entrant: Entrant, env: str) -> Terms:
         """The moves of an agent that may change unseen are kept, so that they can be checked."""
@@ -103,15 +117,24 @@ class Comparison:
             journal.add(entrant, terms, part)
             on_progress(len(part.games), f"{entrant.name} on {part.env}")
 
-        for (name, env), entrant in self._playable.items():
+        def results_of(entrant: Entrant, env: str) -> Results:
             terms = self._terms_of(entrant, env)
             parts = self._saved(entrant, env, journal)
             unplayed = self.unplayed(entrant, env, journal)
-            on_progress(len(self.deals[env]) - len(unplayed), f"{name} on {env}")
+            on_progress(len(self.deals[env]) - len(unplayed), f"{entrant.name} on {env}")
             if unplayed:
                 on_batch = partial(note, entrant, terms)
                 parts.append(play_deals(entrant.agent, terms, unplayed, on_batch, **how))
             journal.mark_used(entrant, terms, self.deals[env])
             known = joined(parts)
             numbers, firsts = np.unique(known.games["deal"], return_index=True)
-            self.results[name, env] = known.take(firsts[numbers.searchsorted(self.deals[env])])
+            return known.take(firsts[numbers.searchsorted(self.deals[env])])
+
+        for (name, env), entrant in self._playable.items():
+            self.results[name, env] = results_of(entrant, env)
+        for env, ladder in self.ladders.items():
+            for width in WIDTHS:
+                if all(is_enough(ladder, one) for one in self.finished(env).values()):
+                    break
+                control = control_of(width)
+                ladder[width] = self.results.get((control.name, env)) or results_of(control, env)

@@ -19,7 +19,7 @@ from ..core.naming import split_options, takes_option
 from ..core.plugins import is_plugin_name, module_name, sources_of
 from ..core.run_folder import describe_settings, group_by_seed, is_finished, runs_in, settings_of
 from ..learners.settings import OUR_SETTINGS
-from ..loading.names import BUILT_IN, as_shown, factory_of, load_from_text
+from ..loading.names import BUILT_IN, as_shown, factory_of, load_baseline, load_from_text
 from ..settings import Settings
 
 MAX_POINTS = 1000
@@ -53,6 +53,11 @@ def line_up(agents: Agents, vary: Varied | None = None) -> list[Entrant]:
         if not any(f",{option}=" in one.name for one in entrants):
             raise InputError(f"none of the named agents takes the option {option!r}")
     return list(map(marked, entrants))
+
+
+def control_of(width: int) -> Entrant:
+    name = f"unguided,beam={width}"
+    return Entrant(name, load_baseline(name), name, _fingerprint(name))
 
 
 def marked(entrant: Entrant) -> Entrant:

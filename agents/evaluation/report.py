@@ -1,19 +1,23 @@
 """A comparison as data, in its two stored formats: by agent on one env, and by method on many."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from gaps_env.options import STEP_LIMIT
+from gaps_env.puzzles import PUZZLES_PER_SET
+
 from ..core.interface import offers_of
 from ..core.run_folder import describe_settings, group_by_seed
 from ..core.statistics import compare_methods, method_interval, paired_comparison, spread
 from ..core.versions import versions
 from .comparison import Comparison
-from .results import Results, joined
+from .results import Results, joined, wins_by_seed
+from .savings import STANDARD_ENV, Ladder, is_enough, savings
 
 EVALUATION = {"format": "gaps-evaluation", "version": 1}
 BENCHMARK = {"format": "gaps-benchmark", "version": 1}
@@ -53,22 +57,22 @@ def evaluation_report(comparison: Comparison, deals: str) -> Report:
 def benchmark_report(comparison: Comparison, varied: Collection[str] = ()) -> Report:
     env, terms = next(iter(comparison.terms.items()))
     methods = comparison.methods
-    finished = {
-        (method, env): [comparison.results[name, env] for name in names]
-        for method, names in methods.items()
-        for env in comparison.terms
-        if all((name, env) in comparison.results for name in names)
-    }
+    finished = {env: comparison.finished(env) for env in comparison.terms}
+    ladders = comparison.ladders
 
     def cell(method: str, env: str) -> Report:
-        if (method, env) in finished:
-            return {"status": "finished"} | _figures(finished[method, env])
+        if method in finished[env]:
+            by_seed = finished[env][method]
+            figures = {"status": "finished"} | _figures(by_seed)
+            if is_enough(ladders.get(env, {}), by_seed):
+                figures["saves"] = savings(ladders[env], by_seed)
+            return figures
         for name in methods[method]:
             if (name, env) in comparison.refusals:
                 return {"status": "cannot play", "reason": str(comparison.refusals[name, env])}
         return {"status": "unfinished"}
 
-    return BENCHMARK | {
+    report: Report = BENCHMARK | {
         "deals": terms.setup.deals,
         "games": len(comparison.deals[env]),
         "seed": terms.seed,
@@ -87,12 +91,42 @@ def benchmark_report(comparison: Comparison, varied: Collection[str] = ()) -> Re
         ],
         "pairs": [
             {"env": env, "first": one, "second": other}
-            | compare_methods(_won(finished[one, env]), _won(finished[other, env]))
+            | compare_methods(wins_by_seed(by_method[one]), wins_by_seed(by_method[other]))
             for one, other in combinations(methods, 2)
-            for env in comparison.terms
-            if {(one, env), (other, env)} <= finished.keys()
+            for env, by_method in finished.items()
+            if {one, other} <= by_method.keys()
         ],
     }
+    if ladders:
+        report["control"] = _control(ladders)
+        report["departures"] = _departures(report)
+    return report
+
+
+def _control(ladders: Mapping[str, Ladder]) -> list[Report]:
+    """Each width in the shape of a method."""
+    return [
+        {
+            "name": f"unguided,beam={width}",
+            "curve": "unguided",
+            "agents": [f"unguided,beam={width}"],
+            "results": {
+                env: {"status": "finished"} | _figures([ladder[width]])
+                for env, ladder in ladders.items()
+                if width in ladder
+            },
+        }
+        for width in max(ladders.values(), key=len)
+    ]
+
+
+def _departures(report: Report) -> list[str]:
+    """From the standard setting."""
+    standard = {"deals": "test", "games": PUZZLES_PER_SET, "seed": 0, "max_steps": STEP_LIMIT}
+    return [
+        *(f"{env}, not {STANDARD_ENV}" for env in report["envs"] if env != STANDARD_ENV),
+        *(f"{key} {report[key]}, not {one}" for key, one in standard.items() if report[key] != one),
+    ]
 
 
 def _runs_of(comparison: Comparison) -> Report:
@@ -124,16 +158,12 @@ def _curve_of(method: str, varied: Collection[str]) -> str:
     return method
 
 
-def _won(by_seed: Sequence[Results]) -> np.ndarray:
-    return np.stack([results.games["won"] for results in by_seed])
-
-
 def _figures(by_seed: Sequence[Results]) -> Report:
     whole = joined(by_seed)
     return {
         "wins": [results.wins for results in by_seed],
         "win_rate": whole.win_rate,
-        "interval": list(method_interval(_won(by_seed))),
+        "interval": list(method_interval(wins_by_seed(by_seed))),
         "truncations": int(whole.games["truncated"].sum()),
         "illegal_actions": int(whole.games["illegal_actions"].sum()),
         **whole.costs,

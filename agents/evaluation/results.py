@@ -116,6 +116,11 @@ def joined(parts: Sequence[Results]) -> Results:
     )
 
 
+def wins_by_seed(by_seed: Sequence[Results]) -> np.ndarray:
+    """`bool (training seeds, deals)`."""
+    return np.stack([results.games["won"] for results in by_seed])
+
+
 def for_each_game(
     work: Callable[[Game], Result],
     results: Results,

@@ -49,7 +49,8 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
                     "color": f"C{index % 10}",
                     "marker": _MARKERS[index % len(_MARKERS)],
                 }
-                look |= {"color": "0.25", "linestyle": "--"} if name == "unguided" else {}
+                if name.split(" (")[0] == "unguided":  # a merged report adds whose it is
+                    look |= {"color": "0.25", "linestyle": "--"}
                 handles[name] = axes.errorbar(costs, rates, errors, capsize=2, ms=4, **look)
         least, most = axes.get_xlim()
         if most < 300 * least:  # powers of ten alone would be too few
@@ -94,7 +95,9 @@ def _curves(
     """The points of each curve by env, and the curves that have none."""
     curves: dict[str, dict[str, Points]] = {}
     known = dict.fromkeys(_TIMES)
-    for method in report["methods"]:
+    own = {method["name"] for method in report["methods"]}
+    control = [one for one in report.get("control", ()) if one["name"] not in own]
+    for method in (*report["methods"], *control):
         by_env = curves.setdefault(method.get("curve", method["name"]), {})
         for env, result in method["results"].items():
             costs = result.get("counters", {}) | {k: result.get(v, 0) for k, v in _TIMES.items()}

@@ -69,7 +69,33 @@ def benchmark_sheet(report: Report) -> Sheet:
         f"Wins on {report['games']:,} {report['deals']} deals, with their 95% interval, and the "
         "CPU time and any counters for a game"
     )
-    return Sheet(title, [wins, [["points", *columns], *pairs]], _notes(report))
+    savings = [_savings(report, env, column) for env, column in zip(envs, columns, strict=True)]
+    return Sheet(title, [wins, *savings, [["points", *columns], *pairs]], _notes(report))
+
+
+def _savings(report: Report, env: str, column: str) -> Table:
+    table = [
+        [f"saves on {column}", "as width", "boards", "95% interval", "CPU time", "95% interval"]
+    ]
+    for method in report["methods"]:
+        if saves := method["results"][env].get("saves"):
+            sign = {"lower": "> ", "upper": "< ", None: ""}[saves["bound"]]
+            row = [method["name"], sign + _roughly(saves["width"])]
+            for cost in ("boards", "cpu_seconds"):
+                if saves[cost] is None:
+                    row += ["not counted", ""]
+                    continue
+                low, high = saves["intervals"][cost]
+                interval = (
+                    f"{_roughly(low)}-{_roughly(high)}" if high else f"{_roughly(low)} or more"
+                )
+                row += [f"{sign}{_roughly(saves[cost])}x", interval]
+            table.append(row)
+    return table
+
+
+def _roughly(number: float) -> str:
+    return f"{number:,.0f}" if number >= 99.95 else f"{number:.3g}"
 
 
 def _steps_of(names: list[str], runs: Report, form: str) -> str:
@@ -129,8 +155,7 @@ def _other_costs(result: Report, games: int, short_names: Mapping[str, str]) -> 
     """The counters, and the wall time if CPU time hides much of it, as with a remote model."""
     costs = []
     for name, mean in result.get("counters", {}).items():
-        count = f"{mean:,.0f}" if mean >= 100 else f"{mean:.3g}"
-        costs.append(f"{count} {short_names.get(name, name)}")
+        costs.append(f"{_roughly(mean)} {short_names.get(name, name)}")
     cpu = result["cpu_seconds_per_game"]
     wall = result.get("wall_seconds_per_game", 0)
     if wall > 2 * cpu and (wall - cpu) * games > 0.1:
@@ -160,4 +185,26 @@ def _notes(report: Report) -> list[str]:
                 )
     if any(len(method["agents"]) > 1 for method in report["methods"]):
         notes.append("With several seeds, an interval covers the seeds as well as the deals.")
-    return [*notes, ", ".join(f"{name} {number}" for name, number in report["versions"].items())]
+    if "control" in report:
+        notes.append(
+            "A saving is how many times more the control, unguided, needs to win as often. Under "
+            "1, the agent saves nothing. > marks a lower bound, where the control's widest beam "
+            "wins less often, and < an upper bound, where its narrowest wins more often."
+        )
+        departures = "; ".join(report["departures"])
+        notes.append(
+            f"This departs from the standard setting: {departures}."
+            if departures
+            else "This is the standard setting."
+        )
+    if "sources" in report:
+        notes.append("Times from different machines do not compare. These files were merged:")
+        return notes + [
+            f"{one['name']} has {'; '.join(one['methods'])}, from {_listed(one['versions'])}"
+            for one in report["sources"]
+        ]
+    return [*notes, _listed(report["versions"])]
+
+
+def _listed(versions: Report) -> str:
+    return ", ".join(f"{name} {number}" for name, number in versions.items())

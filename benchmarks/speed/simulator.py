@@ -1,6 +1,7 @@
 """The simulator's speed beside the vector env's, and its memory."""
 
 import time
+import timeit
 import tracemalloc
 
 import gymnasium as gym
@@ -8,6 +9,7 @@ import numpy as np
 from timers import Report, record_actions, take_turns, vector_timer
 
 from gaps_env import Simulator
+from gaps_env.counting import boards
 
 SIM = Simulator()
 
@@ -43,6 +45,12 @@ def main() -> None:
         "`step` on 1,024 states / the vector env with `cards`", speed["step"], speed["env"], 0.4
     )
     report.ratio("`expand`, in children / the same", speed["expand"], speed["env"])
+    one = {"cards": states[0][:1], "actions": actions[0][:1], "SIM": SIM, "boards": boards}
+    counting, stepping = (
+        min(timeit.repeat(code, number=10_000, globals=one))
+        for code in ("boards.total += len(cards)", "SIM.step(cards, actions, seeds=0)")
+    )
+    report.row("counting boards / `step` on one state", counting / stepping, "", most=0.03)
     few, many = (bytes_per_state(states[-1], count) for count in (1024, 102_400))
     report.row(
         "memory of a state, 102,400 states / 1,024",

@@ -167,3 +167,18 @@ def test_the_first_report_still_makes_its_tables():
 )
 def test_mistakes_get_a_message(gaps, flags, reason):
     assert gaps(f"benchmark {flags}").fails_with(reason)
+
+
+def test_tables_fit_100_columns_however_long_the_names(gaps):
+    name = "w" * 150
+    Path(f"{name}.py").write_text(
+        LEARNER.replace("self.seed = seed", f"self.seed, self.counters = seed, {{'{'q' * 70}': 1}}")
+    )
+    agents = f"{name}.py:Agent,seed=1 greedy --games 5 --workers 1"
+    for line in (
+        f"benchmark {agents} --score --envs {' '.join(ENVS)}",
+        f"evaluate {agents} --ranks 5",
+    ):
+        out = gaps(line).out
+        assert max(map(len, out.splitlines())) <= 100
+        assert (out.count("w") > 150, out.count("q") >= 70, "…" in out) == (True, True, False)
