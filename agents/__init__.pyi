@@ -7,6 +7,7 @@ from .core.interface import Agent as Agent
 from .core.interface import BatchedAgent as BatchedAgent
 from .core.interface import Turns as Turns
 from .evaluation.benchmark import benchmark as benchmark
+from .evaluation.merging import merge_benchmarks as merge_benchmarks
 from .evaluation.playing import evaluate as evaluate
 from .evaluation.playing import play_deal as play_deal
 from .evaluation.results import Results as Results

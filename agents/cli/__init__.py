@@ -11,6 +11,7 @@ COMMANDS = {
     "train": "train a policy with masked PPO",
     "evaluate": "compare agents on the same numbered deals",
     "benchmark": "play agents on the four puzzles and Gaps-v1, for one table",
+    "merge": "put the JSON of several benchmarks in one table and one plot",
     "solve": "decide whether a board, or each of a range of deals, can be won",
     "analyse": "say where a game was lost, or why an agent loses",
     "puzzles": "rebuild the lists of puzzles, with a proof for each deal",

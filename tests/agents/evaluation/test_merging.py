@@ -1,0 +1,71 @@
+"""Several people's benchmarks in one table."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import SAMPLES
+
+from gaps_agents import benchmark, merge_benchmarks, plot_benchmark
+from gaps_env import InputError
+
+P5, P7 = "GapsPuzzle-5-v0", "GapsPuzzle-7-v0"
+
+
+@pytest.fixture(scope="module")
+def reports():
+    return {
+        "ann": benchmark(["unguided,beam=3", "greedy"], 30, envs=[P5], score=True),
+        "bo": benchmark(["greedy", "random"], 30, envs=[P5, P7], score=True),
+    }
+
+
+def test_two_files_make_one_table_and_one_plot(gaps, reports, monkeypatch):
+    Path("ann.json").write_text(json.dumps(reports["ann"]))
+    Path("bo.json").write_text(json.dumps(reports["bo"], indent=2), "utf-16", newline="\r\n")
+    monkeypatch.setattr("gaps_agents.evaluation.comparison.play_deals", None)
+    out = gaps("merge ann.json bo.json --plot both.png --against cpu-seconds --csv both.csv").out
+    for text in ("greedy (ann)", "greedy (bo) - random", "not played", "saves on Puzzle-7"):
+        assert text in out
+    assert Path("both.png").stat().st_size > 1000
+    assert len(Path("both.csv").read_text().splitlines()) == 1 + 2 + 4
+
+    merged = json.loads(gaps("merge ann.json bo.json --json").out)
+    assert merged == merge_benchmarks(reports)
+    assert merged["methods"][2]["results"] == reports["bo"]["methods"][0]["results"]
+    legend = {text.get_text() for text in plot_benchmark(merged, "seconds").legends[0].texts}
+    assert {"unguided (ann)", "unguided (bo)", "random"} < legend
+    again = merge_benchmarks({"both": merged, "cy": reports["ann"]})
+    assert [one["name"] for one in again["sources"]] == ["ann", "bo", "cy"]
+
+
+def test_one_report_comes_back_as_it_was(reports):
+    assert merge_benchmarks({"ann": reports["ann"]}) == reports["ann"]
+
+
+@pytest.mark.parametrize(
+    "name", ["benchmark-v1.json", "dbd5439/benchmark.json", "66d0db5/benchmark.json"]
+)
+def test_every_releases_report_can_be_shown(gaps, name):
+    done = gaps(f"merge {SAMPLES / name} --csv rows.csv --plot p.png --against cpu-seconds")
+    assert (done.status, "greedy" in done.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"games": 31}, "ann has games 30 and bo has 31"),
+        ({"deals": "validation"}, "ann has deals test and bo has validation"),
+        ({"max_steps": 5}, "ann has max_steps 1000 and bo has 5"),
+        ({"format": "gaps-evaluation"}, "bo: not a gaps-benchmark file"),
+        ({"version": 2}, "upgrade gaps-env"),
+        ({"methods": [{"name": 3}]}, r"bo: .* at `\$.methods\[0\].name`"),
+        (
+            {"methods": [{"name": "a", "agents": [], "results": {P5: {"status": "finished"}}}]},
+            "bo: a result of a lacks",
+        ),
+    ],
+)
+def test_what_does_not_compare_is_refused(reports, change, message):
+    with pytest.raises(InputError, match=message):
+        merge_benchmarks(reports | {"bo": reports["bo"] | change})
