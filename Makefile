@@ -77,7 +77,7 @@ test-bounds: $(VENV)/dev.installed
 
 # Ray contacts outside addresses by default, so these run where loopback is the only network.
 test-integrations: $(INTEGRATIONS)/installed
-	$(INTEGRATIONS)/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --quiet \
+	$(INTEGRATIONS)/bin/hf download distilbert/distilgpt2 --quiet \
 		--include '*.json' --include '*.safetensors'
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(INTEGRATIONS)/bin/pytest \
 		-m integration tests/test_integrations.py tests/test_language_examples.py $(ARGS)'

@@ -11,7 +11,8 @@ from gaps_agents import make_tasks
 from gaps_env import text
 
 pytestmark = pytest.mark.integration
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # `make test-integrations` downloads it
+MODEL = "distilbert/distilgpt2"  # `make test-integrations` downloads it
+CHAT = "{% for m in messages %}{{ m.role }}\n{{ m.content }}\n{% endfor %}{{ 'assistant\n' }}"
 WRONG = "<answer>KH</answer>"
 
 
@@ -28,7 +29,18 @@ def _offline(tmp_path_factory):
 def tokenizer():
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(MODEL)
+    return AutoTokenizer.from_pretrained(MODEL, chat_template=CHAT, pad_token="<|endoftext|>")
+
+
+@pytest.fixture(scope="module")
+def chat_model(tokenizer, tmp_path_factory):
+    """The real model, with the chat template that it lacks."""
+    from transformers import AutoModelForCausalLM
+
+    folder = tmp_path_factory.mktemp("model")
+    for part in (AutoModelForCausalLM.from_pretrained(MODEL), tokenizer):
+        part.save_pretrained(folder)
+    return folder
 
 
 def test_every_prompt_at_five_ranks_is_under_500_tokens(tokenizer):
@@ -93,9 +105,9 @@ def test_grpo_pays_the_winning_replies_and_learns_where_they_differ(grpo, script
     assert [step["grad_norm"] > 0 for step in steps] == [winners == 1] * 2
 
 
-def test_grpo_runs_a_real_model_and_warns_when_it_is_cut_off(grpo, tmp_path):
+def test_grpo_runs_a_real_model_and_warns_when_it_is_cut_off(grpo, chat_model, tmp_path):
     with pytest.warns(UserWarning, match="max_completion_length"):
-        steps = grpo(MODEL, "--max_completion_length 4")
+        steps = grpo(chat_model, "--max_completion_length 4")
     assert [step["reward"] for step in steps] == [0, 0]
     assert (tmp_path / "out/model.safetensors").exists()
 
@@ -132,9 +144,9 @@ def test_inspect_scores_a_scripted_replier(inspect, reply_to, accuracy):
         assert text.score(game, sample.messages).won == accuracy  # Inspect's own objects
 
 
-def test_inspect_runs_a_real_model(inspect):
+def test_inspect_runs_a_real_model(inspect, chat_model):
     log = inspect(
-        f"hf/{MODEL}", 2, max_tokens=4, max_connections=2, model_args={"dtype": "float32"}
+        f"hf/{chat_model}", 2, max_tokens=4, max_connections=2, model_args={"dtype": "float32"}
     )
     for sample in log.samples:
         assert sample.output.completion
