@@ -101,7 +101,10 @@ def test_a_sweep_and_an_evaluation_equal_the_local_ones(tmp_path):
 @pytest.mark.usefixtures("cluster")
 def test_a_benchmark_equals_the_local_one(tmp_path):
     line = "benchmark greedy unguided,beam=3 --score --envs Gaps-v1 --games 50 --json"
-    local, remote = map(json.loads, here_and_there(line, tmp_path))
+    local, remote = (  # a batch's boards are shared among its games, which rounds
+        json.loads(out, parse_float=lambda text: round(float(text), 6))
+        for out in here_and_there(line, tmp_path)
+    )
     assert remote["methods"][1]["results"]["Gaps-v1"]["saves"]["boards"] > 0
     assert without_times(remote) == without_times(local)
 
