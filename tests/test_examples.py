@@ -6,10 +6,13 @@ import sys
 import minari
 import numpy as np
 import pytest
+import torch
 from support import ROOT
 
-from gaps_agents import evaluate, load
+from gaps_agents import evaluate, load, train
 from gaps_env import Rules, Simulator
+
+TD = f"{ROOT}/examples/td_afterstates.py:TD"
 
 
 @pytest.fixture
@@ -87,6 +90,30 @@ def test_the_curriculum_is_shown_beside_its_control(output_of):
     curriculum, control = output_of("curriculum.py", 20_000, 200).splitlines()
     assert re.match(r"curriculum .*moves.* won [1-9]", curriculum)
     assert re.match(r"control: won [1-9]", control)
+
+
+@pytest.mark.long
+def test_the_td_learner_learns_from_the_planes(gaps):
+    line = f"train --out a --algorithm {TD} --steps 400000 --threads 2"
+    assert gaps(f"{line} --validations 1 --validation-games 50 --test-games 0").status == 0
+    assert evaluate(load("a"), 1000).interval[0] > 2 * evaluate(load("greedy"), 1000).win_rate
+
+
+@pytest.mark.slow
+def test_the_td_learner_resumes_exactly_and_sweeps(gaps):
+    small = {"algorithm": TD, "ranks": 5, "envs": 16}
+    small |= {"steps": 1000, "validations": 1, "validation_games": 5, "threads": 1}
+    whole = train("whole", test_games=0, **small)
+    assert train("cut", on_update=lambda run: run.stop(), test_games=0, **small).steps < 1000
+    resumed = train("cut", test_games=0, **small)
+    weights = [run.learner.network.state_dict() for run in (whole, resumed)]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+    flags = " ".join(f"--{name.replace('_', '-')} {small[name]}" for name in small)
+    assert gaps(f"sweep --out swept --seeds 0 --vary td_lambda=0.5,0.9 {flags}").status == 0
+    shown = "".join(gaps("evaluate swept --games 20").out.split())
+    assert "td_lambda=0.5" in shown
+    assert "td_lambda=0.9" in shown
 
 
 @pytest.mark.long
