@@ -102,7 +102,11 @@ class PPO(Learner):
         self.log("train/entropy_loss", -entropy)
         self.log("train/approx_kl", (ratio - 1 - log_ratio).mean())
         self.log("train/clip_fraction", (ratio != clipped).float().mean())
-        return policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+        if settings.logit_weight:
+            best = logits.masked_fill(~batch.masks, -math.inf).amax(1)
+            loss = loss + settings.logit_weight * best.square().mean()
+        return loss
 
     @torch.no_grad()
     def collect(self) -> Batch:

@@ -35,6 +35,8 @@ class PPOSettings(Settings):
     """Weight of the entropy bonus."""
     value_weight: Weight = 3.0
     """Weight of the value loss."""
+    logit_weight: Weight = 0.0
+    """Weight of an auxiliary loss, the square of the best legal logit. `graph` gains from it."""
     skip_forced: bool = True
     """Play moves that leave no choice inside the env, without asking the network."""
 

@@ -1,6 +1,6 @@
 """A network on the planes that is cheap enough to guide a search."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -34,6 +34,21 @@ class GraphNetwork(nn.Module):
     """
 
     observation = "planes"
+    ppo_defaults: ClassVar = {
+        "envs": 256,
+        "rollout_steps": 8,
+        "batch_size": 256,
+        "learning_rate": 0.008,
+        "gae_lambda": 0.7,
+        "entropy_weight": 0.0,
+        # Logits are large multiples of values, so the policy's gradient would drown the values'.
+        "value_weight": 10_000.0,
+        # A logit is what a move gains. With right values the best move gains nothing, if no
+        # discount or skipped move stands between the two boards.
+        "logit_weight": 12.0,
+        "gamma": 1.0,
+        "skip_forced": False,
+    }
     curves: Tensor
 
     def __init__(self, rules: Rules | None = None, width: int = 16, layers: int = 6) -> None:

@@ -1,5 +1,7 @@
 """Two graph networks as one, since a board's worth depends on how well it will be played."""
 
+from typing import ClassVar
+
 from torch import Tensor, nn
 
 from gaps_env.rules import Rules
@@ -11,6 +13,8 @@ class GraphPair(nn.Module):
     """The `guide` gives the values, which are all that a beam asks, and the `player` the logits."""
 
     observation = "planes"
+    # The player's values learn nothing here, so its logits need not agree with them.
+    ppo_defaults: ClassVar = GraphNetwork.ppo_defaults | {"value_weight": 3.0, "logit_weight": 0.0}
 
     def __init__(self, rules: Rules | None = None, width: int = 16, layers: int = 16) -> None:
         super().__init__()

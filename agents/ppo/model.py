@@ -37,6 +37,7 @@ _FOR_RUNS_ONLY = (
     "threads",
     "algorithm",
     "beam",
+    "logit_weight",
 )
 
 
@@ -53,9 +54,8 @@ def model_of(
         raise InputError(f"a model takes no {', '.join(unused)}; gaps_agents.train does")
     usual = vars(PPOSettings())
     kept = {name: value for name, value in vars(stored.settings).items() if name in usual}
-    settings = PPOSettings().changed(
-        kept | {"algorithm": "ppo", "device": "auto", "threads": 1} | changes
-    )
+    of_sb3 = {"algorithm": "ppo", "device": "auto", "threads": 1, "logit_weight": 0.0}
+    settings = PPOSettings().changed(kept | of_sb3 | changes)
     if reward is not None:
         chosen = find_code("reward", reward, REWARDS, settings.reward)
         changes["reward"] = chosen.text

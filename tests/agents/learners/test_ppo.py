@@ -62,6 +62,40 @@ def test_an_update_equals_sb3_contribs(network, tmp_path, monkeypatch):
         assert run.metrics[f"rollout/ep_{name}_mean"] == pytest.approx(expected)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("network", ["chains", "one-chain", "grid", "graph", "graph-pair"])
+def test_each_network_learns_with_no_other_setting(network, tmp_path):
+    steps = {"graph": 200_000, "graph-pair": 150_000}.get(network, 400_000)
+    scoring = {"validations": 1, "validation_games": 3000, "test_games": 0}
+    untrained, trained = train(
+        tmp_path / "a", network=network, steps=steps, threads=1, **scoring
+    ).curve
+    assert trained.win_rate > untrained.win_rate + 0.025  # over three standard errors
+
+
+def test_the_logit_weight_counts_the_best_legal_logit_alone(tmp_path):
+    added = []
+
+    class Probe(PPO):
+        def outputs(self, batch):
+            logits, values = super().outputs(batch)
+            if isinstance(batch, Batch):
+                logits = torch.where(batch.masks, -3.0, 9.0) - batch.masks.cumsum(1) + 1
+            return logits, values
+
+        def loss(self, batch):
+            own = self.settings
+            self.settings = own.changed({"logit_weight": 0})
+            plain = super().loss(batch)
+            self.settings = own
+            added.append((super().loss(batch) - plain).item())
+            return plain
+
+    scoring = {"steps": 1, "validation_games": 1, "test_games": 0}
+    train(tmp_path / "a", algorithm=Probe, logit_weight=2, **SMALL | scoring)
+    assert added == pytest.approx([2 * 9] * 8, rel=1e-4)
+
+
 @pytest.mark.parametrize("logit", [-1e30, 0, 1e30])
 @pytest.mark.parametrize("fraction", [0, 0.5, 1 - 2**-24])
 def test_only_legal_actions_are_drawn(logit, fraction, monkeypatch):
