@@ -155,7 +155,7 @@ def _names_in(report: Report) -> set[str]:
 
 
 def _curve(method: Report) -> str:
-    return method.get("curve", method["name"])
+    return str(method.get("curve", method["name"]))
 
 
 def _relabelled(report: Report, label: str, shared: set[str]) -> Report:
@@ -166,8 +166,10 @@ def _relabelled(report: Report, label: str, shared: set[str]) -> Report:
         names = {"name": new(method["name"]), "curve": new(_curve(method))}
         return method | names | {"agents": list(map(new, method["agents"]))}
 
-    return report | {
-        **{key: list(map(renamed, report[key])) for key in ("methods", "control") if key in report},
+    rows = {key: list(map(renamed, report[key])) for key in ("methods", "control") if key in report}
+    return {
+        **report,
+        **rows,
         "runs": {new(name): run for name, run in report["runs"].items()},
         "pairs": [
             pair | {"first": new(pair["first"]), "second": new(pair["second"])}
