@@ -166,7 +166,9 @@ def _relabelled(report: Report, label: str, shared: set[str]) -> Report:
         names = {"name": new(method["name"]), "curve": new(_curve(method))}
         return method | names | {"agents": list(map(new, method["agents"]))}
 
-    rows = {key: list(map(renamed, report[key])) for key in ("methods", "control") if key in report}
+    rows: Report = {
+        key: list(map(renamed, report[key])) for key in ("methods", "control") if key in report
+    }
     return {
         **report,
         **rows,
