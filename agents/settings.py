@@ -231,6 +231,8 @@ def _migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
     if version == 1:
         values = {"env": "Gaps-v0"} | values
     unused = _UNUSED_UP_TO_VERSION_3.get(str(values.get("algorithm", "ppo")), ())
+    if "value_weight" in values and values.get("algorithm", "ppo") == "ppo":
+        values = values | {"logit_weight": 0.0}
     if values.get("teacher") == "search":
         unused += ("teacher_doubt",)
     return {name: value for name, value in values.items() if name not in unused}
