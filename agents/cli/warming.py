@@ -59,7 +59,7 @@ def _train() -> None:
     from ..training.experiment import train
 
     small: dict[str, Any] = {"ranks": 5, "envs": 4, "rollout_steps": 2, "batch_size": 4, "steps": 1}
-    for network in ("grid", "graph", "graph,width=8"):
+    for network in ("graph", "graph,width=8"):
         with tempfile.TemporaryDirectory() as folder:
             train(folder, network=network, validation_games=1, test_games=0, **small)
 
@@ -74,7 +74,7 @@ def _tune() -> None:
 WARM_UPS: dict[str, Callable[[], object]] = {
     "rounds.start_deal rounds.forget_past": lambda: _game().engine_board(),
     "episodes.reset_many episodes.report_many": lambda: Simulator().deal([0]),
-    "layout.lay_out graph_kernel.read_graphs graph_forward.write_values "
+    "graph_kernel.read_graphs graph_forward.write_values "
     "graph_backward.add_gradients afterstates.write_afterstates": _train,
     "beam._plant beam._advance": lambda: Beam(
         _game().engine_board(), 1, shipped_tables().weights

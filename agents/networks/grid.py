@@ -1,6 +1,6 @@
 """The network that reads only the grid. It is plain torch, and knows only how cells are wired."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +9,25 @@ from torch.nn.functional import pad
 from gaps_env.compiled import GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE
 from gaps_env.rules import Rules
 
-from .convolution import WiredConvolution, inverses_of
 from .exchange import Exchange
-from .wires.layout import DESTINATION, KINDS, PATH, TAPS, WANTED, Layout, compiled_layout
+from .wires.layout import DESTINATION, WANTED, WIRES
 from .wires.wiring import check_planes, fill_actions, follow, is_static, read_wiring
 
 _INPUTS = 64
+KINDS = 13  # of cards with the gap, and of columns
+TAPS = 10  # cells that the first layer reads along a wire
+PATH = 8  # cells that a move reads: its gap, its card, the card which that cell wants, and so on
+
+
+class Layout(NamedTuple):
+    """Loose cells are numbered from 1 through the whole batch, and 0 stands for none."""
+
+    wires: Tensor  # (1 + cells, len(WIRES))
+    paths: Tensor  # (moves, PATH)
+    owners: Tensor  # (moves,): the index of each move's position
+    actions: Tensor  # (moves,)
+    row_ends: Tensor  # (batch, 4, 2): a row's first loose cell, and its last cell
+    gaps: Tensor  # (batch, 4)
 
 
 class GridNetwork(nn.Module):
@@ -38,7 +51,10 @@ class GridNetwork(nn.Module):
         self.rules, self.sizes = rules or Rules(), {"width": width, "layers": layers}
         wide = 3 * width
         self.embed_cells = nn.Linear(_INPUTS, width, bias=False)
-        self.convolutions = nn.ModuleList(WiredConvolution(width) for _ in range(layers))
+        # They have no bias, so that cell 0 stays all zeros.
+        self.convolutions = nn.ModuleList(
+            nn.Linear(len(WIRES) * width, width, bias=False) for _ in range(layers)
+        )
         self.embed_moves = nn.Linear(PATH * width, wide)
         self.embed_rows = nn.Linear(2 * width, 2 * width)
         self.embed_position = nn.Linear(wide + 8, wide)
@@ -54,12 +70,12 @@ class GridNetwork(nn.Module):
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         planes = check_planes(planes)
-        layout, inputs = self._read_compiled(planes) or self._read(planes)
+        layout, inputs = self._read(planes)
         cells = self.embed_cells(inputs).relu_()
         cells = cells * (layout.wires[:, :1] > 0)  # cell 0 stands for none
-        inverses = inverses_of(layout.wires)
+        wires = layout.wires.long()  # the backward pass is quicker with these
         for convolution in self.convolutions:
-            cells = cells + convolution(cells, layout.wires, inverses).relu_()
+            cells = cells + convolution(follow(cells, wires).flatten(1)).relu_()
         of_moves, of_positions = self._read_moves(cells, layout, planes[:, REDEALS_PLANE, 0, 0])
 
         values, redeal_logits = self.position_head(of_positions).unbind(1)
@@ -68,16 +84,6 @@ class GridNetwork(nn.Module):
         logits = move_logits.new_zeros((planes.shape[0] + 1) * count)
         logits = logits.scatter(0, layout.owners * count + layout.actions, move_logits)
         return torch.cat([logits.view(-1, count)[:-1], redeal_logits[:, None]], 1), values
-
-    def _read_compiled(self, planes: Tensor) -> tuple[Layout, Tensor] | None:
-        """As `_read`, but many times faster."""
-        if is_static() or not planes.is_cpu:
-            return None
-        found = compiled_layout(planes, fill_actions(planes.shape[3]))
-        if found is None:
-            return None
-        layout, as_bytes = found
-        return layout, follow(self.bits[:256, :8].repeat(8, 1), as_bytes).flatten(1)
 
     def _read(self, planes: Tensor) -> tuple[Layout, Tensor]:
         """The layout, and the inputs of its cells."""

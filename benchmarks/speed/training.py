@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from timers import Report, take_turns
-from training_vs_release import CHAINS, GRID, run_timer
+from training_vs_release import CHAINS, run_timer
 
 from gaps_env import Step
 
@@ -29,8 +29,6 @@ def main() -> None:
     tasks = Path(f"/proc/{os.getpid()}/task").glob("*/children")
     workers = [process for task in tasks for process in task.read_text().split()]
     report.row("peak memory, in GB", sum(map(peak_gigabytes, ["self", *workers])), "", most=2)
-    speed = take_turns({n: run_timer(threads=n, **GRID) for n in (1, 2)}, rounds=15)
-    report.ratio("`grid`: 2 cores / 1", speed[2], speed[1], 1.7)
     rewards = {"function": cheap_reward, "named": "locked"}
     timers = {name: run_timer(threads=2, reward=rewards[name], **CHAINS) for name in rewards}
     by_reward = take_turns(timers, rounds=50)

@@ -15,7 +15,6 @@ import gaps_agents
 
 # Each side takes its own defaults, whose networks, rollouts and minibatches are equally large.
 CHAINS = {"network": "chains"}
-GRID = {"network": "grid"}
 COMMON: dict[str, Any] = {"device": "cpu"}
 ENDLESS: dict[str, Any] = {"steps": 10**12, "validation_games": 1, "checkpoint_seconds": 1e9}
 
@@ -52,7 +51,6 @@ def run_timer(**settings: Any) -> Timer:
 
 ROWS = [
     Row("the default run, on two cores", partial(run_timer, threads=2, **CHAINS), 0.75, 30),
-    Row("a `grid` run, on two cores", partial(run_timer, threads=2, **GRID), 0.5, 20),
 ]
 
 if __name__ == "__main__":

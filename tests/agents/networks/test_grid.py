@@ -1,5 +1,4 @@
 import gymnasium as gym
-import numpy as np
 import oracle
 import pytest
 import torch
@@ -8,13 +7,12 @@ from support import BOARD, WON, planes_of, positions
 
 from gaps_agents import evaluate, load
 from gaps_agents.core.run_folder import POLICY_FILE
-from gaps_agents.networks import SHIPPED, convolution, grid
+from gaps_agents.networks import SHIPPED, grid
 from gaps_agents.networks.grid import GridNetwork
-from gaps_agents.networks.wires.layout import INVERSES, WIRES, compiled_layout
+from gaps_agents.networks.wires.layout import INVERSES, WIRES
 from gaps_agents.networks.wires.wiring import follow, read_wiring
 from gaps_agents.ppo.policy import GapsPolicy
 from gaps_env import Game, Rules, Simulator
-from gaps_env.compiled import GAP_PLANE
 
 
 @pytest.fixture
@@ -57,7 +55,7 @@ def test_one_set_of_weights_treats_rows_and_suits_alike_at_any_size(network, ran
 
 
 @pytest.mark.parametrize("ranks", [4, 9, 13])
-def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeypatch, ranks):
+def test_leaving_out_locked_cards_changes_no_output_or_gradient(network, monkeypatch, ranks):
     planes = planes_of(positions(Rules(ranks=ranks)), Rules(ranks=ranks))
 
     def outputs_and_gradients():
@@ -67,20 +65,7 @@ def test_the_quick_path_equals_the_plain_one_with_its_gradients(network, monkeyp
 
     quick = outputs_and_gradients()
     monkeypatch.setattr(grid, "is_static", lambda: True)
-    monkeypatch.setattr(convolution, "is_static", lambda: True)
     torch.testing.assert_close(quick, outputs_and_gradients())
-
-
-def test_the_compiled_layout_takes_a_won_board_and_leaves_other_planes_to_torch():
-    network, won = GridNetwork(), planes_of(Game.from_text(WON).cards[None], Rules(ranks=4))
-    gapless = won.clone()
-    gapless[:, GAP_PLANE] = 0
-    torch.testing.assert_close(
-        network._read_compiled(won)[0], network._read(won)[0], check_dtype=False
-    )
-    assert network(gapless)[1].isfinite().all()
-    for wrong in (gapless, won * 9, torch.ones_like(won)):
-        assert compiled_layout(wrong, np.zeros((4, 4, 4), np.int64)) is None
 
 
 def test_it_takes_a_won_board_and_refuses_cards(network):

@@ -17,7 +17,6 @@ from torch import nn
 
 from gaps_agents import PPO, Learner, evaluate, load, load_model, make_puzzles, train
 from gaps_agents.networks.chains import ChainNetwork
-from gaps_agents.networks.convolution import WiredConvolution
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.grid import GridNetwork
 from gaps_env import InputError, Rules, Simulator
@@ -358,7 +357,7 @@ class OwnScores(ChainNetwork):
 class OwnConvolution(GridNetwork):
     def __init__(self, rules):
         super().__init__(rules)
-        self.convolutions[0] = with_extra(WiredConvolution)(16)
+        self.convolutions[0] = with_extra(nn.Linear)(9 * 16, 16, bias=False)
 
 
 class OwnGraphLayer(GraphNetwork):
