@@ -26,7 +26,7 @@ SMALLER = {
     "tasks": "--count 1 --workers 1",
 }
 # These need a screen, a cluster, minutes, or runs that the page only mentions.
-ONLY_PARSED = r"gaps (play|puzzles|tune)|--ray|--retry|:10000|tables=|\?|dqn|replay \S+$"
+ONLY_PARSED = r"gaps (play|puzzles|tune)|--ray|--retry|:10000|tables=|\?|dqn|theirs|replay \S+$"
 
 
 def each_page(but=None):
@@ -54,7 +54,7 @@ class Parsed(BaseException):
 def commands_of(page):
     text = re.sub(r"python (train|evaluate)\.py", r"gaps \1", page.read_text())
     text = re.sub(r"(?<= )agents/", f"{Path(gaps_agents.__file__).parent}/", text)
-    return [line.split(" #")[0].strip() for line in re.findall(r"^gaps .*", text, re.MULTILINE)]
+    return [line.strip() for line in re.findall(r"^gaps [^#>\n]*", text, re.MULTILINE)]
 
 
 def lay_out_files_for(page):
@@ -62,6 +62,7 @@ def lay_out_files_for(page):
     for source, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", text, re.DOTALL):
         Path(name).write_text(source)
     Path("board.txt").write_text(BOARD)
+    shutil.copytree(ROOT / "examples", "examples")
     for folder in ("runs/a", "runs/sweep/a"):
         if f"--out {folder}" not in text:
             shutil.copytree(SAMPLES / "66d0db5/ppo-1", folder)
