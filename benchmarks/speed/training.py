@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from timers import Report, take_turns
-from training_vs_release import CHAINS, run_timer
+from training_vs_release import run_timer
 
 from gaps_env import Step
 
@@ -24,13 +24,13 @@ def peak_gigabytes(process: str) -> float:
 
 def main() -> None:
     report = Report()
-    speed = take_turns({n: run_timer(threads=n, **CHAINS) for n in (1, 2)}, rounds=25)
+    speed = take_turns({n: run_timer(threads=n) for n in (1, 2)}, rounds=25)
     report.ratio("`chains`: 2 cores / 1", speed[2], speed[1], 1.7)
     tasks = Path(f"/proc/{os.getpid()}/task").glob("*/children")
     workers = [process for task in tasks for process in task.read_text().split()]
     report.row("peak memory, in GB", sum(map(peak_gigabytes, ["self", *workers])), "", most=2)
     rewards = {"function": cheap_reward, "named": "locked"}
-    timers = {name: run_timer(threads=2, reward=rewards[name], **CHAINS) for name in rewards}
+    timers = {name: run_timer(threads=2, reward=rewards[name]) for name in rewards}
     by_reward = take_turns(timers, rounds=50)
     report.ratio(
         "a cheap reward function / `locked`", by_reward["function"], by_reward["named"], 0.9

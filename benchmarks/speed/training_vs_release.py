@@ -14,7 +14,6 @@ from timers import Timer
 import gaps_agents
 
 # Each side takes its own defaults, whose networks, rollouts and minibatches are equally large.
-CHAINS = {"network": "chains"}
 COMMON: dict[str, Any] = {"device": "cpu"}
 ENDLESS: dict[str, Any] = {"steps": 10**12, "validation_games": 1, "checkpoint_seconds": 1e9}
 
@@ -50,7 +49,7 @@ def run_timer(**settings: Any) -> Timer:
 
 
 ROWS = [
-    Row("the default run, on two cores", partial(run_timer, threads=2, **CHAINS), 0.75, 30),
+    Row("the default run, on two cores", partial(run_timer, threads=2), 0.75, 30),
 ]
 
 if __name__ == "__main__":
