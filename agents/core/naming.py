@@ -64,5 +64,6 @@ def check_call(
 
 
 def drawable(name: str) -> str:
-    """A file's name may hold bytes that are no text, which no font can draw."""
+    """A name may hold bytes that no font can draw, or codes that a terminal would obey."""
+    name = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], name)
     return name.encode(errors="backslashreplace").decode()

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
@@ -19,7 +19,7 @@ MAX_REPORT_BYTES = 1 << 26
 _SHARED = ("deals", "games", "max_steps")
 _FIGURES = {"win_rate", "interval", "cpu_seconds_per_game", "truncations", "illegal_actions"}
 
-Interval = tuple[float, float]
+Rate = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class _Saves(TypedDict):
@@ -32,8 +32,8 @@ class _Saves(TypedDict):
 
 class _Cell(TypedDict, total=False):
     status: str
-    win_rate: float
-    interval: Interval
+    win_rate: Rate
+    interval: tuple[Rate, Rate]
     truncations: int
     illegal_actions: int
     cpu_seconds_per_game: float
@@ -54,7 +54,7 @@ class _Pair(TypedDict):
     first: str
     second: str
     difference: float
-    interval: Interval
+    interval: tuple[float, float]
 
 
 class _Run(TypedDict):

@@ -11,6 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from ..core.naming import drawable
+
 MAX_COLUMNS = 100
 _WIDEST_FIGURE = 16
 
@@ -26,12 +28,12 @@ class Sheet(NamedTuple):
         console = Console()
         console.width = min(console.width, MAX_COLUMNS) if console.is_terminal else MAX_COLUMNS
         with console.capture() as captured:
-            console.print(Text(self.title, "bold"))
+            console.print(_plain(self.title), style="bold")
             for headers, *rows in self.tables:
                 if rows:
                     console.line()
                     console.print(_for_terminal(headers, rows))
-            console.print(Text("\n".join(["", *self.notes])))
+            console.print(_plain("\n".join(["", *self.notes])))
         return captured.get().rstrip("\n")
 
     def as_markdown(self) -> str:
@@ -51,17 +53,22 @@ def _for_terminal(headers: list[str], rows: Table) -> rich.table.Table:
         collapse_padding=True,
         leading=any("\n" in cell for row in rows for cell in row),
     )
-    table.add_column(headers[0], overflow="fold")
+    table.add_column(_plain(headers[0]), overflow="fold")
     for header, *cells in list(zip(headers, *rows, strict=True))[1:]:
         is_narrow = max(map(len, "\n".join([header, *cells]).splitlines())) <= _WIDEST_FIGURE
-        table.add_column(header, justify="right", no_wrap=is_narrow, overflow="fold")
+        table.add_column(_plain(header), justify="right", no_wrap=is_narrow, overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))  # Text, so that brackets in a name are not read as markup
+        table.add_row(*map(_plain, row))
     return table
 
 
+def _plain(text: str) -> Text:
+    """Brackets in a name are no markup."""
+    return Text(drawable(text))
+
+
 def _escaped(text: str) -> str:
-    return "<br>".join(re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text).splitlines())
+    return "<br>".join(re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", drawable(text)).splitlines())
 
 
 def as_csv(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:

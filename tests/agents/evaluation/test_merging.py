@@ -64,8 +64,22 @@ def test_every_releases_report_can_be_shown(gaps, name):
             {"methods": [{"name": "a", "agents": [], "results": {P5: {"status": "finished"}}}]},
             "bo: a result of a lacks",
         ),
+        (
+            {"methods": [{"name": "a", "agents": [], "results": {P5: {"win_rate": float("nan")}}}]},
+            r"bo: Expected `float` >= 0.0 .*win_rate",
+        ),
     ],
 )
 def test_what_does_not_compare_is_refused(reports, change, message):
     with pytest.raises(InputError, match=message):
         merge_benchmarks(reports | {"bo": reports["bo"] | change})
+
+
+@pytest.mark.parametrize("form", ["", "--markdown"])
+def test_another_persons_names_cannot_steer_the_terminal(gaps, reports, form):
+    text = json.dumps(reports["ann"]).replace("unguided", r"\u001b[2Jmine")
+    Path("ann.json").write_text(text.replace(P5, "[/b]"))
+    shown = gaps(f"merge ann.json {form}").out
+    assert "\x1b" not in shown
+    assert "x1b[2Jmine" in shown.replace("\\", "")
+    assert "[/b]" in shown.replace("\\", "")
