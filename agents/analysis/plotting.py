@@ -14,12 +14,12 @@ _BINS = 6
 
 def plot_mistakes(review: dict[str, Any], title: str) -> Figure:
     """`review` is from `review_games`."""
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    figure = Figure(figsize=(5, 6), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    left, right = figure.subplots(1, 2)
-    _plot_losses(left, review["losses"])
-    _plot_fatal_moves(right, review["choices_by_locked"])
-    for axes in (left, right):
+    upper, lower = figure.subplots(2)
+    _plot_losses(upper, review["losses"])
+    _plot_fatal_moves(lower, review["choices_by_locked"])
+    for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)
     return figure
 

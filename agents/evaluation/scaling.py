@@ -12,6 +12,7 @@ from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
 from ..core.interface import offers_of
+from ..core.legends import add_legend_below
 from ..core.naming import drawable
 from .lineup import Entrant
 
@@ -37,7 +38,7 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
     curves, left_out = _curves(report, against)
     envs = report["envs"]
     columns, rows = min(len(envs), _PANELS_A_ROW), math.ceil(len(envs) / _PANELS_A_ROW)
-    figure = Figure(figsize=(3.6 * columns + 2.6, 3.4 * rows + 0.5), layout="constrained")
+    figure = Figure(layout="constrained")
     handles: dict[str, Any] = {}
     for number, env in enumerate(envs, 1):
         axes = figure.add_subplot(rows, columns, number, title=env, xscale="log", ylim=(0, 1.02))
@@ -64,17 +65,14 @@ def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.2)
-    labels = [textwrap.fill(drawable(name), 26) for name in handles]
-    legend = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    figure.suptitle(f"{report['games']:,} {report['deals']} deals, with 95% intervals")
+    labels = [textwrap.fill(drawable(name), 24) for name in handles]
+    note = f"Left out, as they count no {against}: {', '.join(left_out)}"
     if left_out:
-        note = f"Left out, as they count no {against}: {', '.join(left_out)}"
         warnings.warn(note, stacklevel=2)
-        figure.supxlabel(
-            textwrap.shorten(drawable(note), 45 * columns + 30), size=9, parse_math=False
-        )
+    title = textwrap.fill(drawable(note), 50 * columns, max_lines=3) if left_out else None
+    figure.suptitle(f"{report['games']:,} {report['deals']} deals, with 95% intervals")
+    figure.set_size_inches(3.6 * columns + 1.2, 3.4 * rows + 0.3)
+    add_legend_below(figure, [*handles.values()], labels, columns + 1, title)
     return figure
 
 

@@ -1,5 +1,6 @@
 """Learning curves."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from gaps_env.checks import InputError
 from gaps_env.ids import options_of
 
 from ..core import run_folder
+from ..core.legends import add_legend_below
 from ..core.naming import drawable
 from ..evaluation.playing import evaluate
 from ..loading.names import load_baseline
 
 _LONGEST_LABEL = 36
+_LONGEST_IN_TWO_COLUMNS = 24
 
 
 def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Figure:
@@ -27,7 +30,7 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
     groups = run_folder.group_by_seed(
         (str(folder), run_folder.settings_of(folder)) for folder in folders
     )
-    figure = Figure(figsize=(8.5, 4.2), layout="constrained")
+    figure = Figure(figsize=(5, 3.4), layout="constrained")
     axes = figure.subplots()
     lines, labels = [], []
     colour_of_game: dict[tuple[str, Rules], Any] = {}
@@ -60,12 +63,8 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
             lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
             labels.append(name + variant)
 
-    figure.set_figheight(max(4.2, 0.2 * len(labels) + 0.5))
-    legend = figure.legend(
-        lines, [*map(drawable, labels)], loc="outside right upper", frameon=False, fontsize=9
-    )
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    columns = 2 if max(map(len, labels)) <= _LONGEST_IN_TWO_COLUMNS else 1
+    add_legend_below(figure, lines, [textwrap.fill(drawable(one), 50) for one in labels], columns)
     axes.set_title(drawable(title), parse_math=False)
     axes.set_xlabel("million decisions" if x == "steps" else "minutes")
     axes.set_ylabel("wins on validation deals")
