@@ -10,7 +10,7 @@ WHEEL_TO_TEST = --quiet --no-compile "$$(ls $(PACKAGED)/*.whl)[train,render,data
 QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: train expert ppo-grid test test-quick test-long test-bounds test-wheel test-oldest test-newest \
+.PHONY: train expert ppo-grid puzzle-guide test test-quick test-long test-bounds test-wheel test-oldest test-newest \
 	test-web test-tutorial test-integrations test-jax wheel check docs tutorial benchmark benchmark-jax
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
@@ -22,6 +22,9 @@ expert: $(VENV)/train.installed  ## the recipe of the shipped network of that na
 ppo-grid: $(VENV)/train.installed  ## likewise
 	mkdir -p runs && $(BIN)/python benchmarks/recipes/distil_grid.py 9000000 runs/distilled.safetensors
 	$(BIN)/python train.py --out runs/ppo-grid --config agents/networks/pretrained/ppo-grid/settings.json
+
+puzzle-guide: $(VENV)/train.installed  ## likewise
+	mkdir -p runs && $(BIN)/python benchmarks/recipes/distil_guide.py runs/puzzle-guide.safetensors
 
 test: $(VENV)/dev.installed
 	$(BIN)/pytest $(ON_ALL_CORES) $(ARGS)

@@ -83,7 +83,7 @@ class Settings:
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None
     """Hidden layers. By default the network's own."""
     init_from: str | None = None
-    """Start from the weights of a run's folder, or shipped ones: ppo, ppo-grid or expert."""
+    """Start from the weights of a run's folder, or from shipped ones such as ppo."""
 
     envs: Count = 512
     """Games played at once."""

@@ -124,6 +124,17 @@ def test_the_grid_network_learns_from_its_teacher(monkeypatch, tmp_path):
 
 
 @pytest.mark.long
+def test_the_small_guide_learns_from_its_teacher(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "weights"), "0.005"])
+    runpy.run_path(str(ROOT / "benchmarks/recipes/distil_guide.py"))
+    guided, control = (
+        evaluate(load(name, beam=8), 300, env="GapsPuzzle-13-v0", deals="validation")
+        for name in (tmp_path / "weights", "unguided")
+    )
+    assert guided.win_rate > control.interval[1]
+
+
+@pytest.mark.long
 def test_the_recipe_of_expert_joins_its_runs(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "0.0001"])
     runpy.run_path(str(ROOT / "benchmarks/recipes/train_expert.py"))

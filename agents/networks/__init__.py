@@ -3,4 +3,4 @@
 from pathlib import Path
 
 SHIPPED = Path(__file__).parent / "pretrained"
-SHIPPED_NETWORKS = ("ppo", "ppo-grid", "expert")
+SHIPPED_NETWORKS = ("ppo", "ppo-grid", "expert", "puzzle-guide")
