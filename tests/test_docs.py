@@ -1,8 +1,10 @@
 """The docs' Python and commands run, and their links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,8 +13,10 @@ import tyro
 from support import BOARD, ROOT, SAMPLES
 
 import gaps_agents
+import gaps_env
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 # These come after a command's own flags, so that it ends in seconds.
 SMALL_RUN = "--steps 256 --envs 16 --rollout-steps 8 --batch-size 32 --validation-games 2"
 SMALLER = {
@@ -26,11 +30,10 @@ SMALLER = {
     "tasks": "--count 1 --workers 1",
 }
 # These need a screen, a cluster, minutes, or runs that the page only mentions.
-ONLY_PARSED = r"gaps (play|puzzles|tune)|--ray|--retry|:10000|tables=|\?|dqn|theirs|replay \S+$"
+ONLY_PARSED = r"gaps (play|puzzles|tune)|--ray|--retry|:10000|tables=|\?|replay \S+$"
 
 
-def each_page(but=None):
-    pages = [page for page in PAGES if page.name != but]
+def each_of(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -41,7 +44,7 @@ def run_python_of(page):
 
 
 @pytest.mark.long
-@each_page(but="jax.md")  # test_jax.py runs that one
+@each_of([page for page in PAGES if page.name != "jax.md"])  # test_jax.py runs that one
 def test_its_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_python_of(page)
@@ -57,19 +60,25 @@ def commands_of(page):
     return [line.strip() for line in re.findall(r"^gaps [^#>\n]*", text, re.MULTILINE)]
 
 
-def lay_out_files_for(page):
-    text = page.read_text()
+def write_files_of(text):
+    """A block that starts with a file's name is that file."""
     for source, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", text, re.DOTALL):
         Path(name).write_text(source)
+
+
+def lay_out_files_for(page):
+    text = page.read_text()
+    write_files_of(text)
     Path("board.txt").write_text(BOARD)
     shutil.copytree(ROOT / "examples", "examples")
+    shutil.copytree(ROOT / "docs/data", "docs/data")
     for folder in ("runs/a", "runs/sweep/a"):
         if f"--out {folder}" not in text:
             shutil.copytree(SAMPLES / "66d0db5/ppo-1", folder)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.name)
+@each_of(list(filter(commands_of, PAGES)))
 def test_its_commands_run(page, gaps, monkeypatch):
     def parse_and_stop(*arguments, parse=tyro.cli, **keywords):
         raise Parsed(parse(*arguments, **keywords))
@@ -89,8 +98,44 @@ def test_its_commands_run(page, gaps, monkeypatch):
             assert finished.status == 0, f"{line}\n{finished.err}"
 
 
+@pytest.mark.long
+@each_of(GUIDES)
+def test_a_guide_leads_from_an_empty_folder_to_a_win_rate(page, gaps, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    text = re.sub(r"--minutes \d+", "", page.read_text())
+    text = text.replace('"steps": 500_000', '"steps": 1, "validation_games": 2, "threads": 1')
+    write_files_of(text)
+    shown = ""
+    for line in re.findall(r"^(?:gaps|python|torchrun) (?!.*(?:HOST|HEAD)).*", text, re.MULTILINE):
+        command, _, file = line.partition(" > ")
+        program, *words = shlex.split(command)
+        if program == "python":
+            runpy.run_path(*words)
+            shown = capsys.readouterr().out
+        elif program == "torchrun":
+            words += f"{SMALL_RUN} --test-games 0 --envs 128 --batch-size 128".split()
+            subprocess.run([sys.executable, "-m", "torch.distributed.run", *words], check=True)
+        else:
+            smaller = SMALLER.get(words[0], "")
+            if "my_learner" in line:  # which has none of PPO's settings
+                smaller = re.sub(r"--(rollout-steps|batch-size) \d+", "", smaller)
+            finished = gaps(*words, *smaller.split())
+            assert finished.status == 0, f"{line}\n{finished.err}"
+            shown = finished.out
+        if file:
+            Path(file).write_text(shown)
+    assert re.search(r"\d\.\d+%", shown)
+    assert "95% interval" in shown
+
+
+def test_the_citation_and_the_changelog_name_this_version():
+    assert f"\nversion: {gaps_env.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+    assert f"\n## {gaps_env.__version__}\n" in (ROOT / "CHANGELOG.md").read_text()
+
+
 @pytest.mark.skipif(not (ROOT / "gaps_env").exists(), reason="some lead into the sources")
-@each_page()
+@each_of(PAGES + GUIDES)
 def test_its_links_lead_somewhere(page):
     text = page.read_text()
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):

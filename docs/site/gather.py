@@ -28,11 +28,16 @@ def add_page(path: Path, text: str) -> None:
 
 if __name__ == "__main__":
     shutil.rmtree(PAGES, ignore_errors=True)
-    shutil.copytree("docs/images", PAGES / "docs/images")
-    for page in (*Path().glob("*.md"), *Path("docs").glob("*.md")):
+    for folder in ("docs/images", "docs/data"):
+        shutil.copytree(folder, PAGES / folder)
+    shutil.copy("docs/site/phone.css", PAGES)
+    shutil.copy("CITATION.cff", PAGES)
+    for page in (*Path().glob("*.md"), *Path("docs").rglob("*.md")):
         add_page(page, page.read_text("utf-8"))
     tutorial, extras = MarkdownExporter().from_filename(str(TUTORIAL))
-    add_page(Path(f"{TUTORIAL}.md"), tutorial)
+    download = f'<a href="{TUTORIAL.name}" download class="md-button">Download this notebook</a>'
+    add_page(Path(f"{TUTORIAL}.md"), tutorial.replace("\n\n", f"\n\n{download}\n\n", 1))
+    write(TUTORIAL, TUTORIAL.read_bytes())
     for name, picture in extras["outputs"].items():
         write(TUTORIAL.parent / name, picture)
     add_page(Path("reference.md"), reference_page())
