@@ -1,7 +1,7 @@
 """Stock SB3 `DQN`, which knows no masks, on `GapsFeatures-v0`.
 
 Usage: features_dqn.py [STEPS] [GAMES]
-It trains for about a minute on one core, and wins 24% of 10,000 test deals.
+It trains for about a minute on one core. docs/results.md has its win rate.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """Stock SB3 `PPO`, which knows no masks, on `GapsFeatures-v0`.
 
 Usage: features_ppo.py [STEPS] [GAMES]
-It trains for about 2 minutes on one core, and wins 31% of 10,000 test deals.
+It trains for about 2 minutes on one core. docs/results.md has its win rate.
 """
 
 import sys

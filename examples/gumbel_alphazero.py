@@ -3,7 +3,7 @@
 Usage: gumbel_alphazero.py [STEPS] [FILE] [TEST_GAMES]
 
 A network guides a small search in many games at once, and learns the policy that the search found.
-docs/planning.md gives the result that it reaches.
+docs/results.md gives the result that it reaches.
 """
 
 import sys

@@ -2,7 +2,7 @@
 
 Usage: jax_alphazero.py [STEPS] [TEST_GAMES]
 
-Play, search and learning are one compiled function. docs/jax.md gives the result that it reaches.
+Play, search and learning are one compiled function. docs/results.md has its win rate.
 """
 
 import sys

@@ -1,33 +1,30 @@
 """The chance to win the round after a redeal, from the search's table."""
 
-from pathlib import Path
-
 import numpy as np
+from charts import DPI, IMAGES
 from matplotlib.figure import Figure
 
 from gaps_agents.planning.search.tables import shipped_tables
 
-IMAGES = Path(__file__).parents[2] / "docs" / "images"
-
 
 def redeal_chances() -> Figure:
-    figure = Figure(figsize=(11, 5.2), layout="constrained")
+    figure = Figure(figsize=(5, 9.6), layout="constrained")
     by_runs = shipped_tables().chances[::-1, ::-1, ::-1, ::-1]
     up, along = np.indices((13, 13))
     panels = {
         ("two runs", "the other two runs"): by_runs[along, along, up, up],
         ("three runs", "the fourth run"): by_runs[along, along, along, up],
     }
-    for axes, (labels, chances) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+    for axes, (labels, chances) in zip(figure.subplots(2), panels.items(), strict=True):
         axes.imshow(chances, origin="lower", vmin=0, vmax=1, cmap="viridis")
         for (y, x), chance in np.ndenumerate(chances):
             ink = "black" if chance > 0.6 else "white"
-            axes.text(x, y, f"{100 * chance:.0f}", ha="center", va="center", size=8, color=ink)
+            axes.text(x, y, f"{100 * chance:.0f}", ha="center", va="center", size=10, color=ink)
         axes.set(xlabel=f"length of {labels[0]}", ylabel=f"length of {labels[1]}")
         axes.set(xticks=range(13), yticks=range(13))
-    figure.suptitle("Chance (%) that a beam of width 2,000 wins the round after a redeal")
+    figure.suptitle("Chance (%) that a beam of width 2,000\nwins the round after a redeal")
     return figure
 
 
 if __name__ == "__main__":
-    redeal_chances().savefig(IMAGES / "redeal-chances.png", dpi=100)
+    redeal_chances().savefig(IMAGES / "redeal-chances.png", dpi=DPI)
