@@ -15,7 +15,7 @@ MAX_ROLLOUT = 1 << 22
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PPOSettings(Settings):
-    """The settings of PPO. Some networks bring other defaults, which networks.md lists."""
+    """The settings of PPO. Some networks bring other defaults, in their `ppo_defaults`."""
 
     envs: Count = 1024
     """Games played at once."""
