@@ -21,7 +21,8 @@ def frame(axes: Axes, columns: int) -> None:
 def draw_cell(
     axes: Axes, row: int, left: float, text: str, colour: str, size: int, ink: str
 ) -> None:
-    axes.add_patch(Rectangle((left, row), 1, 1, facecolor=colour, edgecolor="0.6", linewidth=0.5))
+    cell = Rectangle((left, row), 1, 1, facecolor=colour, edgecolor="0.6", lw=0.5, clip_on=False)
+    axes.add_patch(cell)
     axes.text(left + 0.5, row + 0.52, text, ha="center", va="center", size=size, color=ink)
 
 
