@@ -105,7 +105,7 @@ class Settings:
     device: str = "auto"
     """auto, cpu, cuda or cuda:N, as in Stable-Baselines3."""
     threads: Annotated[int, Meta(ge=1, le=256)] = 1
-    """Cores to train on, with a process on each. A new run takes all, up to 8."""
+    """Cores to train on, with a process on each."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:

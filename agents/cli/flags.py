@@ -28,7 +28,8 @@ def _flags_for(kind: Any) -> Any:
             flags.append((one.name, Annotated[None, tyro.conf.Suppress], None))
         else:
             values = kinds[one.name] | (Literal["None"] if one.default is None else None)
-            hint = tyro.conf.arg(help_behavior_hint=f"(default: {one.default})")
+            default = "all, up to 8" if one.name == "threads" else one.default
+            hint = tyro.conf.arg(help_behavior_hint=f"(default: {default})")
             flags.append((one.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
     members = {"__post_init__": lambda self: None, "__doc__": kind.__doc__}
     made = make_dataclass("", flags, bases=(kind,), namespace=members, frozen=True, kw_only=True)

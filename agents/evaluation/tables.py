@@ -49,7 +49,7 @@ def evaluation_sheet(report: Report) -> Sheet:
         seeds.append([group["name"], str(len(group["runs"])), *rates])
     if "unfinished" in report:
         notes.append(f"Not finished: {', '.join(report['unfinished'])}")
-    return Sheet(f"{title}, {variant or 'standard rules'}", [wins, pairs, seeds], notes)
+    return Sheet(f"{title}, {variant}" if variant else title, [wins, pairs, seeds], notes)
 
 
 def benchmark_sheet(report: Report) -> Sheet:

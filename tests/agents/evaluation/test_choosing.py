@@ -93,7 +93,7 @@ def test_a_puzzles_run_plays_its_puzzle_everywhere(gaps, monkeypatch, tmp_path):
 
 def test_shipped_agents_have_no_game_of_their_own(gaps):
     shown = gaps("evaluate ppo ppo,beam=1 --games 1 --workers 1")  # it was trained on Gaps-v0
-    assert ("deals of Gaps-v1, standard rules" in shown.out, shown.err) == (True, "")
+    assert ("deals of Gaps-v1\n" in shown.out, shown.err) == (True, "")
     run = SAMPLES / "66d0db5/expert-1"
     assert f"deals of {P5}" in gaps("evaluate --games 1 --workers 1 ppo", run).out
 
