@@ -109,7 +109,7 @@ def test_a_guide_leads_from_an_empty_folder_to_a_win_rate(page, gaps, capsys, mo
     shown = ""
     for line in re.findall(r"^(?:gaps|python|torchrun) (?!.*(?:HOST|HEAD)).*", text, re.MULTILINE):
         command, _, file = line.partition(" > ")
-        program, *words = shlex.split(command)
+        program, *words = shlex.split(command, comments=True)
         if program == "python":
             runpy.run_path(*words)
             shown = capsys.readouterr().out
