@@ -13,10 +13,9 @@ import torch
 import gaps_agents
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.graph_pair import GraphPair
-from gaps_agents.networks.storage import SHIPPED
 
 folder, share = Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else 1
-FIRST = SHIPPED / "expert" / "settings.json"
+FIRST = Path(__file__).with_name("expert_first_run.json")
 LATER: dict[str, Any] = {"batch_size": 512, "learning_rate": 0.002, "validations": 5}
 GUIDE = LATER | {"teacher_doubt": 0.003, "puzzle_share": 0.5}
 # With little doubt a beam lingers in each round, so a short last run restores it.
