@@ -104,7 +104,9 @@ class Settings:
     """Time between checkpoints."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N, as in Stable-Baselines3."""
-    threads: Annotated[int, Meta(ge=1, le=256)] = 1
+    threads: Annotated[int, Meta(ge=1, le=256)] = field(
+        default=1, metadata={"shown_default": "all, up to 8"}
+    )
     """Cores to train on, with a process on each."""
 
     def __post_init__(self) -> None:

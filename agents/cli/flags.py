@@ -28,7 +28,7 @@ def _flags_for(kind: Any) -> Any:
             flags.append((one.name, Annotated[None, tyro.conf.Suppress], None))
         else:
             values = kinds[one.name] | (Literal["None"] if one.default is None else None)
-            default = "all, up to 8" if one.name == "threads" else one.default
+            default = one.metadata.get("shown_default", one.default)
             hint = tyro.conf.arg(help_behavior_hint=f"(default: {default})")
             flags.append((one.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
     members = {"__post_init__": lambda self: None, "__doc__": kind.__doc__}
