@@ -12,8 +12,7 @@ from gaps_env.extras import require_extra
 from gaps_env.rules import Rules
 
 from ..core.naming import split_options
-from ..learners.settings import OUR_SETTINGS
-from ..settings import read_layer
+from ..settings import OUR_SETTINGS, read_layer
 from .arguments import parse
 
 

@@ -18,9 +18,8 @@ from ..core.interface import Agent, offers_of, require_agent
 from ..core.naming import split_options, takes_option
 from ..core.plugins import is_plugin_name, module_name, sources_of
 from ..core.run_folder import describe_settings, group_by_seed, is_finished, runs_in, settings_of
-from ..learners.settings import OUR_SETTINGS
 from ..loading.names import BUILT_IN, as_shown, factory_of, load_baseline, load_from_text
-from ..settings import Settings
+from ..settings import OUR_SETTINGS, Settings
 
 MAX_POINTS = 1000
 

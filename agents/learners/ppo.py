@@ -11,8 +11,8 @@ from torch import Tensor
 from gaps_env import GapsVectorEnv, Rules, Simulator
 
 from ..networks.masking import entropy_of, masked_log_probs, sample
+from ..settings import PPOSettings
 from .base import Learner
-from .settings import PPOSettings
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gaps_env.checks import check_keys
 from gaps_env.extras import require_extra
 
-from ..learners.settings import OUR_SETTINGS
-from ..settings import Settings
+from ..settings import OUR_SETTINGS, Settings
 
 if TYPE_CHECKING:
     from sb3_contrib import MaskablePPO

@@ -15,12 +15,11 @@ from gaps_env.ids import id_of
 from gaps_env.rules import RULE_NAMES
 
 from ..core.code import REWARDS, find_code
-from ..learners.settings import PPOSettings
 from ..networks.building import NetworkChoice, build_network, copy_weights, stored_network
 from ..networks.devices import choose_device, seeded
 from ..networks.soap import OPTIMIZERS
 from ..networks.storage import Stored, save
-from ..settings import Settings
+from ..settings import PPOSettings, Settings
 from .algorithm import GapsPPO, options_of_env, require_same_rules
 from .policy import GapsPolicy
 from .vec_env import GapsVecEnv

@@ -9,8 +9,8 @@ import torch
 from gaps_env.puzzles import one_round
 
 from ...networks.inference import module_guide
+from ...settings import ExpertSettings
 from ..base import Learner
-from ..settings import ExpertSettings
 from .lessons import Lessons, Teacher, joined, take_lessons
 from .objective import IMITATION_WEIGHT, LOSSES, RANKING_WEIGHT, losses_of
 from .search_teacher import search_teacher

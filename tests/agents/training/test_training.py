@@ -21,12 +21,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from gaps_agents import evaluate, load, train
 from gaps_agents.core import run_folder
 from gaps_agents.core.signals import Interrupted
-from gaps_agents.learners.settings import PPOSettings
 from gaps_agents.networks import storage
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
-from gaps_agents.settings import Settings, read_layer, read_settings
+from gaps_agents.settings import PPOSettings, Settings, read_layer, read_settings
 from gaps_agents.training.opening import open_run, resume_run
 from gaps_agents.training.validation import best_of
 from gaps_env import Rules
