@@ -11,6 +11,9 @@ from ..engine.rounds import blank_games
 from ..features import features, slots
 from ..features.chains import CHAIN
 from ..rules import Rules, check_rules
+from .threads import map_on_threads
+
+_BOARDS_A_THREAD = 256  # Fewer take less time than it takes to wake a thread.
 
 
 def check_cards(cards: Any, rules: Rules) -> np.ndarray:
@@ -83,7 +86,9 @@ def slot_masks_of(games: np.ndarray) -> np.ndarray:
     return masks
 
 
-def describe(cards: np.ndarray, rules: Rules, whole_line: bool = True) -> tuple[np.ndarray, ...]:
+def describe(
+    cards: np.ndarray, rules: Rules, whole_line: bool = True, threads: int = 1
+) -> tuple[np.ndarray, ...]:
     """Features of a batch of `cards` observations. Without `whole_line`, lines end after one chain.
 
     Returns `positions (batch, POSITION_FEATURES)`, `moves (all legal fills, MOVE_FEATURES)`, and
@@ -96,7 +101,12 @@ def describe(cards: np.ndarray, rules: Rules, whole_line: bool = True) -> tuple[
     moves = np.zeros((count, features.MOVE_FEATURES), np.float32)
     owners, actions = np.empty((2, count), np.int64)
     records = positions.ravel().view(features.POSITION), moves.ravel().view(features.MOVE)
-    features.describe_games(
-        games, bool(whole_line), np.zeros(features.CHAINS, CHAIN), *records, owners, actions
-    )
+
+    def describe_some(rows: slice) -> None:
+        chains = np.zeros(features.CHAINS, CHAIN)
+        features.describe_games(
+            games, rows.start, rows.stop, bool(whole_line), chains, *records, owners, actions
+        )
+
+    map_on_threads(describe_some, len(games), min(threads, 1 + len(games) // _BOARDS_A_THREAD))
     return positions, moves, owners, actions

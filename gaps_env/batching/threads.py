@@ -1,11 +1,14 @@
 """Running a kernel over a batch, on several threads."""
 
+import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+Result = TypeVar("Result")
 
 # Helpers leave the last games to the caller. So they are done first, and it need not be woken.
 _CALLERS_SHARE = 512
@@ -49,3 +52,16 @@ class KernelThreads:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return KernelThreads, (self._threads, self._size)
+
+
+def map_on_threads(work: Callable[[slice], Result], count: int, threads: int) -> list[Result]:
+    """Call `work` on equal slices of `count` rows, each on a thread, and list the results."""
+    slices = [slice(count * n // threads, count * (n + 1) // threads) for n in range(threads)]
+    helpers = [_shared_pool(os.getpid()).submit(work, rows) for rows in slices[1:]]
+    return [work(slices[0]), *(helper.result() for helper in helpers)]
+
+
+@functools.cache
+def _shared_pool(process: int) -> ThreadPoolExecutor:
+    """A forked process needs its own, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count())

@@ -97,8 +97,13 @@ _ALIGNED_COLUMN = np.where(_COUNTS < GAP, _COUNTS % SUIT + 1, ROW)[:CELLS].astyp
 
 @kernel
 def count_moves(games: np.ndarray) -> int:
+    return _count_moves(games, len(games))
+
+
+@routine
+def _count_moves(games: np.ndarray, stop: int) -> int:
     count = 0
-    for index in range(len(games)):
+    for index in range(stop):
         moves = legal_moves(games[index].board)
         while moves:
             count, moves = count + 1, pop_move(moves)[1]
@@ -108,6 +113,8 @@ def count_moves(games: np.ndarray) -> int:
 @kernel
 def describe_games(
     games: np.ndarray,
+    start: int,
+    stop: int,
     whole_line: bool,
     chains: np.ndarray,
     positions: np.ndarray,
@@ -115,8 +122,9 @@ def describe_games(
     owners: np.ndarray,
     actions: np.ndarray,
 ) -> None:
-    chains, count = borrow(chains), 0
-    for index in range(len(games)):
+    """Describe the games from `start` to `stop`, in their own rows of the arrays."""
+    chains, count = borrow(chains), _count_moves(games, start)
+    for index in range(start, stop):
         board, position = games[index].board, positions[index]
         describe_position(board, games[index].redeals_left, chains, position)
         moves = legal_moves(board)
