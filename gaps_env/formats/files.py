@@ -5,7 +5,8 @@ import os
 import re
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,12 +80,19 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
     if os.path.exists(path) and not os.path.isfile(path):  # /dev/null or a pipe is never replaced
         Path(path).write_bytes(raw)
         return
-    target = Path(os.path.realpath(path))  # nor is a link
+    with replacing(path) as partial:
+        partial.write_bytes(raw)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Lend a new file to write. Only if nothing goes wrong does it take the place of `path`."""
+    target = Path(os.path.realpath(path))  # A link stays a link.
     partial = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        with open(partial, "xb") as file:
-            file.write(raw)
-            file.flush()
+        partial.touch(exist_ok=False)
+        yield partial
+        with open(partial, "ab") as file:
             os.fsync(file.fileno())
         _replace(partial, target)
     except OSError as error:
