@@ -7,7 +7,7 @@ import reprlib
 import tomllib
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin, get_type_hints
@@ -23,7 +23,7 @@ from gaps_env.ids import ENV_IDS, options_of
 from gaps_env.rewards import REWARD_NAMES
 from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
-FORMAT, VERSION = "gaps-settings", 4
+FORMAT, VERSION = "gaps-settings", 5
 DEFAULT_MINUTES = 5.0
 MAX_ROLLOUT = 1 << 22
 MAX_FILE_BYTES = 1 << 23
@@ -42,9 +42,15 @@ _UNUSED_UP_TO_VERSION_3 = {
     "ppo": ("teacher", "teacher_width", "teacher_doubt", "puzzle_share"),
     "expert": ("gamma", "gae_lambda", "clip_range", "entropy_weight", "skip_forced"),
 }
-_OF_THE_ID = Rules()  # stands for rules that were not given
+_OF_THE_ID = Rules()  # This stands for rules that were not given.
+# The parts of a run that may be the user's code.
+ROLES = ("algorithm", "network", "reward")
+# These say where a run trains, and not what it learns.
+OF_THE_MACHINE = ("device", "threads", "processes")
+# A run fills these in by itself, so they are no flags.
+RECORDED = ("starts", "held_out_starts", "objects")
 
-# A notebook's subclass of `Settings` travels to the workers by value, with its fields' limits.
+# A user's subclass of `Settings` travels to a sweep's workers by value, with its fields' limits.
 copyreg.pickle(Meta, lambda limits: (partial(Meta, **dict(limits.__rich_repr__())), ()))
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -69,8 +75,6 @@ class Settings:
     """An id. It gives the rules, the sets of deals and the mask; flags override it."""
     deals: Annotated[str, Meta(max_length=MAX_LISTED_DEALS_TEXT)] = "train"
     """A set's name, START:STOP, or a survey's file for its winnable deals."""
-    starts: str | None = None
-    """Names the boards that the run was given in place of deals, by a checksum."""
     rules: Rules = field(default_factory=lambda: _OF_THE_ID)
     reward: str = "locked"
     """locked, potential, sparse, or file.py:function for one of your own."""
@@ -103,28 +107,40 @@ class Settings:
     """Test deals for the closing comparison with the baselines; 0 for none."""
     checkpoint_seconds: Positive = 30.0
     """Time between checkpoints."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N, as in Stable-Baselines3."""
-    threads: Annotated[int, Meta(ge=1, le=256)] = field(
-        default=1, metadata={"shown_default": "all, up to 8"}
-    )
-    """Cores to train on, with a process on each."""
+    device: str = "cpu"
+    """cpu, cuda, cuda:N, mps, or auto for cuda where there is one."""
+    threads: Annotated[int, Meta(ge=1, le=256)] | None = None
+    """Threads in each process. By default the physical cores, up to 8, shared among them."""
+    processes: Annotated[int, Meta(ge=1)] = 1
+    """Processes that train together. The command starts them; for a script, torchrun does."""
+    group: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    """Runs with the same group count as seeds of one method, which has this name in reports."""
+
+    starts: str | None = None
+    """Names the boards that the run was given in place of deals, by a checksum."""
+    held_out_starts: tuple[str, ...] = ()
+    """The sets, of test and validation, whose deals were ever among its starts."""
+    objects: tuple[str, ...] = ()
+    """What it was given as Python objects, which no file holds, such as reward or on_update."""
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:
             raise InputError("give minutes or steps, not both")
         kinds = get_type_hints(type(self), include_extras=True)
-        for name in (one.name for one in fields(self) if one.name != "rules"):
-            vars(self)[name] = _converted(name, getattr(self, name), kinds[name])
+        for name, value in vars(self).items():
+            if name != "rules":
+                object.__setattr__(self, name, _converted(name, value, kinds[name]))
         check_int("seed", self.seed, 0)
         own_rules = options_of(check_choice("env", self.env, ENV_IDS)).rules
         if check_rules(self.rules) is _OF_THE_ID and own_rules != _OF_THE_ID:
-            vars(self)["rules"] = own_rules
+            object.__setattr__(self, "rules", own_rules)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """SB3's zips hold pickled settings. Version 4 was the first with `starts`."""
-        if "starts" not in state:
-            state = vars(Settings()) | _migrated(state, version=1)
+        """SB3's zips hold pickled settings. Up to version 4, every learner's had this one class."""
+        if "objects" not in state:
+            settings = Settings.from_data(state | {"version": 4 if "starts" in state else 1})
+            object.__setattr__(self, "__class__", type(settings))
+            state = vars(settings)
         vars(self).update(state)
 
     def __eq__(self, other: object) -> bool:
@@ -154,12 +170,14 @@ class Settings:
             name
             for name, held in ORDERED_SETS.items()
             if bisect_left(ordered, held.start) < bisect_left(ordered, held.stop)
+            or name in self.held_out_starts
         ]
 
     @property
     def baselines(self) -> list[str]:
         """The agents that a run is shown beside. A beam needs its control."""
-        return [f"unguided,beam={self.beam}"] * (self.beam is not None) + ["greedy", "random"]
+        controls = [] if self.beam is None else [f"unguided,beam={self.beam}"]
+        return [*controls, "greedy", "random"]
 
     def sized(self) -> Self:
         """With the width and the layers spelled out, if the network is one of ours."""
@@ -188,11 +206,15 @@ class Settings:
         if values.get("env", self.env) != self.env:
             before, after = options_of(self.env), options_of(values["env"])
             base = after.rules if before.puzzle or after.puzzle else base
-        return self._of(vars(self) | values | {"rules": replace(base, **rules)})
+        return replace(self, **values, rules=replace(base, **rules))
+
+    def by_name(self) -> dict[str, Any]:
+        """Each setting by its name, with the rules as one."""
+        return dict(vars(self))
 
     def flat(self) -> dict[str, Any]:
         """Each setting and each rule by its name, as JSON holds them."""
-        values = json.loads(json.dumps(msgspec.to_builtins(vars(self))))
+        values = json.loads(json.dumps(msgspec.to_builtins(self.by_name())))
         return values.pop("rules") | values
 
     def differences(self, other: "Settings") -> list[str]:
@@ -201,23 +223,18 @@ class Settings:
         return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
 
     def to_data(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION} | msgspec.to_builtins(vars(self))
+        return {"format": FORMAT, "version": VERSION} | msgspec.to_builtins(self.by_name())
 
     @staticmethod
     def from_data(data: Any) -> "Settings":
-        """Stored settings. The learner's own are kept unchecked, so that its code is not needed."""
+        """Stored settings, as the class of their learner if that is one of ours."""
         layer = layer_of(data)
-        known = (*vars(Settings()), *RULE_NAMES)
-        common = Settings().changed({name: layer[name] for name in layer if name in known})
-        return Settings._of(
-            vars(common) | {name: layer[name] for name in layer if name not in known}
-        )
-
-    @classmethod
-    def _of(cls, values: Mapping[str, Any]) -> Self:
-        settings = cls(**{one.name: values[one.name] for one in fields(cls)})
-        vars(settings).update({name: values[name] for name in values if name not in vars(settings)})
-        return settings
+        common = _common_settings(layer)
+        if common.algorithm in OUR_SETTINGS:
+            return OUR_SETTINGS[common.algorithm]().changed(layer)
+        known = (*vars(common), *RULE_NAMES)
+        of_learner = {name: value for name, value in layer.items() if name not in known}
+        return StoredSettings(**vars(common), of_learner=of_learner)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -307,6 +324,19 @@ class ExpertSettings(Settings):
             raise InputError("the teacher search guesses no outcomes, so it takes no teacher_doubt")
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StoredSettings(Settings):
+    """The stored settings of a user's learner, whose class is not imported to read them."""
+
+    of_learner: dict[str, Any] = field(default_factory=dict)
+    """The learner's own settings, unchecked."""
+
+    def by_name(self) -> dict[str, Any]:
+        values = super().by_name()
+        of_learner = values.pop("of_learner")
+        return values | of_learner
+
+
 OUR_SETTINGS: dict[str, type[Settings]] = {"ppo": PPOSettings, "expert": ExpertSettings}
 
 
@@ -317,18 +347,35 @@ def layer_of(data: Any) -> dict[str, Any]:
     data = check_format({"format": FORMAT, "version": VERSION, **data}, FORMAT, VERSION)
     del data["format"]
     version = data.pop("version")
-    return _migrated(data, version) if version < VERSION else data
+    return _migrated(data, version)
+
+
+def _common_settings(layer: Mapping[str, Any]) -> Settings:
+    """Those that every learner has."""
+    usual = Settings()
+    known = (*vars(usual), *RULE_NAMES)
+    return usual.changed({name: value for name, value in layer.items() if name in known})
 
 
 def _migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
-    if version == 1:
+    if version <= 1:
         values = {"env": "Gaps-v0"} | values
-    unused = _UNUSED_UP_TO_VERSION_3.get(str(values.get("algorithm", "ppo")), ())
-    if "value_weight" in values and values.get("algorithm", "ppo") == "ppo":
-        values = values | {"logit_weight": 0.0}
-    if values.get("teacher") == "search":
-        unused += ("teacher_doubt",)
-    return {name: value for name, value in values.items() if name not in unused}
+    if version <= 3:
+        algorithm = str(values.get("algorithm", "ppo"))
+        unused = _UNUSED_UP_TO_VERSION_3.get(algorithm, ())
+        if values.get("teacher") == "search":
+            unused += ("teacher_doubt",)
+        values = {name: value for name, value in values.items() if name not in unused}
+        if "value_weight" in values and algorithm == "ppo":
+            values["logit_weight"] = 0.0
+    if version <= 4:
+        if values.get("device") == "auto":  # It was the default, and so nobody's choice.
+            values["device"] = "cpu"
+        # Only an object got a name in the script's module, or one with angle brackets.
+        names = {role: str(values.get(role)) for role in ROLES}
+        objects = [role for role, name in names.items() if "__main__:" in name or "<" in name]
+        values["objects"] = objects
+    return values
 
 
 def _converted(name: str, value: Any, kind: Any) -> Any:
@@ -357,7 +404,7 @@ def read_layer(path: Path) -> dict[str, Any]:
             layer = layer_of(parse_json(text))
         else:
             layer = layer_of(tomllib.loads("\n".join(text.splitlines())))
-        Settings.from_data(layer)  # here, so that a bad value's error names the file
+        _common_settings(layer)  # This is checked here, so that an error names the file.
         return layer
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: neither JSON nor valid TOML: {error}") from None

@@ -58,7 +58,8 @@ settings: dict[str, Any] = {
 for learner in (gaps_agents.PPO, AuxiliaryPPO):  # the first is the control
     for seed in range(3):
         out = f"{folder}/{learner.__name__}-{seed}"
-        run = gaps_agents.train(out, algorithm=learner, network=Net, seed=seed, **settings)
+        own: dict[str, Any] = {"algorithm": learner, "network": Net, "group": learner.__name__}
+        run = gaps_agents.train(out, resume=True, seed=seed, **own | settings)
         results = gaps_agents.evaluate(run.agent(), int(games))
         low, high = results.interval
         name = f"{learner.__name__}, seed {seed}"

@@ -40,7 +40,7 @@ def objective(trial: optuna.Trial) -> float:
                 run.stop()
 
     run = gaps_agents.train(
-        f"{folder}/{trial.number}", starts=starts, on_update=on_update, **settings
+        f"{folder}/{trial.number}", resume=True, starts=starts, on_update=on_update, **settings
     )
     if run.share_done < 1:
         raise optuna.TrialPruned

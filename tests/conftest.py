@@ -2,6 +2,7 @@ import gc
 import os
 import re
 import signal
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # Tests import torch before we could set it.
 # A shell's background job ignores Ctrl-C, and the tests' child processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(50_000)  # with torch loaded, every full collection takes tenths of a second
@@ -32,6 +34,7 @@ def gaps(capsys, tmp_path, monkeypatch):
     from gaps_agents.cli import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # Users' files add their folders to it.
     monkeypatch.setenv("COLUMNS", "120")
 
     def run(line, *more):

@@ -93,3 +93,11 @@ def checkpoint_of(folder):
     from gaps_agents.networks import storage
 
     return storage.load(Path(folder, "checkpoint.safetensors"))
+
+
+def assert_same_state(one, other):
+    """Two runs' checkpoints hold the same bits."""
+    import torch
+
+    tensors = checkpoint_of(one).tensors, checkpoint_of(other).tensors
+    torch.testing.assert_close(*tensors, atol=0, rtol=0)

@@ -84,7 +84,6 @@ def test_its_commands_run(page, gaps, monkeypatch):
         raise Parsed(parse(*arguments, **keywords))
 
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("datasets").resolve()))
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     lay_out_files_for(page)
     for line in commands_of(page):
         _, name, *words = shlex.split(re.sub(r"--minutes \d+", "", line))
@@ -100,9 +99,7 @@ def test_its_commands_run(page, gaps, monkeypatch):
 
 @pytest.mark.long
 @each_of(GUIDES)
-def test_a_guide_leads_from_an_empty_folder_to_a_win_rate(page, gaps, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+def test_a_guide_leads_from_an_empty_folder_to_a_win_rate(page, gaps, capsys):
     text = re.sub(r"--minutes \d+", "", page.read_text())
     text = text.replace('"steps": 500_000', '"steps": 1, "validation_games": 2, "threads": 1')
     write_files_of(text)

@@ -17,16 +17,19 @@ from .streams import forgiving_streams, silence
 _EXPLAINS_ITSELF = (InputError, OSError, FloatingPointError, MemoryError, MissingExtraError)
 
 
-def run_to_an_end(name: str, command: Callable[[], int | None]) -> int:
-    """Run a command, and return its exit status."""
+def run_to_an_end(name: str, command: Callable[[], int | None], is_quiet: bool = False) -> int:
+    """Run a command, and return its exit status. A quiet one shows only tracebacks."""
     with forgiving_streams(), warnings.catch_warnings(), stop_signals() as signals:
         warnings.showwarning = _show_notice
+        if is_quiet:
+            warnings.simplefilter("ignore")
         try:
             status = command()
             sys.stdout.flush()
             return status or 0
         except KeyboardInterrupt as stop:
-            print(f"gaps {name}: interrupted", file=sys.stderr)
+            if not is_quiet:
+                print(f"gaps {name}: interrupted", file=sys.stderr)
             return 128 + getattr(stop, "signal_number", signals[0] if signals else signal.SIGINT)
         except SystemExit as stop:
             if _is_from_users_code(stop):  # or it is the parser's, after --help
@@ -37,7 +40,7 @@ def run_to_an_end(name: str, command: Callable[[], int | None]) -> int:
                 raise
             if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough
                 silence(sys.stdout)
-            else:
+            elif not is_quiet:
                 show_error(f"gaps {name}: error", error)
             return 1
 

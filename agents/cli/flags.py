@@ -2,17 +2,19 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import field, fields, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_type_hints
 
 import tyro
 
+from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 from gaps_env.rules import Rules
 
 from ..core.naming import split_options
-from ..settings import OUR_SETTINGS, read_layer
+from ..settings import OUR_SETTINGS, RECORDED, ROLES, Settings
 from .arguments import parse
 
 
@@ -23,12 +25,11 @@ def _flags_for(kind: Any) -> Any:
     for one in fields(kind):
         if one.name == "rules":
             flags.append((one.name, RuleFlags, field(default_factory=RuleFlags)))
-        elif one.name == "starts":
+        elif one.name in RECORDED:
             flags.append((one.name, Annotated[None, tyro.conf.Suppress], None))
         else:
             values = kinds[one.name] | (Literal["None"] if one.default is None else None)
-            default = one.metadata.get("shown_default", one.default)
-            hint = tyro.conf.arg(help_behavior_hint=f"(default: {default})")
+            hint = tyro.conf.arg(help_behavior_hint=f"(default: {one.default})")
             flags.append((one.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
     members = {"__post_init__": lambda self: None, "__doc__": kind.__doc__}
     made = make_dataclass("", flags, bases=(kind,), namespace=members, frozen=True, kw_only=True)
@@ -47,20 +48,30 @@ def parse_with_settings(command: Any, name: str, args: Sequence[str]) -> tuple[A
     return parsed, given(parsed.settings)
 
 
-def _settings_named_in(args: Sequence[str]) -> Any:
+def filed_settings(args: Sequence[str]) -> dict[str, Any]:
+    """Those of `--config` or `--resume`, and the code that is named, before the flags are known."""
     scanner = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in ("--algorithm", "--config", "--resume"):
-        scanner.add_argument(flag, nargs="?")
-    found = scanner.parse_known_args(args)[0]
-    algorithm = found.algorithm
-    if algorithm is None and found.config is not None:
-        algorithm = read_layer(Path(found.config)).get("algorithm")
-    if algorithm is None and found.resume is not None:
+    for flag in (*ROLES, "config", "resume"):
+        scanner.add_argument(f"--{flag}", nargs="?")
+    found = vars(scanner.parse_known_args(args)[0])
+    named = {role: found[role] for role in ROLES if found[role] is not None}
+    filed = {}
+    if found["config"] is not None:
+        from ..core.run_folder import read_config
+
+        filed = read_config(Path(found["config"]), named)
+    elif found["resume"] is not None:
         from ..core.run_folder import settings_of
 
-        stored = settings_of(Path(found.resume)).algorithm
-        algorithm = stored if stored in OUR_SETTINGS else None  # a run's word imports no code
-    name = split_options(algorithm or "ppo")[0]
+        with suppress(InputError):  # The folder may be on another machine, or the file damaged.
+            filed = settings_of(Path(found["resume"])).by_name()
+        if filed.get("algorithm") not in OUR_SETTINGS:  # A run's word imports no code.
+            filed.pop("algorithm", None)
+    return filed | named
+
+
+def _settings_named_in(args: Sequence[str]) -> type[Settings]:
+    name = split_options(filed_settings(args).get("algorithm", "ppo"))[0]
     if name in OUR_SETTINGS:
         return OUR_SETTINGS[name]
     require_extra("train")

@@ -10,7 +10,6 @@ import tyro
 from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 
-from ..settings import read_layer
 from .arguments import RayAddress, Workers, read_varied
 from .endings import show_error
 from .flags import parse_with_settings
@@ -40,9 +39,13 @@ def run(args: Sequence[str]) -> None:
     command, settings = parse_with_settings(Sweep, "sweep", args)
     if "seed" in settings:
         raise InputError("a sweep takes --seeds, not --seed")
+    if settings.keys() & {"processes", "group"}:
+        raise InputError("a sweep groups its runs by itself, and gives each one process")
     if "test_games" in settings:
         raise InputError("a sweep plays no test deals; run gaps evaluate on its folder afterwards")
-    filed = {} if command.config is None else read_layer(command.config)
+    from ..core.run_folder import read_config
+
+    filed = {} if command.config is None else read_config(command.config, settings)
     require_extra("train")
     from ..training.sweep import plan_sweep, run_sweep
     from .progress import ProgressBar

@@ -8,7 +8,7 @@ from gaps_env.checks import InputError
 from gaps_env.rewards import REWARD_NAMES
 
 from .naming import read_value, split_options
-from .plugins import import_plugin, is_plugin_name
+from .plugins import import_plugin, is_plugin_name, is_users_module, module_name, sources_of
 
 REWARDS = {name: name for name in REWARD_NAMES}
 
@@ -17,6 +17,21 @@ class Code(NamedTuple):
     name: str
     function: Any  # or a class, or a reward's name
     keywords: dict[str, Any]
+    is_named: bool = True  # It is ours, or was given as `file.py:Name`.
+
+    @property
+    def is_object(self) -> bool:
+        """Whether it is, or holds, a live object, of which no file tells whether it has changed."""
+        return not self.is_named or any(map(_is_placeholder, map(_spelled, self.keywords.values())))
+
+    def files(self) -> dict[str, bytes]:
+        """The file that it comes from, and what that imports from its folder, by their names."""
+        module = module_name(self.name)
+        if not self.is_named and not is_users_module(module):
+            return {}
+        sources = sources_of(module)
+        sources.pop("__main__", None)  # A run keeps the script apart, and never compares it.
+        return dict(sources.values())
 
     @property
     def text(self) -> str:
@@ -42,12 +57,12 @@ def find_code(role: str, given: Any, built_in: Mapping[str, Any], earlier: str =
     code = (
         _imported(role, given, built_in)
         if isinstance(given, str)
-        else _named(role, given, built_in)
+        else named_code(role, given, built_in)
     )
     if code.is_called(earlier):
         code = code._replace(keywords=split_options(earlier)[1] | code.keywords)
     for key, value in code.keywords.items():
-        if isinstance(value, str) and value.startswith("<") and value.endswith(">"):
+        if _is_placeholder(value):
             raise InputError(
                 f"the {role} {code.name} was given a {value[1:-1]} as {key}, which no file holds; "
                 "pass it again in Python, with functools.partial"
@@ -72,11 +87,11 @@ def _imported(role: str, text: str, built_in: Mapping[str, Any]) -> Code:
         return Code(name, built_in[name], keywords)
     if not is_plugin_name(name):
         raise InputError(f"{role} must be {', '.join(built_in)} or file.py:Name, not {text!r}")
-    code = _named(role, import_plugin(name), {})
+    code = named_code(role, import_plugin(name), {})
     return Code(name, code.function, code.keywords | keywords)
 
 
-def _named(role: str, given: Any, built_in: Mapping[str, Any]) -> Code:
+def named_code(role: str, given: Any, built_in: Mapping[str, Any]) -> Code:
     keywords: dict[str, Any] = {}
     if isinstance(given, partial) and not given.args:
         given, keywords = given.func, dict(given.keywords)
@@ -84,8 +99,14 @@ def _named(role: str, given: Any, built_in: Mapping[str, Any]) -> Code:
         raise InputError(f"{role} must be a name, a class or a function, not {given!r}")
     # An object's name imports nothing, since its class alone would not bring it back.
     word = getattr(given, "__name__", f"<{type(given).__name__}>")
-    ours = (name for name, known in built_in.items() if known is given)
-    return Code(next(ours, f"{getattr(given, '__module__', None)}:{word}"), given, keywords)
+    for name, ours in built_in.items():
+        if ours is given:
+            return Code(name, given, keywords)
+    return Code(f"{getattr(given, '__module__', None)}:{word}", given, keywords, is_named=False)
+
+
+def _is_placeholder(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith("<") and value.endswith(">")
 
 
 def _last_word(name: str) -> str:

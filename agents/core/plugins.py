@@ -28,6 +28,7 @@ _INSTALLED = {
 }
 _imported_files: set[Path] = set()
 _folders: set[Path] = set()
+_sources_at_import: dict[str, Sources] = {}
 
 
 def is_plugin_name(name: str) -> bool:
@@ -91,16 +92,28 @@ def _find_spec(name: str) -> ModuleSpec | None:
 
 
 def _import_file(name: str, path: Path) -> ModuleType:
+    """An edited file is imported again, so that what runs is what a run copies and compares."""
     _imported_files.add(path)
+    earlier = _sources_at_import.get(name, {})
+    if any(_was_edited(module, source) for module, (_, source) in earlier.items()):
+        for module in earlier:
+            sys.modules.pop(module, None)
     if name not in sys.modules:
         spec: Any = importlib.util.spec_from_file_location(name, path)
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(sys.modules[name])
+            # Python's cache of bytecode misses an edit that is made within a second.
+            exec(spec.loader.source_to_code(path.read_bytes(), path), vars(sys.modules[name]))
         except BaseException:
             del sys.modules[name]
             raise
+        _sources_at_import[name] = sources_of(name)
     return sys.modules[name]
+
+
+def _was_edited(module: str, source: bytes) -> bool:
+    path = Path(getattr(sys.modules.get(module), "__file__", ""))
+    return path.is_file() and path.read_bytes() != source
 
 
 def _refuse_shadowed_helpers(folder: Path) -> None:
@@ -129,8 +142,11 @@ def is_users_module(name: str | None) -> bool:
     file = getattr(sys.modules.get(name or ""), "__file__", None)
     if name == "__main__" or not isinstance(file, str):
         return name == "__main__"
-    is_ours = str(name).partition(".")[0] in _OUR_PACKAGES
-    return file.endswith(".py") and not is_ours and _INSTALLED.isdisjoint(Path(file).parents)
+    return str(name).partition(".")[0] not in _OUR_PACKAGES and is_users_file(file)
+
+
+def is_users_file(file: str) -> bool:
+    return file.endswith(".py") and _INSTALLED.isdisjoint(Path(file).parents)
 
 
 def users_sources(*more_folders: Path) -> Sources:

@@ -3,12 +3,12 @@
 import json
 import os
 import platform
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -16,9 +16,9 @@ from msgspec import Meta
 from gaps_env.checks import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
-from ..settings import Settings, read_settings
-from .copies import MAIN_SCRIPT
+from ..settings import ROLES, Settings, read_layer, read_settings
 from .locking import exclusive
+from .naming import split_options
 from .versions import versions
 
 SETTINGS_FILE = "settings.json"
@@ -29,6 +29,7 @@ CURVE_FILE = "curve.json"
 RESULTS_FILE = "results.json"
 PARENT_FILE = "parent.safetensors"
 CODE_FOLDER = "code"
+SCRIPT_FILE = "main-script.py"  # It is in the folder of code.
 
 _CURVE_FORMAT, _CURVE_VERSION = "gaps-curve", 1
 
@@ -61,7 +62,7 @@ def _is_litter(path: Path) -> bool:
 def held(folder: Path) -> Iterator[None]:
     """Keep other processes from writing to a run."""
     with exclusive(folder / ".lock", folder):
-        for left_by_a_kill in folder.glob(".*.partial"):
+        for left_by_a_kill in (*folder.glob(".*.partial"), *folder.glob(".tmp??????")):
             left_by_a_kill.unlink()
         yield
 
@@ -88,9 +89,9 @@ def save_files(folder: Path, files: Mapping[str, bytes]) -> None:
         write_atomically(folder / name, content)
 
 
-def changed_code(folder: Path, code: Mapping[str, bytes]) -> list[str]:
+def changed_files(folder: Path, code: Mapping[str, bytes]) -> list[str]:
     """The names of the user's files that are no longer as the run copied them."""
-    copies = {name: folder / CODE_FOLDER / name for name in code if name != MAIN_SCRIPT}
+    copies = {name: folder / CODE_FOLDER / name for name in code}
     return [
         name
         for name, copy in copies.items()
@@ -169,24 +170,28 @@ def curve_of(folder: Path) -> list[Measurement]:
         raise InputError(f"{path}: {error}") from None
 
 
-def group_by_seed(runs: Iterable[tuple[str, Settings]]) -> dict[Settings, list[str]]:
-    """Gather the names of runs that differ only in their seed, or in nothing that they learn by."""
-    groups: dict[Settings, list[str]] = {}
-    for name, settings in runs:
-        names = ["seed", "test_games", "checkpoint_seconds"]
-        if settings.steps is not None:  # in minutes, more cores learn more
-            names += ["device", "threads"]
-        incidental = {name: getattr(Settings, name) for name in names}
-        groups.setdefault(settings.sized().changed(incidental), []).append(name)
-    return groups
+def read_config(path: Path, given: Collection[str]) -> dict[str, Any]:
+    """A file's settings, unless they need code that is neither here nor among those `given`."""
+    layer = read_layer(path)
+    code = path.with_name(CODE_FOLDER)
+    require_objects(path, layer.get("objects", ()), given, code)
+    for role in (role for role in ROLES if role in layer and role not in given):
+        file, _, name = split_options(str(layer[role]))[0].rpartition(":")
+        copy = code / Path(file).name
+        if file.endswith(".py") and not os.path.exists(file) and copy.exists():
+            raise InputError(
+                f"there is no file {file}, but the run keeps a copy: give --{role} {copy}:{name}"
+            )
+    return layer
 
 
-def describe_settings(settings: Settings, everyone: Sequence[Settings]) -> str:
-    """What sets one run apart from others, as `name=value, ...`."""
-    differing = {name for other in everyone for name in settings.differences(other)}
-    values = settings.flat()
-    return ", ".join(
-        f"{name}={values[name]}"
-        for name in values
-        if name in differing and values[name] is not None
-    )
+def require_objects(
+    source: Path, objects: Iterable[str], given: Collection[str], code: Path
+) -> None:
+    """No file holds the Python objects that a run was given, so they must be given again."""
+    if missing := [name for name in objects if name not in given]:
+        script = f" {code / SCRIPT_FILE} made it." if (code / SCRIPT_FILE).exists() else ""
+        raise InputError(
+            f"the run of {source} was given {' and '.join(missing)} in Python, and no file holds "
+            f"that.{script} Call gaps_agents.train with {missing[0]}=..."
+        )

@@ -22,7 +22,7 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def stop_signals(
-    deferred: int = 0, on_signal: Callable[[], None] = lambda: None
+    deferred: int = 0, on_signal: Callable[[int], None] = lambda number: None
 ) -> Iterator[list[int]]:
     """A kill or a hang-up unwinds the work as Ctrl-C does. The first `deferred` are only noted."""
     received: list[int] = []
@@ -33,7 +33,7 @@ def stop_signals(
         if time.monotonic() > deaf_until:
             deaf_until = time.monotonic() + _ECHO_SECONDS
             received.append(number)
-            on_signal()
+            on_signal(number)
             if len(received) > deferred:
                 raise KeyboardInterrupt
 

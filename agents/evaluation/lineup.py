@@ -15,11 +15,11 @@ import numpy as np
 from gaps_env.checks import InputError, check_int
 
 from ..core.interface import Agent, offers_of, require_agent
+from ..core.methods import pool_seeds
 from ..core.naming import split_options, takes_option
 from ..core.plugins import is_plugin_name, module_name, sources_of
-from ..core.run_folder import describe_settings, group_by_seed, is_finished, runs_in, settings_of
+from ..core.run_folder import is_finished, runs_in, settings_of
 from ..loading.names import BUILT_IN, as_shown, factory_of, load_baseline, load_from_text
-from ..settings import OUR_SETTINGS, Settings
 
 MAX_POINTS = 1000
 
@@ -146,13 +146,10 @@ def _methods_of(entrants: Iterable[Entrant]) -> dict[str, str]:
     """
     settings = {one.name: offers_of(one.agent).settings for one in entrants}
     runs = {text: own for text, own in settings.items() if own and _is_path(text)}
-    kinds = group_by_seed(runs.items())
-    labels = {
-        text: describe_settings(own, list(kinds) if len(kinds) > 1 else [_defaults_for(own)])
-        or "default settings"
-        for own, texts in kinds.items()
-        for text in texts
-    }
+    paths = {text: Path(split_options(text)[0]) for text in runs}
+    methods = pool_seeds([(paths[text], runs[text]) for text in runs])
+    names = {path: method.name for method in methods for path in method.paths}
+    labels = {text: names[paths[text]] for text in runs}
     groups: dict[str, dict[Any, str]] = {}
     for text in settings:
         name, options = split_options(text)
@@ -168,10 +165,6 @@ def _methods_of(entrants: Iterable[Entrant]) -> dict[str, str]:
         for text in group.values()
         if len(group) > 1
     }
-
-
-def _defaults_for(settings: Settings) -> Settings:
-    return OUR_SETTINGS.get(settings.algorithm, Settings)().sized()
 
 
 def _is_path(text: str) -> bool:

@@ -12,7 +12,7 @@ from gaps_env.options import STEP_LIMIT
 from gaps_env.puzzles import PUZZLES_PER_SET
 
 from ..core.interface import offers_of
-from ..core.run_folder import describe_settings, group_by_seed
+from ..core.methods import differences_of
 from ..core.statistics import compare_methods, method_interval, paired_comparison, spread
 from ..core.versions import versions
 from .comparison import Comparison
@@ -137,8 +137,9 @@ def _runs_of(comparison: Comparison) -> Report:
         for name, one in offers.items()
         if one.settings and one.training
     }
-    kinds = group_by_seed((name, settings) for name, (settings, _) in runs.items())
-    apart = {name: describe_settings(kind, list(kinds)) for kind in kinds for name in kinds[kind]}
+    apart = dict(
+        zip(runs, differences_of([settings for settings, _ in runs.values()]), strict=True)
+    )
     return {
         name: {
             "steps": training.steps,

@@ -20,7 +20,7 @@ from .packing import PackedWork, pack
 
 ATTEMPTS = 4  # a job whose worker dies this often is probably what kills it
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
-ONE_THREAD = {
+_ONE_THREAD = {
     **{f"{library}_NUM_THREADS": "1" for library in _THREADED_LIBRARIES},
     "VECLIB_MAXIMUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # an agent's growing table is no reason for a restart
@@ -75,9 +75,9 @@ class _Worker:
         if self._pool is not None:
             with suppress(BrokenProcessPool):
                 return self._pool.submit(_do, job)
-        with _safe_path():
+        with safe_path():
             self._pool = loky.ProcessPoolExecutor(
-                1, initializer=_follow_parent, initargs=(self._lifeline,), env=ONE_THREAD
+                1, initializer=_follow_parent, initargs=(self._lifeline,), env=_ONE_THREAD
             )
             return self._pool.submit(_do, job, self._packed)
 
@@ -97,7 +97,7 @@ def _allow_many_pipes() -> None:
 
 
 @contextmanager
-def _safe_path() -> Iterator[None]:
+def safe_path() -> Iterator[None]:
     """Or the processes that loky starts would import a `random.py` of the current folder."""
     was_set = _SAFE_PATH in os.environ
     os.environ.setdefault(_SAFE_PATH, "1")

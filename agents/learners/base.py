@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from gaps_env import ENV_IDS, GapsVectorEnv
+from gaps_env.checks import InputError
 from gaps_env.deals import hash_words
 
 from ..core.code import Code
-from ..networks.building import build_network, copy_weights
-from ..networks.devices import choose_device
+from ..networks.building import build_network, copy_weights, uncompiled
 from ..networks.inputs import input_for
+from ..networks.masking import at_least_float32
 from ..networks.soap import OPTIMIZERS
 from ..networks.storage import Stored
 from ..settings import Settings
@@ -32,8 +33,8 @@ class Context:
     network: Code
     reward: Code
     starts: np.ndarray | None = None
-    initial: Stored | None = None  # the weights of `init_from`
-    copies: dict[str, bytes] = field(default_factory=dict)  # of the user's code
+    initial: Stored | None = None  # The weights of `init_from`.
+    files: dict[str, bytes] = field(default_factory=dict)  # The user's, as they were imported.
     group: Group = field(default_factory=Group)
 
     @property
@@ -57,7 +58,9 @@ class Learner:
     network: nn.Module
     """What the run validates, saves and plays."""
     optimizer: torch.optim.Optimizer
-    """The run saves its state, and sets its rate before each update."""
+    """The run saves its state, and sets its rates before each update."""
+    device: torch.device
+    """Where the network is. The envs' arrays are always on the CPU."""
     envs: GapsVectorEnv
     """This process's share of the games, as `cards`. They restart in the step that ends them."""
     rank: int
@@ -65,9 +68,9 @@ class Learner:
     world_size: int
     """The number of processes."""
     steps: int
-    """Those of all processes, before this update."""
+    """The number of steps that all processes have taken before this update."""
     updates: int
-    """Those before this one."""
+    """The number of updates so far."""
     progress: float
     """The share of the budget that was spent before this update, from 0 to 1."""
     rng: np.random.Generator
@@ -95,19 +98,28 @@ class Learner:
         self.world_size = context.group.size
         self.steps = self.updates = 0
         self.progress = 0.0
-        self._device = choose_device(settings.device)
-        self.network = build_network(context.network, settings, settings.rules).to(self._device)
+        self.device = torch.device(settings.device)
+        self.network = build_network(context.network, settings, settings.rules).to(self.device)
         if context.initial is not None:
             copy_weights(context.initial, self.network, settings.rules)
         self.optimizer = self.make_optimizer()
         self.envs = self.make_envs()
+        if not isinstance(self.envs, GapsVectorEnv):
+            raise InputError(
+                f"make_envs returned a {type(self.envs).__name__}, whose state no checkpoint could "
+                "hold; do its work in update, and keep its statistics in state_dict"
+            )
 
     def update(self) -> int:
         """Play, learn, and return the number of steps that this process took."""
         raise NotImplementedError(f"{type(self).__name__} must have a method update")
 
     def learning_rate(self, progress: float) -> float:
-        """For the next update. By default it falls in a straight line to zero."""
+        """The rate of the next update. By default it falls in a straight line to zero.
+
+        The optimiser's groups keep their ratios. This is the rate of the one that was made with
+        `settings.learning_rate`, or else of the fastest.
+        """
         return self.settings.learning_rate * (1 - progress)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
@@ -141,7 +153,7 @@ class Learner:
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take up such a state."""
+        """Restore what `state_dict` returned."""
 
     @staticmethod
     def max_processes(settings: Any) -> int:
@@ -151,41 +163,39 @@ class Learner:
     def outputs(self, batch: Any) -> tuple[Tensor, ...]:
         """The logits, the values, and whatever else the network gives for a batch or its cards."""
         logits, values, *others = self.network(self._inputs(batch))
-        return logits, values.reshape(-1), *others
+        return at_least_float32(logits), at_least_float32(values).reshape(-1), *others
 
     def values(self, batch: Any) -> Tensor:
         """The values alone, which cost less if the network has `values_only`."""
         network: Any = self.network
         if not hasattr(network, "values_only"):
             return self.outputs(batch)[1]
-        return network.values_only(self._inputs(batch)).reshape(-1)
+        return at_least_float32(network.values_only(self._inputs(batch))).reshape(-1)
 
     def _inputs(self, batch: Any) -> Tensor:
         cards = torch.as_tensor(getattr(batch, "cards", batch))
-        return input_for(self.network, cards, self.settings.rules).to(self._device)
+        return input_for(self.network, cards, self.settings.rules).to(self.device)
 
     def step(self, loss: Tensor | None) -> None:
         """One step of the optimiser, on the mean of the processes' losses. None counts as zero."""
-        learning = [one for one in self.named_parameters().values() if one.requires_grad]
+        parameters = list(self.named_parameters().values())
         self.optimizer.zero_grad()
-        if loss is not None:
-            loss.backward()
-        parts = [torch.zeros_like(one) if one.grad is None else one.grad for one in learning]
-        gradient = self.all_reduce(nn.utils.parameters_to_vector(parts)) / self.world_size
-        gradient *= (self.max_grad_norm / (gradient.norm() + 1e-6)).clamp(max=1)
-        for one, part in zip(
-            learning, gradient.split([one.numel() for one in learning]), strict=True
-        ):
-            one.grad = part.view_as(one).to(one.dtype)
-        self.optimizer.step()
+        # As torch advises, only the forward pass may run under a caller's autocast.
+        with torch.autocast(self.device.type, enabled=False):
+            if loss is not None:
+                loss.backward()
+            self._context.group.average_gradients(parameters)
+            if self.max_grad_norm < math.inf:
+                nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
+            self.optimizer.step()
 
     def named_parameters(self) -> dict[str, Tensor]:
-        """The optimiser's, in an order that all processes share."""
-        names = {one: name for name, one in self.network.named_parameters()}
-        own: list[Any] = [one for group in self.optimizer.param_groups for one in group["params"]]
-        others = [one for one in own if one not in names]
-        names |= {one: f"learner.{index}" for index, one in enumerate(others)}
-        return {names[one]: one for one in sorted(own, key=names.__getitem__)}
+        """The optimiser's parameters by name, in an order that all processes share."""
+        names = {weights: name for name, weights in uncompiled(self.network).named_parameters()}
+        learning = [weights for group in self.optimizer.param_groups for weights in group["params"]]
+        others = [weights for weights in learning if weights not in names]
+        names |= {weights: f"learner.{index}" for index, weights in enumerate(others)}
+        return {names[weights]: weights for weights in sorted(learning, key=names.__getitem__)}
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
         """Replace a tensor by its sum over the processes, and return it."""

@@ -41,8 +41,8 @@ class Batch:
 
     def __getitem__(self, indices: Any) -> Self:
         rows = torch.arange(len(self), device=self.actions.device)[indices]
-        tensors = {name: one for name, one in vars(self).items() if name != "rules"}
-        return replace(self, **{name: one.index_select(0, rows) for name, one in tensors.items()})
+        names = vars(self).keys() - {"rules"}
+        return replace(self, **{name: getattr(self, name).index_select(0, rows) for name in names})
 
     def permuted(self) -> Self:
         """The same steps with the rows and the suits shuffled, and actions and masks to match."""
@@ -56,6 +56,33 @@ class Batch:
             masks=self.masks[:, new_actions.argsort()],
             actions=new_actions[self.actions],
         )
+
+
+def gae(
+    rewards: Tensor,
+    values: Tensor,
+    last_values: Tensor,
+    dones: Tensor,
+    gamma: float,
+    gae_lambda: float,
+) -> Tensor:
+    """Generalised advantage estimates (Schulman and others, 2016), as `(envs, steps)`.
+
+    Args:
+        rewards: `(envs, steps)`, paid for each step.
+        values: `(envs, steps)`, of the board before each step.
+        last_values: `(envs,)`, of the boards after the last step.
+        dones: `bool (envs, steps)`, true where a step ended its game.
+        gamma: The discount.
+        gae_lambda: How much an estimate leans on the steps that followed.
+    """
+    next_values = torch.cat([values[:, 1:], last_values[:, None]], 1)
+    discounts = gamma * (~dones).to(values)
+    deltas = rewards + discounts * next_values - values
+    advantages = deltas.clone()
+    for step in reversed(range(rewards.shape[1] - 1)):
+        advantages[:, step] += gae_lambda * discounts[:, step] * advantages[:, step + 1]
+    return advantages
 
 
 class PPO(Learner):
@@ -112,37 +139,45 @@ class PPO(Learner):
     def collect(self) -> Batch:
         """Play `rollout_steps` steps in each env, with actions drawn from the policy."""
         settings = self.settings
-        cards = self.envs.cards()
-        masks = self.envs.action_masks()
-        steps = []
-        for _ in range(settings.rollout_steps):
-            logits, values, *_ = self.outputs(cards)
-            legal = torch.from_numpy(masks != 0).to(values.device)
-            log_probs = masked_log_probs(logits, legal)
-            actions = sample(log_probs, self.generator)
-            next_cards, paid, terminated, truncated, info = self.envs.step(actions.cpu().numpy())
-            rewards = torch.from_numpy(paid).to(values)
-            cut_short = np.flatnonzero(truncated & ~terminated)
-            if len(cut_short):  # a time-out is no ending, so the game's future still counts
-                future = self.outputs(np.stack(info["final_obs"][cut_short]))[1]
-                rewards[cut_short] += settings.gamma * future
-            goes_on = torch.from_numpy(~(terminated | truncated)).to(values)
-            taken = log_probs.gather(1, actions[:, None])[:, 0]
-            boards = torch.from_numpy(cards).to(values.device)
-            steps.append((boards, legal, actions, taken, values, rewards, goes_on))
-            cards = next_cards
-            masks = info["action_mask"]
+        shape = (self.envs.num_envs, settings.rollout_steps)
+        next_cards = self.envs.cards()
+        next_masks = self.envs.action_masks()
+        cards = torch.empty((*shape, next_cards.shape[1]), dtype=torch.uint8, device=self.device)
+        masks = torch.empty((*shape, next_masks.shape[1]), dtype=torch.bool, device=self.device)
+        actions = torch.empty(shape, dtype=torch.int64, device=self.device)
+        dones = torch.empty(shape, dtype=torch.bool, device=self.device)
+        log_probs, values, rewards = torch.empty((3, *shape), device=self.device)
 
-        *columns, values, rewards, goes_on = (
-            torch.stack(one, 1) for one in zip(*steps, strict=True)
+        for step in range(settings.rollout_steps):
+            cards[:, step] = torch.from_numpy(next_cards).to(self.device)
+            masks[:, step] = torch.from_numpy(next_masks != 0).to(self.device)
+            logits, values[:, step], *_ = self.outputs(next_cards)
+            policy = masked_log_probs(logits, masks[:, step])
+            action = sample(policy, self.generator)
+            actions[:, step] = action
+            log_probs[:, step] = policy.gather(1, action[:, None])[:, 0]
+
+            next_cards, reward, terminated, truncated, info = self.envs.step(action.cpu().numpy())
+            next_masks = info["action_mask"]
+            rewards[:, step] = torch.from_numpy(reward).to(rewards)
+            dones[:, step] = torch.from_numpy(terminated | truncated).to(self.device)
+            cut_short = np.flatnonzero(truncated & ~terminated)
+            if len(cut_short):  # A time-out is no ending, so the game's future still counts.
+                future = self.outputs(np.stack(info["final_obs"][cut_short]))[1]
+                rewards[cut_short, step] += settings.gamma * future
+
+        last_values = self.outputs(next_cards)[1].to(values)
+        advantages = gae(rewards, values, last_values, dones, settings.gamma, settings.gae_lambda)
+        return Batch(
+            rules=settings.rules,
+            cards=cards.flatten(0, 1),
+            masks=masks.flatten(0, 1),
+            actions=actions.flatten(),
+            log_probs=log_probs.flatten(),
+            values=values.flatten(),
+            advantages=advantages.flatten(),
+            returns=(values + advantages).flatten(),
         )
-        next_values = torch.cat([values[:, 1:], self.outputs(cards)[1][:, None]], 1)
-        advantages = rewards + settings.gamma * goes_on * next_values - values
-        decay = settings.gamma * settings.gae_lambda * goes_on
-        for step in reversed(range(settings.rollout_steps - 1)):
-            advantages[:, step] += decay[:, step] * advantages[:, step + 1]
-        columns += [values, advantages, values + advantages]
-        return Batch(settings.rules, *(one.flatten(0, 1) for one in columns))
 
     def _minibatches(self, steps: int) -> tuple[Tensor, ...]:
         """Each process holds a part of every minibatch, so all must have as many."""
@@ -157,5 +192,5 @@ class PPO(Learner):
 
     @staticmethod
     def max_processes(settings: Any) -> int:
-        """Each needs 64 of the envs, and 64 steps of a minibatch."""
-        return min(settings.envs, settings.batch_size) // 64
+        """Each normalises the advantages of its part of a minibatch, and needs a few for that."""
+        return min(settings.envs, settings.batch_size) // 8

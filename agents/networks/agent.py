@@ -14,11 +14,10 @@ from gaps_env.compiled import check_cards, games_from_cards, masks_of
 from gaps_env.rules import check_rules
 
 from ..core.baselines import pick
-from ..core.copies import copies_of
 from ..core.interface import Guide, SeededAgent, Tally, Training, Turns
-from ..core.run_folder import changed_code
+from ..core.run_folder import changed_files
 from ..core.setup import Setup
-from ..settings import Settings
+from ..settings import PPOSettings, Settings
 from .building import NETWORKS, NetworkChoice, build_network, copy_weights, stored_network
 from .devices import choose_device, seeded
 from .inference import infer, module_guide
@@ -61,7 +60,7 @@ class NetworkAgent(SeededAgent):
         caveats = [f"trained on {' and '.join(sorted(held_out))} deals"] if held_out else []
         if not isinstance(source, Stored):
             folder = weights_file(source).parent
-            changed = changed_code(folder, copies_of({"network": self._code}))
+            changed = changed_files(folder, self._code.files())
             caveats += [f"{name} changed since training" for name in changed]
             if caveats:
                 warnings.warn(f"{source}: {'; '.join(caveats)}", stacklevel=1)
@@ -108,8 +107,8 @@ class NetworkAgent(SeededAgent):
         """The probability of each legal action, and the reward still expected, if it knows that."""
         turns = Turns.of(game)
         chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
-        # Only PPO and its subclasses are known to learn the reward. Others learn log-odds.
-        value = values.item() if hasattr(self.settings, "gae_lambda") else None
+        # Only PPO is known to learn the reward. Other learners' values may be log-odds.
+        value = values.item() if isinstance(self.settings, PPOSettings) else None
         return {action: float(chances[0, action]) for action in game.legal_actions()}, value
 
     def policy_and_value(
@@ -130,14 +129,6 @@ class NetworkAgent(SeededAgent):
             )
         logits, values = infer(self.prepare(rules), rules, cards)
         return _softmax(np.where(masks, logits, -np.inf)), np.where(games["moves"] != 0, values, 0)
-
-
-def agent_of(
-    network: nn.Module, settings: Settings, choice: NetworkChoice | None = None
-) -> NetworkAgent:
-    """One with a copy of a network's present weights."""
-    weights = network.state_dict(prefix="network.")
-    return NetworkAgent(Stored(settings, {}, weights), network=choice or type(network))
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

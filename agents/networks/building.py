@@ -20,7 +20,7 @@ from gaps_env.puzzles import one_round
 
 from ..core.code import Code, find_code, stored_code
 from ..core.naming import check_call
-from ..settings import Settings
+from ..settings import ExpertSettings, Settings
 from .chains import ChainNetwork, OneChainNetwork
 from .devices import seeded
 from .graph import GraphNetwork
@@ -63,6 +63,17 @@ def build_network(code: Code, settings: Settings, rules: Rules) -> nn.Module:
     return network
 
 
+def uncompiled(network: nn.Module) -> nn.Module:
+    """The module inside `torch.compile`'s wrapper, which would rename its weights."""
+    return getattr(network, "_orig_mod", network)
+
+
+def is_finite(network: nn.Module) -> bool:
+    """A buffer may hold an infinity, as a mask does, but no NaN."""
+    has_nan = any(buffer.isnan().any() for buffer in network.buffers())
+    return not has_nan and all(weights.isfinite().all() for weights in network.parameters())
+
+
 def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
     """Load weights into a network built for `rules`, with a notice if they learned other rules."""
     trained = stored.settings.rules
@@ -77,9 +88,9 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         recipe = {"network": stored.settings.network} | stored.settings.network_options
         flags = " ".join(f"--{name} {value}" for name, value in recipe.items())
         raise InputError(f"the weights do not fit this network; they are for {flags}") from None
-    if not all(weights.isfinite().all() for weights in network.parameters()):
+    if not is_finite(network):
         raise InputError("these weights are not finite: some are NaN or infinite")
-    met_puzzles = getattr(stored.settings, "puzzle_share", 0)
+    met_puzzles = isinstance(stored.settings, ExpertSettings) and stored.settings.puzzle_share
     if rules != trained and not (met_puzzles and rules == one_round(trained.ranks)):
         warnings.warn(
             f"these weights were trained with {trained.differences(rules)}, "
@@ -90,6 +101,7 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
 
 def store_network(network: nn.Module, path: Path, kind: type[Settings], **settings: Any) -> None:
     """Save a bare network, once it is sure that its class and these settings rebuild it."""
+    network = uncompiled(network)
     code = find_code("network", type(network), NETWORKS)
     own = {"network": code.name, "rules": getattr(network, "rules", Rules())}
     chosen = kind().changed(own | getattr(network, "sizes", {})).changed(settings)

@@ -10,7 +10,7 @@ from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES, describe
 from gaps_env.rules import Rules
 
 from .exchange import Exchange
-from .inputs import refuse_tracing
+from .inputs import untraced
 
 
 class Features(NamedTuple):
@@ -41,12 +41,11 @@ class ChainNetwork(nn.Module):
             self.move_head.weight *= 0.1
 
     def forward(self, cards: Tensor) -> tuple[Tensor, Tensor]:
-        refuse_tracing()
-        return self.score_features(self.features_of(cards.cpu().numpy()))
+        return self.score_features(untraced(self.features_of)(cards.cpu().numpy()))
 
     def features_of(self, cards: np.ndarray) -> Features:
         """The half of `forward` that no weight changes."""
-        return Features(*describe(cards, self.rules, self.whole_line))
+        return Features(*describe(cards, self.rules, self.whole_line, torch.get_num_threads()))
 
     def score_features(self, features: Features) -> tuple[Tensor, Tensor]:
         weight = self.move_head.weight

@@ -1,14 +1,11 @@
-"""Where torch computes, on how many CPU threads, and with which random numbers.
-
-Torch's own threads spin while they wait for each other, so one busy core can all but stop them.
-Our networks are too small to gain from them, and a run has a process on each core instead.
-"""
+"""Where torch computes, on how many CPU threads, and with which random numbers."""
 
 import random
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +23,23 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def repeatable_threads(count: int) -> Iterator[None]:
+    """Unless told not to, some of torch's operations add up in the order that threads arrive."""
+    mode = torch.get_deterministic_debug_mode()
+    memory: Any = torch.utils.deterministic
+    fills_memory = memory.fill_uninitialized_memory
+    if count > 1 and not mode:
+        torch.set_deterministic_debug_mode("warn")
+        memory.fill_uninitialized_memory = False  # That costs time, and finds only bugs.
+    try:
+        with torch_threads(count):
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        memory.fill_uninitialized_memory = fills_memory
 
 
 @contextmanager
@@ -63,8 +77,9 @@ def choose_device(name: str) -> torch.device:
                 warnings.warn("CUDA is not available, so the CPU is used", stacklevel=2)
             return torch.device("cpu")
         torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError):
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"device {name!r} cannot be used; give auto, cpu, cuda or cuda:N"
-        ) from None
+            f"device {name!r} cannot be used, so give another, such as cpu: {cause}"
+        ) from error
     return device

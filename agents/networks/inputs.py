@@ -1,5 +1,8 @@
 """Giving a network the observation that it reads: `cards`, unless its `observation` is "planes"."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -41,13 +44,15 @@ def as_cards(obs: Tensor) -> Tensor:
 
 
 def as_planes(cards: Tensor, rules: Rules) -> Tensor:
-    refuse_tracing()
-    return torch.from_numpy(planes_from_cards(cards.cpu().numpy(), rules)).to(cards.device)
+    planes = untraced(planes_from_cards)(cards.cpu().numpy(), rules)
+    return torch.from_numpy(planes).to(cards.device)
 
 
-def refuse_tracing() -> None:
+def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that calls the engine, which `torch.compile` must pass over."""
     if torch.jit.is_tracing():
         raise InputError(
             "this calls the compiled engine, which a trace would miss. The grid network on "
             "planes is plain torch: see ppo-grid and gaps export"
         )
+    return torch.compiler.disable(function) if torch.compiler.is_compiling() else function

@@ -1,5 +1,6 @@
 """Weights and checkpoints on disk: tensors and JSON in one safetensors file, never code."""
 
+import errno
 import hashlib
 import json
 from collections.abc import Mapping
@@ -11,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 
 from gaps_env.checks import InputError, check_choice
-from gaps_env.formats.files import check_format, parse_json, write_atomically
+from gaps_env.formats.files import check_format, parse_json, replacing
 
 from ..core.run_folder import CHECKPOINT_FILE, POLICY_FILE, holds_weights
 from ..settings import Settings
@@ -41,20 +42,30 @@ class Stored(NamedTuple):
 def save(
     path: Path, settings: Settings, facts: dict[str, Any], **parts: Mapping[str, torch.Tensor]
 ) -> None:
-    tensors = plain_copies(
+    tensors = _unshared(
         {f"{name}.{key}": parts[name][key] for name in parts for key in parts[name]}
     )
     header = {"format": FORMAT, "version": VERSION, "settings": settings.to_data(), "facts": facts}
     header["sha256"] = _digest(header, tensors)
-    write_atomically(path, safetensors.torch.save(tensors, {"gaps": json.dumps(header)}))
+    with replacing(path) as partial:
+        mode = partial.stat().st_mode
+        try:
+            safetensors.torch.save_file(tensors, partial, {"gaps": json.dumps(header)})
+        except SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from None
+        partial.chmod(mode)  # The library would leave it readable by its owner alone.
 
 
-def plain_copies(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """On the CPU and sharing no memory, as safetensors wants them."""
-    return {
-        key: one.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for key, one in tensors.items()
-    }
+def _unshared(tensors: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """As safetensors wants them. A replay buffer may be huge, so only what must be is copied."""
+    plain = {}
+    storages = set()
+    for key, tensor in tensors.items():
+        tensor = tensor.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()
+        plain[key] = tensor.clone() if storage in storages else tensor
+        storages.add(storage)
+    return plain
 
 
 def load(path: Path) -> Stored:
@@ -73,6 +84,12 @@ def load(path: Path) -> Stored:
         raise InputError(f"cannot load {path}: it is damaged, or not weights ({error})") from None
     except ValueError as error:
         raise InputError(f"cannot load {path}: {error}") from None
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    """Those of a file that has been loaded before, without its tensors."""
+    with open(path, "rb") as file:
+        return dict(parse_json(_read_metadata(file))["facts"])
 
 
 def _read_metadata(file: BinaryIO) -> str:
@@ -114,5 +131,5 @@ def _digest(header: dict[str, Any], tensors: Mapping[str, torch.Tensor]) -> str:
     digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
     for key, tensor in sorted(tensors.items()):
         digest.update(f"{key} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()

@@ -19,15 +19,16 @@ from ..networks.building import NetworkChoice, build_network, copy_weights, stor
 from ..networks.devices import choose_device, seeded
 from ..networks.soap import OPTIMIZERS
 from ..networks.storage import Stored, save
-from ..settings import PPOSettings, Settings
+from ..settings import RECORDED, PPOSettings, Settings
 from .algorithm import GapsPPO, options_of_env, require_same_rules
 from .policy import GapsPolicy
 from .vec_env import GapsVecEnv
 
 _FOR_RUNS_ONLY = (
+    *RECORDED,
     "minutes",
     "steps",
-    "starts",
+    "processes",
     "init_from",
     "validations",
     "validation_games",
@@ -52,8 +53,8 @@ def model_of(
     if unused:
         raise InputError(f"a model takes no {', '.join(unused)}; gaps_agents.train does")
     usual = vars(PPOSettings())
-    kept = {name: value for name, value in vars(stored.settings).items() if name in usual}
-    of_sb3 = {"algorithm": "ppo", "device": "auto", "threads": 1, "logit_weight": 0.0}
+    kept = {name: value for name, value in stored.settings.by_name().items() if name in usual}
+    of_sb3 = {"algorithm": "ppo", "device": "cpu", "logit_weight": 0.0}
     settings = PPOSettings().changed(kept | of_sb3 | changes)
     if reward is not None:
         chosen = find_code("reward", reward, REWARDS, settings.reward)
@@ -91,7 +92,7 @@ def model_of(
                 "optimizer_class": OPTIMIZERS[settings.optimizer],
             },
         )
-    model.settings = Settings.from_data(settings.to_data())  # the class that zips may name
+    model.settings = settings
     model.parents = stored.lineage
     if is_native:
         env.seed(settings.seed)  # SB3's seed has only 32 bits

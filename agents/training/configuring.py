@@ -5,9 +5,6 @@ import os
 import warnings
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -17,15 +14,16 @@ from gaps_env.compiled import check_starts
 from gaps_env.deals import deals_as_text, ordered_deals
 
 from ..core.code import REWARDS, Code, find_code
-from ..core.copies import copies_of
 from ..core.naming import check_call
 from ..evaluation.choosing import spell_out_deals
 from ..learners.base import Context, Learner
 from ..learners.expert.learner import ExpertIteration
+from ..learners.group import Group
 from ..learners.ppo import PPO
 from ..networks.building import NETWORKS
-from ..networks.storage import load_policy
-from ..settings import SIZES_OF_NULL, Settings
+from ..networks.storage import Stored, load_policy
+from ..settings import RECORDED, ROLES, SIZES_OF_NULL, Settings
+from .processes import count_threads, take_device
 
 Layer = Mapping[str, Any]
 LEARNERS = {"ppo": PPO, "expert": ExpertIteration}
@@ -38,15 +36,18 @@ BUILT_IN: dict[str, Mapping[str, Any]] = {
 
 def new_context(
     layers: Sequence[Layer],
-    cores: int = 1,
+    group: Group,
     begun: Settings | None = None,
-    parents: Mapping[str, Path] = MappingProxyType({}),
+    parent: tuple[str | None, Stored] | None = None,
 ) -> Context:
-    """A later layer overrides an earlier. The code that they name is imported.
+    """Build a run's settings, and import the code that they name.
 
-    A learner that can use them gets `cores`, unless a layer gives `threads`. `begun` is the
-    settings of the run's checkpoint, which stands in for its first weights and its `starts`.
-    `parents` has copies of weights that `init_from` may name.
+    Args:
+        layers: What the user gave. A later layer overrides an earlier one.
+        group: The processes that will train.
+        begun: The settings of the run's checkpoint, if it has one. It then needs neither its
+            first weights nor its `starts`.
+        parent: A run's `init_from`, and its own copy of those weights.
     """
     algorithm = _code_in(layers, "algorithm", "ppo")
     learner = learner_class(algorithm)
@@ -59,36 +60,58 @@ def new_context(
         check_call(reward.function, f"the reward {reward.name}", reward.keywords, None)
     else:
         check_keys(f"option of the reward {reward.name}:", reward.keywords, ())
+    codes = {"algorithm": algorithm, "network": network, "reward": reward}
 
-    can_share = learner.max_processes is not Learner.max_processes
-    names = {"algorithm": algorithm.text, "network": network.text, "reward": reward.text}
-    settings = usual.changed(names | {"threads": cores if can_share else 1})
+    settings = usual.changed({role: code.text for role, code in codes.items()})
     settings = settings.changed(_defaults_of(network, usual))
     for layer in (*layers, of_learner | sizes):
         settings = settings.changed(_plain_settings(layer, network))
-    if settings.threads > 1 and not can_share:
-        raise InputError(
-            f"{algorithm.name} runs in one process, so it takes no threads={settings.threads}. "
-            "A learner that can use more says so with max_processes"
-        )
 
     initial = None
-    if settings.init_from is not None:
-        if begun is None:
-            initial = load_policy(parents.get(settings.init_from, settings.init_from))
-            begun_with = initial.settings.network_options
-        else:
-            begun_with = begun.network_options
-        settings = settings.changed(begun_with | settings.network_options)
-    settings = settings.sized().changed({"deals": spell_out_deals(settings.deals, settings.rules)})
+    first_sizes = {}
+    if settings.init_from is not None and begun is not None:
+        first_sizes = begun.network_options
+    elif settings.init_from is not None:
+        is_copied = parent is not None and parent[0] == settings.init_from
+        initial = parent[1] if parent and is_copied else load_policy(settings.init_from)
+        first_sizes = initial.settings.network_options
+    starts, starts_name = _starts_in(layers, settings, is_needed=begun is None)
+    objects = [role for role, code in codes.items() if code.is_object]
+    derived = {
+        "deals": spell_out_deals(settings.deals, settings.rules),
+        "starts": starts_name,
+        "held_out_starts": begun.held_out_starts if begun else (),
+        "objects": sorted({*objects, *(begun.objects if begun else ())}),
+    }
+    machine = _machine_for(settings, learner, group, begun)
+    settings = settings.changed(first_sizes | settings.network_options | derived | machine).sized()
     if settings.held_out_sets:
         sets = " and ".join(settings.held_out_sets)
         warnings.warn(f"this run trains on {sets} deals, which taints its figures", stacklevel=1)
-    starts, starts_name = _starts_in(layers, settings, is_needed=begun is None)
-    context = Context(
-        settings.changed({"starts": starts_name}), algorithm, network, reward, starts, initial
-    )
-    return replace(context, copies=copies_of(context.codes))
+    files = {name: text for code in codes.values() for name, text in code.files().items()}
+    return Context(settings, algorithm, network, reward, starts, initial, files, group)
+
+
+def _machine_for(
+    settings: Settings, learner: type[Learner], group: Group, begun: Settings | None
+) -> dict[str, Any]:
+    """The device, threads and processes that the run really gets."""
+    if settings.processes not in (1, group.size):
+        raise InputError(
+            f"the settings say processes={settings.processes}, but {group.size} started. "
+            "`gaps train --processes N` and torchrun start them, and nothing else does"
+        )
+    most = max(min(settings.envs, learner.max_processes(settings)), 1)
+    if group.size > most:
+        raise InputError(
+            f"{group.size} processes started, but {settings.algorithm} can use only {most} with "
+            "these settings. A learner says how many with max_processes"
+        )
+    threads = settings.threads
+    if threads is None and begun is not None and begun.processes == group.size:
+        threads = begun.threads  # The weights depend on them.
+    device = str(take_device(settings.device))
+    return {"device": device, "threads": count_threads(threads), "processes": group.size}
 
 
 def learner_class(algorithm: Code) -> type[Learner]:
@@ -99,9 +122,9 @@ def learner_class(algorithm: Code) -> type[Learner]:
 
 def _code_in(layers: Sequence[Layer], role: str, usual: str) -> Code:
     """The last that is named. A key such as `reward.cost` sets one of its keywords."""
-    *earlier, given = usual, *(layer[role] for layer in layers if role in layer)
-    text = earlier[-1] if earlier and isinstance(earlier[-1], str) else ""
-    code = find_code(role, given, BUILT_IN[role], text)
+    choices = [usual, *(layer[role] for layer in layers if role in layer)]
+    earlier = choices[-2] if len(choices) > 1 and isinstance(choices[-2], str) else ""
+    code = find_code(role, choices[-1], BUILT_IN[role], earlier)
     keywords = {
         key.partition(".")[2]: value
         for layer in layers
@@ -128,7 +151,7 @@ def _defaults_of(network: Code, usual: Settings) -> dict[str, Any]:
 
 
 def _plain_settings(layer: Layer, network: Code) -> dict[str, Any]:
-    plain = {key: layer[key] for key in layer if key.partition(".")[0] not in (*BUILT_IN, "starts")}
+    plain = {key: layer[key] for key in layer if key.partition(".")[0] not in (*ROLES, *RECORDED)}
     if not isinstance(plain.get("deals", ""), str | os.PathLike):
         plain["deals"] = deals_as_text(ordered_deals(plain["deals"]) or [])
     # Stored settings spell out their network's usual sizes, which mean nothing for another.

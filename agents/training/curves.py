@@ -14,6 +14,7 @@ from gaps_env.ids import options_of
 
 from ..core import run_folder
 from ..core.legends import add_legend_below
+from ..core.methods import pool_seeds
 from ..core.naming import drawable
 from ..evaluation.playing import evaluate
 from ..loading.names import load_baseline
@@ -27,15 +28,14 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
     folders = [folder for path in paths for folder in run_folder.runs_in(path) or [path]]
     if not folders:
         raise InputError("name at least one run's folder")
-    groups = run_folder.group_by_seed(
-        (str(folder), run_folder.settings_of(folder)) for folder in folders
-    )
+    methods = pool_seeds([(folder, run_folder.settings_of(folder)) for folder in folders])
     figure = Figure(figsize=(5, 3.4), layout="constrained")
     axes = figure.subplots()
     lines, labels = [], []
     colour_of_game: dict[tuple[str, Rules], Any] = {}
-    for settings, names in groups.items():
-        curves = [_points(Path(name), x) for name in names]
+    for method in methods:
+        settings = method.settings
+        curves = [_points(folder, x) for folder in method.paths]
         end = min(along[-1] for along, _ in curves)
         grid = np.unique(np.concatenate([along[along <= end] for along, _ in curves]))
         rates = np.array([np.interp(grid, *curve) for curve in curves])
@@ -43,20 +43,18 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         colour = lines[-1].get_color()
         axes.fill_between(grid, rates.min(0), rates.max(0), color=colour, alpha=0.2, linewidth=0)
         colour_of_game.setdefault((settings.env, settings.rules), colour)
-        label = run_folder.describe_settings(settings, list(groups)) or settings.network
-        if len(label) > _LONGEST_LABEL:
-            label = names[0][-_LONGEST_LABEL:]
+        label = method.name
         if settings.held_out_sets:
             label = f"(trained on {' and '.join(settings.held_out_sets)} deals) {label}"
-        labels.append(f"{label} ({len(names)} seeds)" if len(names) > 1 else label)
+        labels.append(f"{label} ({len(curves)} seeds)" if len(curves) > 1 else label)
 
-    games = max(settings.validation_games for settings in groups)
+    games = max(method.settings.validation_games for method in methods)
     for (env, rules), colour in colour_of_game.items():
         variant = f", {rules.differences(Rules()) or env}"[:_LONGEST_LABEL]
         if len(colour_of_game) == 1:
             variant, colour = "", "0.4"
-        own = (one for one in groups if (one.env, one.rules) == (env, rules))
-        for name in sorted({name for one in own for name in one.baselines}):
+        own = [m.settings for m in methods if (m.settings.env, m.settings.rules) == (env, rules)]
+        for name in sorted({name for settings in own for name in settings.baselines}):
             dashes = {"greedy": "--", "random": ":"}.get(name, "-.")
             deals = (options_of(env, rules=rules, deals="validation").numbers or [])[:games]
             rate = evaluate(load_baseline(name), env=env, deals=deals, rules=rules).win_rate

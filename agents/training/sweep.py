@@ -16,8 +16,9 @@ from ..core import run_folder
 from ..jobs.failures import Failure
 from ..jobs.running import attempt_jobs
 from ..learners.base import Context
+from ..learners.group import Group
 from .configuring import Layer, new_context
-from .opening import require_same_run, run_of
+from .opening import find_run, require_same_run, run_in
 from .trainer import Run
 
 MAX_RUNS = 10_000
@@ -36,7 +37,7 @@ def plan_sweep(
         changes = dict(zip(axes, values, strict=True))
         name = "_".join(f"{key}-{value}" for key, value in changes.items())
         folder = out / re.sub(r"[^\w.-]", "-", name)
-        context = new_context([*layers, changes])
+        context = new_context([{"threads": 1}, *layers, changes], Group())
         if plan.setdefault(folder, context).settings != context.settings:
             raise InputError(f"two different runs would both be called {folder.name}")
     return plan
@@ -51,14 +52,16 @@ def run_sweep(
     """Yield each run's folder once it is finished. A run that fails never stops the others."""
     begun = [folder for folder in plan if run_folder.is_run(folder)]
     for folder in begun:
-        require_same_run(plan[folder], folder)
+        require_same_run(plan[folder], find_run(folder))
     finished = set(filter(run_folder.is_finished, begun))
     yield from (folder for folder in plan if folder in finished)
     waiting = [folder for folder in plan if folder not in finished]
     while waiting:
         folders, waiting = waiting, []
         work: Any = _train_here if ray is None else _train_away
-        jobs = [(plan[one], one.absolute() if ray is None else _files_in(one)) for one in folders]
+        jobs = [
+            (plan[path], path.absolute() if ray is None else _files_in(path)) for path in folders
+        ]
         with closing(attempt_jobs(work, jobs, workers=workers, ray=ray)) as outcomes:
             for index, outcome in outcomes:
                 folder = folders[index]
@@ -73,7 +76,8 @@ def run_sweep(
 
 
 def _train_here(job: tuple[Context, Path]) -> Files:
-    run_of(*job).train()
+    context, folder = job
+    run_in(folder, context, find_run(folder)).train()
     return {}
 
 
@@ -87,13 +91,10 @@ def _train_away(job: tuple[Context, Files]) -> Files:
             run.stop()
 
     with tempfile.TemporaryDirectory() as place:
-        run_folder.save_files(Path(place), files)
-        try:
-            run_of(context, Path(place)).train(stop_in_time)
-        except FloatingPointError as error:  # its advice names this folder, which is about to go
-            clauses = re.split(r"[;.] ", str(error))
-            raise FloatingPointError("; ".join(c for c in clauses if place not in c)) from None
-        return _files_in(Path(place))
+        folder = Path(place)
+        run_folder.save_files(folder, files)
+        run_in(folder, context, find_run(folder)).train(on_progress=stop_in_time)
+        return _files_in(folder)
 
 
 def _files_in(folder: Path) -> Files:

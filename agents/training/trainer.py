@@ -1,16 +1,19 @@
 """A training run, from its first step or from its last checkpoint."""
 
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from gaps_env.checks import InputError
+from gaps_env.checks import InputError, check_int
+from gaps_env.deals import hash_words
 from gaps_env.ids import options_of
 
 from ..core import run_folder
@@ -18,21 +21,28 @@ from ..core.interface import Agent
 from ..core.run_folder import Measurement
 from ..core.signals import pass_on, stop_signals
 from ..learners.base import Context, Learner
+from ..learners.envs import TrainingEnvs
 from ..learners.ppo import PPO
 from ..networks import storage
 from ..networks.agent import NetworkAgent
-from ..networks.devices import keep_freed_memory
+from ..networks.building import is_finite, uncompiled
+from ..networks.devices import keep_freed_memory, repeatable_threads, seeded, torch_threads
+from ..settings import OF_THE_MACHINE
+from .checkpoints import gather_state, restore_state
 from .events import EventLog
-from .replica import Outcome, Replica
 from .validation import best_of, validate, with_its_beam
-from .workers import Workers
+
+Callback = Callable[["Run"], object]
 
 _RECENT_GAMES = 2000
 _OF_RECENT_GAMES = "rollout/ep_rew_mean", "rollout/ep_len_mean", "rollout/success_rate"
 
 
 class Run:
-    """A run of training, as `gaps_agents.train` returns it and gives it to `on_update`."""
+    """A run of training, as `gaps_agents.train` returns it and gives it to `on_update`.
+
+    With several processes, each has its own, and they all go through the same loop.
+    """
 
     folder: Path
     """Where its files are, as an absolute path."""
@@ -42,11 +52,16 @@ class Run:
     ) -> None:
         self.context = context
         self.folder = folder.absolute()
-        self.replica = Replica(context)
+        self.rank = context.group.rank
+        """Which process this is, from 0. Only the first reads and writes the folder."""
+        self.world_size = context.group.size
+        """The number of processes."""
         self.settings = settings = context.settings
         """What it was asked to do, with a field for each flag of `gaps train`."""
-        self.learner: Learner = self.replica.learner
-        """That of the first process. Its `network` has the latest weights."""
+        with self._lending_generators(hash_words("model", settings.seed)):
+            learner = context.algorithm.bound(context)
+        self.learner: Learner = learner
+        """This process's learner. Its `network` has the latest weights."""
         self.seconds = 0.0
         self.curve: list[Measurement] = []
         self.report: dict[str, Any] | None = None
@@ -59,10 +74,9 @@ class Run:
         numbers = options_of(settings.env, rules=settings.rules, deals="validation").numbers or []
         self._validation_deals = numbers[: settings.validation_games]
         self._recent_games: deque[tuple[float, int, bool]] = deque(maxlen=_RECENT_GAMES)
-        self._saved_best: Measurement | None = None
-        self._saved_steps: int | None = None  # of the checkpoint that this run last read or wrote
+        self._saved_steps = 0  # Those of the checkpoint that this run last read or wrote.
+        self._saved_settings = settings
         self._is_stopping = False
-        self._has_new_starts = False
         self._model: Any = None
         if checkpoint is not None:
             self._restore(checkpoint)
@@ -93,21 +107,23 @@ class Run:
 
         `on_update` may set it. Games in progress go on, and validation always starts at its deals.
         """
-        return self.replica.games.starts
+        return self.learner.envs.starts
 
     @starts.setter
     def starts(self, starts: np.ndarray | None) -> None:
         if not np.array_equal(np.asarray(starts), np.asarray(self.starts)):
-            self.replica.start_from(starts)
-            self._has_new_starts = True
+            self.learner.envs.starts = starts
 
     def stop(self) -> None:
-        """Save and return from `train`, once this update is over. The same call later goes on."""
+        """Save and return from `train` in every process, once this update is over."""
         self._is_stopping = True
 
     def agent(self) -> Agent:
         """The run's policy, which is its best weights so far, with any beam that validated them."""
-        stored = self._as_stored(self.best_weights, self.best.steps)
+        return self._agent_with(self.best_weights, self.best.steps)
+
+    def _agent_with(self, weights: dict[str, torch.Tensor], steps: int) -> Agent:
+        stored = self._as_stored(weights, steps)
         return with_its_beam(NetworkAgent(stored, network=self.context.network.bound))
 
     @property
@@ -121,7 +137,7 @@ class Run:
         if self._model is None:
             from ..ppo.model import model_of
 
-            stored = self._as_stored(self.learner.network.state_dict(), self.steps)
+            stored = self._as_stored(self._network.state_dict(), self.steps)
             self._model = model_of(
                 stored, None, self.context.network.bound, self.context.reward.bound
             )
@@ -137,157 +153,257 @@ class Run:
         return storage.Stored(
             self.settings,
             {"steps": steps, "parents": self.parents},
-            {f"network.{key}": one for key, one in weights.items()},
+            {f"network.{key}": tensor for key, tensor in weights.items()},
         )
 
-    def train(self, on_update: Callable[["Run"], object] | None = None) -> None:
-        """Go on until the budget is spent, or `on_update` calls `stop`."""
-        if on_update is not None and not callable(on_update):
-            raise InputError(f"on_update must be a function of the run, not {on_update!r}")
-        workers = Workers(self.context)
+    @property
+    def _network(self) -> torch.nn.Module:
+        return uncompiled(self.learner.network)
+
+    def train(self, on_update: Callback | None = None, on_progress: Callback | None = None) -> None:
+        """Go on until the budget is spent, or until `stop` is called.
+
+        Args:
+            on_update: Called with the run after each update. It may steer the run.
+            on_progress: Called likewise, but it only watches, so a resume does not need it.
+        """
+        group = self.context.group
         self._is_stopping = False
-        with run_folder.held(self.folder), stop_signals(1, workers.wake) as signals:
-            checkpoint = self._latest_checkpoint()
-            if self.share_done < 1:
-                (self.folder / run_folder.RESULTS_FILE).unlink(missing_ok=True)
-                try:
-                    with workers.running():
-                        if checkpoint is not None:
-                            self.replica.everywhere("restore", checkpoint)
-                        self._train(on_update or (lambda run: None), signals)
-                except ChildProcessError as error:
-                    error.args = (f"{error}; {self.folder} keeps its last checkpoint",)
-                    raise
+        with stop_signals(deferred=1) as signals, group.failing_together(), ExitStack() as lock:
+            if self.rank == 0:
+                lock.enter_context(run_folder.held(self.folder))
+                self._require_latest_checkpoint()
+            has_callback = any(group.all_gather("the start of training", on_update is not None))
+            if has_callback and self.share_done < 1 and "on_update" not in self.settings.objects:
+                self.settings = replace(
+                    self.settings, objects=(*self.settings.objects, "on_update")
+                )
+            log = self._begin()
+            started = time.monotonic() - self.seconds
+            saved_at = self.seconds
+
+            while self.share_done < 1 and not self._is_stopping:
+                self._update(started)
+                is_validated = self._is_validation_due()
+                if is_validated:
+                    self.metrics |= self._validate()
+                if log is not None:
+                    log.write(self.steps, self.metrics)
+                is_saved = (
+                    is_validated or self.seconds - saved_at >= self.settings.checkpoint_seconds
+                )
+                if is_saved:
+                    self._save_checkpoint()
+                    saved_at = self.seconds
+                error = self._call_back([on_update, on_progress], signals)
+                # A resume does not call `on_update` for this update, so what it did is saved too.
+                needs_saving = has_callback if is_saved else self._is_stopping
+                if needs_saving:
+                    self._save_checkpoint()
+                if error is not None:
+                    raise error
         if signals:
             pass_on(signals[0])
 
-    def _latest_checkpoint(self) -> storage.Stored | None:
-        """It also writes the run's present settings, and mends the files that follow from it."""
+    def _require_latest_checkpoint(self) -> None:
+        """The folder was not locked since the run was opened, so another may have gone on."""
         path = self.folder / run_folder.CHECKPOINT_FILE
-        checkpoint = storage.load(path) if path.exists() else None
-        if checkpoint is not None:
-            # The folder was not locked since the run was opened, so another may have gone on.
-            if checkpoint.facts["steps"] != self._saved_steps:
-                raise InputError(
-                    f"{self.folder} has been trained further meanwhile; resume it again"
-                )
-            if checkpoint.settings != self.settings:
-                parts = {key.partition(".")[0] for key in checkpoint.tensors}
-                storage.save(
-                    path,
-                    self.settings,
-                    checkpoint.facts,
-                    **{name: checkpoint.part(name) for name in parts},
-                )
-            self._save_policy_and_curve()
-        run_folder.save_settings(self.folder, self.settings)
-        return checkpoint
+        if path.exists() and storage.read_facts(path)["steps"] != self._saved_steps:
+            raise InputError(f"{self.folder} has been trained further meanwhile; resume it again")
 
-    def _train(self, on_update: Callable[["Run"], object], signals: list[int]) -> None:
-        settings = self.settings
+    def _begin(self) -> EventLog | None:
+        """Make the folder agree with the run, and return the log, if this process writes one."""
         keep_freed_memory()
-        log = EventLog(self.folder / "tensorboard", self.steps)
-        if not self.curve:
-            log.write(self.steps, self._validate())
+        self._agree_on_weights()
+        log = None
+        if self.rank == 0 and self.share_done < 1:
+            (self.folder / run_folder.RESULTS_FILE).unlink(missing_ok=True)
+            log = EventLog(self.folder / "tensorboard", self.steps)
+        is_new = not self.curve
+        if is_new:
+            metrics = self._validate()
+            if log is not None:
+                log.write(self.steps, metrics)
+        # Processes may differ in their threads, and so in whether their settings have changed.
+        has_new_settings = self.settings != self._saved_settings
+        if is_new or any(self.context.group.all_gather("a first save", has_new_settings)):
             self._save_checkpoint()
-        started = time.monotonic() - self.seconds
-        saved_at = self.seconds
-        while self.share_done < 1 and not signals and not self._is_stopping:
-            metrics = self._update(signals)
-            self.seconds = time.monotonic() - started
-            metrics |= {"run/steps": self.steps, "run/seconds": self.seconds}
-            measured = settings.progress(self.curve[-1].steps, self.curve[-1].seconds)
-            is_due = int(self.share_done * settings.validations) > int(
-                measured * settings.validations
-            )
-            if is_due:
-                metrics |= self._validate()
-            self.metrics = {name: float(value) for name, value in metrics.items()}
-            log.write(self.steps, self.metrics)
-            if is_due or self.seconds - saved_at >= settings.checkpoint_seconds:
-                self._save_checkpoint()
-                saved_at = self.seconds
-            self._call_back(on_update)
-        if self._saved_steps != self.steps:
-            self._save_checkpoint()
+        elif self.rank == 0:
+            self._save_other_files()
+        return log
 
-    def _call_back(self, on_update: Callable[["Run"], object]) -> None:
-        try:
-            on_update(self)
-        except BaseException:
-            self._save_checkpoint()
-            raise
-        if self._has_new_starts:
-            self._has_new_starts = False
-            self.replica.everywhere("start_from", self.starts)
-            if self._saved_steps == self.steps:  # a resume would not ask `on_update` again
-                self._save_checkpoint()
-
-    def _update(self, signals: list[int]) -> dict[str, float]:
-        started = time.perf_counter()
+    def _update(self, run_started: float) -> None:
+        """Let the learner update once, and gather the figures of all processes in `metrics`."""
+        learner = self.learner
+        started = time.monotonic()
         self._model = None
-        outcomes: list[Outcome] = self.replica.everywhere("update", self.share_done)
-        steps = sum(outcome.steps for outcome in outcomes)
-        self.learner.steps += steps
-        speed = steps / (time.perf_counter() - started)
-        if not all(weights.isfinite().all() for weights in self.learner.network.parameters()):
-            raise FloatingPointError(
-                f"the weights became NaN at step {self.steps:,}; {self.folder} keeps the last good "
-                "checkpoint. Try a lower --learning-rate"
-            )
-        signals += [number for outcome in outcomes for number in outcome.signals]
-        endings = [ending for outcome in outcomes for ending in outcome.endings]
-        self._recent_games.extend(endings)
-        metrics = {"run/steps_per_second": speed, "rollout/games": len(endings)}
+        learner.logs.clear()
+        learner.progress = self.share_done
+        with self._seeded("update"):
+            self._set_learning_rates()
+            steps = learner.update()
+        steps = check_int(f"the steps that {type(learner).__name__}.update returns", steps, 1)
+
+        endings = learner.envs.take_endings() if isinstance(learner.envs, TrainingEnvs) else []
+        logs = {name: float(np.mean(values)) for name, values in learner.logs.items()}
+        now = time.monotonic()
+        own = steps, endings, logs, (now - started, now - run_started)
+        everyone = self.context.group.all_gather("the end of an update", own)
+        all_steps, all_endings, all_logs, clocks = zip(*everyone, strict=True)
+        duration, self.seconds = clocks[0]
+        learner.steps += sum(all_steps)
+        learner.updates += 1
+        self._agree_on_weights()
+        self._require_finite_weights()
+
+        for endings in all_endings:
+            self._recent_games.extend(endings)
+        metrics = {
+            "run/steps": self.steps,
+            "run/seconds": self.seconds,
+            "run/steps_per_second": sum(all_steps) / max(duration, 1e-9),
+            "rollout/games": sum(map(len, all_endings)),
+        }
         if self._recent_games:
             metrics |= zip(_OF_RECENT_GAMES, np.mean(self._recent_games, 0), strict=True)
-        for name in dict.fromkeys(name for outcome in outcomes for name in outcome.logs):
-            metrics[name] = float(np.mean([one.logs[name] for one in outcomes if name in one.logs]))
-        return metrics
+        for name in dict.fromkeys(name for logs in all_logs for name in logs):
+            metrics[name] = np.mean([logs[name] for logs in all_logs if name in logs])
+        self.metrics = {name: float(value) for name, value in metrics.items()}
+
+    def _set_learning_rates(self) -> None:
+        """As with torch's schedulers, the groups keep the ratios of their `initial_lr`."""
+        learner = self.learner
+        rate = learner.learning_rate(learner.progress)
+        learner.log("train/learning_rate", rate)
+        groups = learner.optimizer.param_groups
+        initial_rates = [float(group.setdefault("initial_lr", group["lr"])) for group in groups]
+        main_rate = self.settings.learning_rate
+        if main_rate not in initial_rates:
+            main_rate = max(initial_rates)
+        for group, initial_rate in zip(groups, initial_rates, strict=True):
+            group["lr"] = rate if initial_rate == main_rate else rate * initial_rate / main_rate
+
+    @contextmanager
+    def _seeded(self, purpose: str) -> Iterator[None]:
+        """With a seed for each update and process, a checkpoint needs no generator's state."""
+        words = [self.settings.seed, self.steps]
+        if self.rank > 0:
+            words.append(self.rank)
+        seed = hash_words(purpose, *words) >> 32
+        self.learner.rng = np.random.default_rng(seed)
+        self.learner.generator = torch.Generator().manual_seed(seed)
+        with self._lending_generators(hash_words("global", seed)):
+            yield
+
+    @contextmanager
+    def _lending_generators(self, word: int) -> Iterator[None]:
+        settings = self.context.settings
+        on_threads = repeatable_threads if settings.device == "cpu" else torch_threads
+        with seeded(word >> 32), on_threads(settings.threads or 1):
+            yield
+
+    def _agree_on_weights(self) -> None:
+        """Buffers, such as batch statistics, would differ. So would weights on other CPUs."""
+        if self.world_size > 1:
+            tensors = self._network.state_dict() | self.learner.named_parameters()
+            self.context.group.copy_from_first([tensors[name] for name in sorted(tensors)])
+
+    def _require_finite_weights(self) -> None:
+        if not is_finite(self._network):
+            raise FloatingPointError(
+                f"the weights became NaN at step {self.steps:,}; the last good checkpoint stays. "
+                "Try a lower --learning-rate"
+            )
+
+    def _is_validation_due(self) -> bool:
+        settings = self.settings
+        measured = settings.progress(self.curve[-1].steps, self.curve[-1].seconds)
+        return int(self.share_done * settings.validations) > int(measured * settings.validations)
 
     def _validate(self) -> dict[str, float]:
         """Measure the weights on validation deals, and keep them if they are now the best."""
-        wins, games = validate(
-            lambda deals: sum(self.replica.everywhere("wins", deals)),
-            self.settings,
-            self._validation_deals,
-        )
+        weights = {
+            key: tensor.to("cpu", copy=True) for key, tensor in self._network.state_dict().items()
+        }
+        with self._seeded("validation"):
+            agent = self._agent_with(weights, self.steps)
+            wins, games = validate(agent, self.settings, self._validation_deals, self.context.group)
         self.curve.append(Measurement(self.steps, self.seconds, wins, games))
         if self.best is self.curve[-1]:
-            self.best_weights = storage.plain_copies(self.learner.network.state_dict())
-        return {"validation/win_rate": wins / games, "validation/games": games}
+            self.best_weights = weights
+        return {"validation/win_rate": wins / games, "validation/games": float(games)}
+
+    def _call_back(
+        self, callbacks: list[Callback | None], signals: list[int]
+    ) -> BaseException | None:
+        """Return what a callback raised. That, `stop` or a signal in any process stops them all."""
+        error = None
+        try:
+            for callback in filter(None, callbacks):
+                callback(self)
+        except BaseException as raised:
+            error = raised
+        own = self._is_stopping or error is not None, list(signals)
+        everyone = self.context.group.all_gather("the end of on_update", own)
+        if not signals:
+            signals += [number for _, numbers in everyone for number in numbers]
+        self._is_stopping = any(is_stopping or numbers for is_stopping, numbers in everyone)
+        return error
 
     def _save_checkpoint(self) -> None:
-        facts, parts = self.replica.checkpoint()
-        facts |= {
-            "parents": self.parents,
-            "seconds": self.seconds,
-            "curve": [*map(asdict, self.curve)],
-        }
-        path = self.folder / run_folder.CHECKPOINT_FILE
-        storage.save(path, self.settings, facts, best=self.best_weights, **parts)
-        self._saved_steps = self.steps
-        self._save_policy_and_curve()  # after the checkpoint, from which a resume mends them
+        group = self.context.group
+        self._require_finite_weights()
+        envs = self.learner.envs
+        own = envs.held_out_starts if isinstance(envs, TrainingEnvs) else set()
+        held_out = set(self.settings.held_out_starts).union(*group.all_gather("its starts", own))
+        self.settings = replace(self.settings, held_out_starts=tuple(sorted(held_out)))
+        facts, parts = gather_state(self.learner, group)
+        if self.rank == 0:
+            facts |= {
+                "parents": self.parents,
+                "seconds": self.seconds,
+                "curve": [*map(asdict, self.curve)],
+                "recent_games": list(self._recent_games),
+            }
+            path = self.folder / run_folder.CHECKPOINT_FILE
+            storage.save(path, self.settings, facts, best=self.best_weights, **parts)
+            self._saved_steps = self.steps
+            self._save_other_files()
+        self._saved_settings = self.settings
 
-    def _save_policy_and_curve(self) -> None:
-        if self._saved_best != self.best:
-            path = self.folder / run_folder.POLICY_FILE
-            facts = asdict(self.best) | {"parents": self.parents}
-            storage.save(path, self.settings, facts, network=self.best_weights)
-            self._saved_best = self.best
+    def _save_other_files(self) -> None:
+        """They all follow from the checkpoint, so a resume mends them."""
+        path = self.folder / run_folder.POLICY_FILE
+        facts = asdict(self.best) | {"parents": self.parents}
+        storage.save(path, self.settings, facts, network=self.best_weights)
+        run_folder.save_settings(self.folder, self.settings)
         run_folder.save_curve(self.folder, self.curve)
 
     def _restore(self, checkpoint: storage.Stored) -> None:
         facts = checkpoint.facts
+        stored = checkpoint.settings
         try:
             self.seconds = facts["seconds"]
-            self.parents = facts.get("parents", [])
             self._saved_steps = facts["steps"]
             self.curve = [Measurement(**point) for point in facts["curve"]]
         except KeyError as error:
             raise InputError(f"the checkpoint in {self.folder} lacks {error}") from None
-        self.replica.restore(checkpoint)
-        self.best_weights = checkpoint.part("best") or self._best_weights_beside(checkpoint)
+        self.parents = facts.get("parents", [])
+        self._recent_games.extend(map(tuple, facts.get("recent_games", [])))
+        group = self.context.group
+        restore_state(self.learner, group, checkpoint)
+        self.best_weights = checkpoint.part("best") or group.from_first(
+            "the best weights", lambda: self._best_weights_beside(checkpoint)
+        )
+        self._saved_settings = stored.sized()
+        if self.share_done == 1:  # It trains no more, so it keeps the record of where it did.
+            machine = {name: getattr(stored, name) for name in OF_THE_MACHINE}
+            self.settings = replace(self.settings, objects=stored.objects, **machine)
+        elif stored.processes != self.world_size and self.rank == 0:
+            warnings.warn(
+                f"this run had processes={stored.processes}, and goes on with {self.world_size}",
+                stacklevel=1,
+            )
 
     def _best_weights_beside(self, checkpoint: storage.Stored) -> dict[str, torch.Tensor]:
         """For a checkpoint that holds only the latest weights."""

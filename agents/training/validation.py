@@ -2,11 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ..core.interface import Agent
 from ..core.run_folder import Measurement
 from ..core.statistics import wilson_interval
+from ..evaluation.playing import evaluate
+from ..learners.group import Group
 from ..loading.names import with_beam
 from ..networks.agent import NetworkAgent
 from ..settings import DEFAULT_MINUTES, Settings
@@ -21,9 +23,12 @@ def with_its_beam(agent: NetworkAgent) -> Agent:
 
 
 def validate(
-    wins_of: Callable[[Sequence[int]], int], settings: Settings, deals: Sequence[int]
+    agent: Agent, settings: Settings, deals: Sequence[int], group: Group
 ) -> tuple[int, int]:
-    """The wins and the games: of all the deals, or of the first ones if time is short."""
+    """The wins and the games: of all the deals, or of the first ones if time is short.
+
+    Each process plays its share, and all go by the first one's clock.
+    """
     started = time.monotonic()
     allowance = math.inf
     size = len(deals)
@@ -34,9 +39,12 @@ def validate(
     wins = games = 0
     while size >= (_FEWEST_GAMES if games else 1) and games < len(deals):
         batch = deals[games : games + size]
-        wins += wins_of(batch)
+        own = batch[group.share(len(batch))]
+        won = evaluate(agent, env=settings.env, deals=own, rules=settings.rules).wins if own else 0
+        everyone = group.all_gather("a validation", (won, time.monotonic() - started))
+        wins += sum(won for won, _ in everyone)
         games += len(batch)
-        spent = time.monotonic() - started
+        _, spent = everyone[0]
         size = int(min(games * (allowance / spent - 1), len(deals)))
     return wins, games
 

@@ -13,6 +13,7 @@ from support import SAMPLES
 
 import gaps_agents
 from gaps_agents.networks import storage
+from gaps_agents.training.checkpoints import unpack
 from gaps_env import Rules
 
 RUNS = ["run-v1", "dbd5439/run"]
@@ -20,7 +21,7 @@ RUNS += [f"66d0db5/{kind}-{cores}" for kind in ("ppo", "expert") for cores in (1
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("run", [*RUNS, "faee290/ppo-2", "faee290/own-2"])
 def test_a_run_plays_to_its_stored_win_rates(run):
     stored = json.loads((SAMPLES / run / "results.json").read_text())
     settings = storage.load_policy(SAMPLES / run).settings
@@ -88,6 +89,55 @@ def test_a_run_with_a_learners_state_and_starts_resumes(tmp_path):
     array, tensor = run.learner.state["pair"]
     assert (array.tolist(), tensor.tolist(), run.learner.state[1]) == ([0, 1], [1], "text")
     assert {int(one["step"]) for one in run.learner.optimizer.state.values()} == {6}
+
+
+OWN_CODE = "--reward mine.py:taxed --algorithm mine.py:Counting"
+
+
+def test_a_run_of_two_processes_with_a_users_reward_and_learner_resumes_in_one(gaps):
+    shutil.copytree(SAMPLES / "faee290/own-2", "a")
+    shutil.copy("a/code/mine.py", ".")
+    before = storage.load(Path("a/checkpoint.safetensors"))
+    assert before.settings.by_name()["bonus"] == 0.25
+    own = {"reward": "mine.py:taxed", "algorithm": "mine.py:Counting", "test_games": 0}
+    opened = gaps_agents.train("a", config="a/settings.json", **own | {"test_games": 200})
+    assert (opened.steps, opened.learner.calls, opened.settings.bonus) == (512, 4, 0.25)
+    assert (opened.learner.envs.cards() == before.part("games")["cards"].numpy()).all()
+    resumed = gaps_agents.train(resume="a", steps=768, **own)
+    assert (resumed.steps, resumed.learner.calls) == (768, 6)
+    assert resumed.settings.reward == "mine.py:taxed,cost=0.02"
+    assert {int(state["step"]) for state in resumed.learner.optimizer.state.values()} == {6}
+
+
+@pytest.mark.long
+def test_a_run_of_two_processes_resumes_in_two(gaps):
+    shutil.copytree(SAMPLES / "faee290/own-2", "a")
+    shutil.copy("a/code/mine.py", ".")
+    assert gaps(f"train --resume a --steps 768 --processes 2 {OWN_CODE}").status == 0
+    checkpoint = storage.load(Path("a/checkpoint.safetensors"))
+    state = unpack(json.loads(checkpoint.facts["state"]), checkpoint.part("state"))
+    assert state["learners"] == ({"calls": 6, "rank": 0}, {"calls": 6, "rank": 1})
+
+
+def test_a_run_from_a_script_resumes_when_asked_to(gaps):
+    def doubled(step):
+        return 2 * step.rewards
+
+    shutil.copytree(SAMPLES / "faee290/script", "a")
+    assert gaps("train --config a/settings.json").fails_with("a/code/main-script.py made it")
+    assert gaps_agents.train(resume="a", reward=doubled).steps == 16
+
+
+def test_the_seeds_of_a_sweep_with_a_reward_file_are_still_one_method():
+    with pytest.warns(UserWarning, match="ranks=4"):
+        report = gaps_agents.benchmark([SAMPLES / "faee290/sweep"], 2, envs=["GapsPuzzle-5-v0"])
+    assert [len(method["agents"]) for method in report["methods"]] == [2]
+
+
+def test_a_zip_with_settings_of_version_4_keeps_them():
+    model = MaskablePPO.load(SAMPLES / "faee290/sb3.zip")
+    assert (model.settings.rules.ranks, model.settings.rollout_size) == (4, 8)
+    assert model.settings.changed({"gamma": 0.5}).gamma == 0.5
 
 
 def test_a_finished_sweep_is_not_trained_again(gaps):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ import torch
 from support import SAMPLES, checkpoint_of
 
 from gaps_agents import benchmark, evaluate, load, load_model, save_model, train
-from gaps_agents.core.run_folder import group_by_seed
+from gaps_agents.core.methods import pool_seeds
 from gaps_agents.settings import Settings
 from gaps_agents.training.curves import plot_curves
 
@@ -104,8 +103,7 @@ def test_a_copy_of_a_run_repeats_without_its_parent(gaps):
     assert again.parents[0]["settings"]["validations"] == 1
 
 
-def test_a_sweep_of_mixed_networks_plays_and_names_their_differences(gaps, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
+def test_a_sweep_of_mixed_networks_plays_and_names_their_differences(gaps):
     Path("nets.py").write_text(NETS)
     line = "sweep --out s --ranks 5 --steps 64 --envs 8 --validation-games 2 --seeds 0 --workers 1"
     gaps(line, "--vary", "network=grid,nets.py:One,nets.py:Two")
@@ -126,5 +124,5 @@ def test_a_sweep_of_mixed_networks_plays_and_names_their_differences(gaps, monke
 
 @pytest.mark.parametrize(("budget", "groups"), [({"minutes": 1}, 2), ({}, 2), ({"steps": 9}, 1)])
 def test_in_minutes_more_cores_are_another_method(budget, groups):
-    runs = [(str(n), Settings(seed=n, threads=n, **budget)) for n in (1, 2)]
-    assert len(group_by_seed(runs)) == groups
+    runs = [(Path(str(n)), Settings(seed=n, threads=n, **budget)) for n in (1, 2)]
+    assert len(pool_seeds(runs)) == groups

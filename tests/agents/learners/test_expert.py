@@ -167,7 +167,11 @@ def test_a_resumed_run_ends_as_one_that_was_never_stopped(tmp_path, changes):
     whole = train(tmp_path / "whole", **TINY | changes)
     with pytest.raises(ZeroDivisionError):
         train(tmp_path / "cut", on_update=stop, **TINY | changes)
-    resumed = train(resume=tmp_path / "cut", **{"network": Flat} if "network" in changes else {})
+    resumed = train(
+        resume=tmp_path / "cut",
+        on_update=lambda run: None,
+        **{"network": Flat} if "network" in changes else {},
+    )
     assert resumed.metrics["train/n_updates"] == whole.metrics["train/n_updates"] > 1
     torch.testing.assert_close(state_of(resumed.folder), state_of(whole.folder), atol=0, rtol=0)
     assert run_folder.settings_of(whole.folder).teacher == changes.get("teacher", "self")

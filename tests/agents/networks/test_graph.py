@@ -4,9 +4,10 @@ import torch
 from support import STUCK, WON, assert_same, planes_of, positions
 
 from gaps_agents.networks import graph
-from gaps_agents.networks.agent import agent_of
+from gaps_agents.networks.agent import NetworkAgent
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.graph_pair import GraphPair
+from gaps_agents.networks.storage import Stored
 from gaps_agents.networks.wires import afterstates, graph_inputs, wiring
 from gaps_agents.networks.wires.graph_inputs import read_graph
 from gaps_agents.networks.wires.graph_kernel import compiled_graph
@@ -87,7 +88,8 @@ def test_the_compiled_the_plain_and_the_exported_paths_agree(network, monkeypatc
 
 def test_as_a_guide_it_gives_the_same_bits_in_any_batch(network):
     rules, cards = Rules(), positions(Rules())
-    guide, masks = agent_of(network, Settings(network="graph")).guide(rules), np.ones((150, 1))
+    stored = Stored(Settings(network="graph"), {}, network.state_dict(prefix="network."))
+    guide, masks = NetworkAgent(stored).guide(rules), np.ones((150, 1))
     together = guide(cards, masks)[1]
     for size in (1, 7):
         parts = [guide(cards[i : i + size], masks[i : i + size])[1] for i in range(0, 150, size)]

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import checkpoint_of
+from support import assert_same_state, checkpoint_of
 from torch import nn
 
 from gaps_agents import PPO, Learner, evaluate, load, load_model, make_puzzles, train
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.grid import GridNetwork
+from gaps_agents.training.opening import open_run
 from gaps_env import InputError, Rules, Simulator
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("gaps")]
@@ -67,18 +68,11 @@ OWN += " --algorithm mine.py:MyPPO,rate=0.002"
 
 
 @pytest.fixture
-def mine(gaps, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
+def mine(gaps):
     Path("mine.py").write_text(MINE)
     Path("helper.py").write_text("SCALE = 2\n")
     yield
     sys.modules.pop("helper", None)
-
-
-def assert_same_state(one, other):
-    torch.testing.assert_close(
-        checkpoint_of(one).tensors, checkpoint_of(other).tensors, atol=0, rtol=0
-    )
 
 
 def stop_at(steps):
@@ -180,25 +174,25 @@ def test_functions_from_a_notebook_are_recorded_and_never_run_without():
     reward = partial(notebook["taxed"], rate=2)
     run = train("a", reward=reward, on_update=stop_at(128), **TINY)
     assert run.settings.reward == "__main__:taxed,rate=2"
-    assert "args.cost = 0.5" in Path("a/code/reward.txt").read_text()
-    with pytest.raises(InputError, match="has no taxed"):
+    with pytest.raises(InputError, match="was given reward and on_update in Python"):
         train("b", config="a/settings.json")
     with pytest.raises(InputError, match="give load_model that reward"):
         load_model("a").learn(1)
     assert load_model("a", reward=notebook["taxed"]).learn(1).rollout_buffer.rewards.mean() < -0.5
     assert load("a", beam=2).reward == "locked"
     notebook["args"].cost = 0.25
-    with pytest.raises(InputError, match=r"reward\.txt is no longer"):
+    with pytest.raises(InputError, match="resume=True"):
         train("a", reward=reward, **TINY)
 
 
 def test_a_keyword_that_no_file_holds_must_be_given_again():
     train("a", reward=partial(shaped, cost=np.ones(8)), on_update=stop_at(128), **TINY)
     with pytest.raises(InputError, match="given a ndarray as cost"):
-        train(resume="a", reward=shaped)
-    with pytest.raises(InputError, match="other code"):
+        train(resume="a", reward=shaped, on_update=stop_at(0))
+    with pytest.raises(InputError, match="resume=True"):
         train("a", reward=partial(shaped, cost=np.zeros(8)), **TINY)
-    assert train("a", reward=partial(shaped, cost=np.ones(8)), **TINY).steps == 256
+    again = {"reward": partial(shaped, cost=np.ones(8)), "on_update": stop_at(0)}
+    assert train("a", resume=True, **again, **TINY).steps == 256
 
 
 def test_a_bug_that_stopped_the_first_update_can_be_mended_in_place():
@@ -228,25 +222,24 @@ class Counting(Learner):
         return len(cards)
 
     def state_dict(self):
-        return {"memory": self.memory, "offset": self.offset, 5: None}
+        return {"memory": self.memory, 5: None}
 
     def load_state_dict(self, state):
         self.memory = state["memory"]
-        self.offset.data = state["offset"]
         assert state[5] is None
 
 
 def test_a_learner_of_ones_own_resumes_exactly_and_is_evaluated_without_its_code(gaps):
     whole = train("whole", algorithm=Counting, **COMMON)
     assert train("parts", algorithm=Counting, on_update=stop_at(96), **COMMON).steps == 96
-    train("parts", algorithm=Counting, **COMMON)
+    train("parts", resume=True, algorithm=Counting, on_update=stop_at(0), **COMMON)
     assert_same_state("whole", "parts")
     assert whole.learner.offset != 0
-    assert (whole.settings.threads, len(whole.curve)) == (1, 11)
+    assert (whole.settings.processes, len(whole.curve)) == (1, 11)
     assert "rollout/success_rate" in whole.metrics
     assert gaps("evaluate whole --games 5").status == gaps("plot whole").status == 0
     for changes, reason in (
-        ({"threads": 2}, "one process"),
+        ({"processes": 2}, "but 1 started"),
         ({"batch_size": 8}, "unknown setting"),
     ):
         with pytest.raises(InputError, match=reason):
@@ -267,13 +260,14 @@ def test_a_learners_mistake_is_named(members, reason):
 
 def test_the_same_call_goes_on_and_then_returns_the_finished_run():
     settings = TINY | {"test_games": 5}
-    stopped = train("a", on_update=stop_at(128), **settings)
+    stopped = open_run("a", False, None, settings)
+    stopped.train(on_progress=stop_at(128))
     assert (stopped.steps, stopped.report, checkpoint_of("a").facts["steps"]) == (128, None, 128)
     assert train("a", **settings).report is not None
     train("b", **settings)
     assert_same_state("a", "b")
     written = Path("a/checkpoint.safetensors").stat().st_mtime_ns
-    again = train("a", on_update=lambda run: 1 / 0, **settings)
+    again = train("a", resume=True, on_update=lambda run: 1 / 0, **settings)
     assert (again.steps, again.report["games"]) == (256, 5)
     assert Path("a/checkpoint.safetensors").stat().st_mtime_ns == written
     with pytest.raises(InputError, match=r"gamma 0\.997, not 0\.5\. Choose another"):
@@ -308,9 +302,9 @@ def test_a_curriculum_of_starts_is_steered_and_resumed(changes):
     train(resume="parts", on_update=steer)
     assert_same_state("whole", "parts")
     with pytest.raises(InputError, match="give them again"):
-        train(config="whole/settings.json")
+        train(config="whole/settings.json", on_update=steer)
     with pytest.raises(InputError, match="other settings: starts"):
-        train("whole", **settings | {"starts": easy[:2]})
+        train("whole", resume=True, on_update=steer, **settings | {"starts": easy[:2]})
 
 
 def test_the_model_is_a_copy_of_the_latest_weights():
@@ -416,4 +410,4 @@ def test_a_run_keeps_the_folder_that_it_began_in(tmp_path):
 def test_workers_import_what_the_command_does(gaps):
     Path("random.py").write_text("x = 1")
     assert gaps("evaluate greedy --games 40 --batch-size 10 --workers 2").status == 0
-    assert gaps(f"train {FLAGS} --threads 2 --envs 128 --batch-size 128").status == 0
+    assert gaps(f"train {FLAGS} --processes 2 --envs 128 --batch-size 128").status == 0

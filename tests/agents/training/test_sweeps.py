@@ -52,8 +52,8 @@ def test_each_run_takes_its_networks_defaults_for_what_is_not_given(gaps, monkey
 
 @pytest.mark.long
 def test_a_terminated_worker_and_a_closed_pipe_cost_no_run(tmp_path):
-    (tmp_path / "net.py").write_text(STOPPED_ONCE)
-    line = f"sweep --out s {SMALL} --network net:Net --seeds 0 1 --workers 2"
+    (tmp_path / "stopping.py").write_text(STOPPED_ONCE)
+    line = f"sweep --out s {SMALL} --network stopping:Net --seeds 0 1 --workers 2"
     arguments = [sys.executable, "-m", "gaps_agents", *line.split()]
     process = subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE)
     process.stdout.close()
@@ -63,8 +63,8 @@ def test_a_terminated_worker_and_a_closed_pipe_cost_no_run(tmp_path):
 
 
 def test_a_stopped_sweep_goes_on_with_its_unfinished_run(gaps):
-    Path("net.py").write_text(STOPPED_ONCE)
-    line = f"sweep {SMALL} --network net:Net --seeds 0 --workers 1 --out"
+    Path("stopping.py").write_text(STOPPED_ONCE)
+    line = f"sweep {SMALL} --network stopping:Net --seeds 0 --workers 1 --out"
     assert gaps(line, "s").status == 143
     assert checkpoint_of("s/seed-0").facts["steps"] == 64
     assert gaps("evaluate s").fails_with("no run in s is finished")

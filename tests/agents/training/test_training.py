@@ -15,18 +15,19 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
-from support import ROOT, SAMPLES
+from support import ROOT, SAMPLES, assert_same_state
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gaps_agents import evaluate, load, train
 from gaps_agents.core import run_folder
+from gaps_agents.core.methods import pool_seeds
 from gaps_agents.core.signals import Interrupted
 from gaps_agents.networks import storage
 from gaps_agents.networks.building import NETWORKS
 from gaps_agents.networks.chains import ChainNetwork
 from gaps_agents.networks.devices import torch_threads
-from gaps_agents.settings import PPOSettings, Settings, read_layer, read_settings
-from gaps_agents.training.opening import open_run, resume_run
+from gaps_agents.settings import PPOSettings, Settings, read_settings
+from gaps_agents.training.opening import open_run
 from gaps_agents.training.validation import best_of
 from gaps_env import Rules
 
@@ -48,12 +49,6 @@ def trained(folder, **changes):
 
 def checkpoint(folder):
     return storage.load(Path(folder, run_folder.CHECKPOINT_FILE))
-
-
-def assert_same_state(folder, other):
-    torch.testing.assert_close(
-        checkpoint(folder).tensors, checkpoint(other).tensors, atol=0, rtol=0
-    )
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +73,7 @@ def test_ppo_learns(gaps):
     assert json.loads(Path("a/versions.json").read_text())["torch"] == torch.__version__
 
 
-def test_training_and_playing_use_one_thread_by_default(tmp_path):
+def test_one_thread_is_one_whatever_torch_was_set_to(tmp_path):
     seen = set()
 
     class Watched(ChainNetwork):
@@ -134,7 +129,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
     with pytest.raises(Interrupted):
         trained(tmp_path / "a", on_update=interrupt, **changes)
     assert checkpoint(tmp_path / "a").facts["steps"] == 1536
-    train(resume=tmp_path / "a")
+    train(resume=tmp_path / "a", on_update=lambda run: None)
     assert_same_state(tmp_path / "a", trained(tmp_path / "b", **changes).folder)
 
 
@@ -183,7 +178,7 @@ def test_weights_load_while_a_run_keeps_replacing_them(tmp_path):
 
 def test_a_run_that_was_overtaken_leaves_the_newer_checkpoint(finished, tmp_path):
     shutil.copytree(finished, tmp_path / "a")
-    overtaken = resume_run(tmp_path / "a", {"steps": 2688})
+    overtaken = open_run(None, tmp_path / "a", None, {"steps": 2688})
     train(resume=tmp_path / "a", steps=2816)
     with pytest.raises(ValueError, match="resume it again"):
         overtaken.train()
@@ -204,7 +199,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, finished):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert checkpoint(tmp_path).facts["steps"] == 128
     assert not list(tmp_path.glob(".*.partial"))
-    train(resume=tmp_path)
+    train(resume=tmp_path, on_update=lambda run: None)
     assert_same_state(tmp_path, finished)
 
 
@@ -325,7 +320,7 @@ def test_resuming_to_a_total_that_is_past_changes_nothing(gaps, finished):
 )
 def test_settings_files(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert read_settings(tmp_path / name) == Settings(steps=7, rules=Rules(ranks=6, redeals=1))
+    assert read_settings(tmp_path / name) == PPOSettings(steps=7, rules=Rules(ranks=6, redeals=1))
 
 
 def test_flags_override_the_file_and_no_run_is_overwritten(gaps, tiny):
@@ -350,7 +345,7 @@ def test_flags_override_the_file_and_no_run_is_overwritten(gaps, tiny):
         ("train --learning-rate 1e100", "learning_rate cannot be 1e+100"),
         ("train --env Gaps-v7", "Gaps-v1"),
         ("train --deals nowhere", "survey's file"),
-        ("train --device gpu", "auto, cpu, cuda"),
+        ("train --device gpu", "such as cpu: Expected one of"),
         ("train --init-from nowhere", "no run"),
         ("train --resume nowhere", "not a run's folder"),
         ("sweep --vary rewards=sparse", "did you mean 'reward'"),
@@ -401,8 +396,8 @@ def test_train_is_the_command_in_python(gaps, tiny):
         run.report["agents"][0]["wins"]
         == evaluate(run.agent(), 30, env="Gaps-v1", rules=SETTINGS.rules).wins
     )
-    train(resume="a", steps=2688, test_games=0)
-    assert not Path("a/results.json").exists()
+    train(resume="b", steps=2688, test_games=0)
+    assert not Path("b/results.json").exists()
 
 
 def test_the_metrics_are_floats_under_the_names_that_the_docs_list(tmp_path, tiny):
@@ -420,7 +415,7 @@ def test_the_metrics_are_floats_under_the_names_that_the_docs_list(tmp_path, tin
         listed
     )
     with pytest.raises(ValueError, match="on_update must be a function"):
-        run.train(5)
+        train(tmp_path / "b", on_update=5)
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -429,9 +424,11 @@ def test_no_sizes_mean_what_they_meant_and_a_new_run_writes_its_own(tmp_path, ne
         SETTINGS.to_data() | {"network": network, "width": None, "layers": None}
     )
     assert old.sized().network_options == NETWORKS[network](old.rules).sizes
-    open_run(tmp_path, [vars(old)])
-    assert json.loads((tmp_path / "settings.json").read_text()) == old.sized().to_data()
-    assert list(run_folder.group_by_seed([("a", old), ("b", old.sized())]).values()) == [["a", "b"]]
+    open_run(tmp_path, False, None, vars(old))
+    assert json.loads((tmp_path / "settings.json").read_text()) == json.loads(
+        json.dumps(old.sized().to_data())
+    )
+    assert len(pool_seeds([(Path("a"), old), (Path("b"), replace(old.sized(), seed=1))])) == 1
 
 
 def test_a_path_is_a_setting():
@@ -471,7 +468,7 @@ def test_a_run_trains_on_a_surveys_winnable_deals_however_few(gaps, tiny):
     report = json.loads(gaps("evaluate a --json --deals s.jsonl").out)
     assert report["games"] == len(winnable)
     Path("s.jsonl").unlink()
-    assert gaps("train --resume a --steps 2688").status == 0
+    assert train(resume="a", steps=2688, on_update=lambda run: None).steps == 2688
     assert "taints" in gaps("train --steps 1 --deals 0:5 --config", tiny).err
 
 
@@ -523,11 +520,9 @@ def test_luck_on_a_few_deals_does_not_displace_later_weights(wins, full_games, k
 
 def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, tiny):
     flags = {"network": "grid", "learning_rate": 0.001}
-    new = open_run(tmp_path / "new", [flags]).settings
+    new = open_run(tmp_path / "new", False, None, flags).settings
     assert (new.batch_size, new.gae_lambda, new.learning_rate) == (1024, 0.7, 0.001)
-    assert open_run(tmp_path / "filed", [read_layer(tiny), flags]).settings == SETTINGS.changed(
-        flags
-    )
+    assert open_run(tmp_path / "filed", False, tiny, flags).settings == SETTINGS.changed(flags)
 
 
 @pytest.mark.parametrize(
@@ -541,7 +536,7 @@ def test_a_new_grid_run_has_defaults_of_its_own_unless_a_file_decides(tmp_path, 
 def test_what_a_file_leaves_out_comes_from_the_runs_network(tmp_path, text, flags, batch_size):
     config = tmp_path / "short.toml"
     config.write_text(f"rollout_steps = 32\n{text}")
-    settings = open_run(tmp_path / "run", [read_layer(config), flags]).settings
+    settings = open_run(tmp_path / "run", False, config, flags).settings
     assert (settings.rollout_steps, settings.batch_size) == (32, batch_size)
 
 
@@ -549,7 +544,12 @@ def test_settings_of_version_1_mean_the_first_env(tmp_path):
     assert read_settings(SAMPLES / "run-v1/settings.json").env == "Gaps-v0"
     stored = read_settings(SAMPLES / "settings-v2.json")
     assert stored == PPOSettings(
-        env="GapsPuzzle-7-v0", deals="5000000,5000002", steps=1000, envs=512, rollout_steps=32
+        env="GapsPuzzle-7-v0",
+        deals="5000000,5000002",
+        steps=1000,
+        envs=512,
+        rollout_steps=32,
+        threads=1,
     )
     assert Settings.from_data({}).env == "Gaps-v1"
 
