@@ -21,7 +21,7 @@ from timers import Report, Timer
 import gaps_agents
 import gaps_env
 
-RELEASE = "66d0db5"
+RELEASE = "faee290"
 ROOT = Path(__file__).resolve().parents[2]
 LEAST_SPEED = 0.9
 # A busy spell or an unlucky layout of memory can slow one process for its whole life.
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
     name: str
     make_timer: Callable[[], Timer]
-    goal: float = 0  # our speed / the release's; one under 1 is a loss that was accepted
+    goal: float = 0  # our speed / the release's; one under LEAST_SPEED takes its place
     seconds: float = 10  # many short turns see through a busy host best
 
 
@@ -85,7 +85,7 @@ def judge(report: Report, row: Row, measure: Callable[[], list[float]]) -> bool:
     for _ in range(ATTEMPTS):
         latest = measure()
         ratios += latest
-        is_slower = median(latest) < LEAST_SPEED * min(row.goal or 1, 1)
+        is_slower = median(latest) < min(LEAST_SPEED, row.goal or 1)
         if not is_slower:
             break
     low, middle, high = quantiles(ratios, method="inclusive")

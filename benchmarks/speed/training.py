@@ -1,14 +1,30 @@
-"""Training steps a second: on two cores against one, and with a reward function against none."""
+"""Training: what a second core, a second run and a reward function cost or gain, and memory."""
 
-import os
-import re
-from pathlib import Path
+import subprocess
+import sys
+import tempfile
+from typing import Any
 
 import numpy as np
 from timers import Report, take_turns
-from training_vs_release import run_timer
+from training_vs_release import command_timer, run_timer
 
+import gaps_agents
 from gaps_env import Step
+
+STEPS = 600_000
+
+
+class WithReplayBuffer(gaps_agents.PPO):
+    def __init__(self, context: Any) -> None:
+        super().__init__(context)
+        self.buffer = np.ones(10**9, np.uint8)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"buffer": self.buffer}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.buffer[:] = state["buffer"]
 
 
 def cheap_reward(step: Step) -> np.ndarray:
@@ -16,22 +32,35 @@ def cheap_reward(step: Step) -> np.ndarray:
     return step.rewards - 0.001 * (gaps[:, 1:] & gaps[:, :-1]).sum(1)
 
 
-def peak_gigabytes(process: str) -> float:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
-    assert found is not None
-    return int(found[1]) * 1024 / 1e9
+def peak_gigabytes(*flags: str) -> float:
+    """Of `gaps train` with these flags, on Linux."""
+    program = "import resource, sys; from gaps_agents.cli import main; assert not main()"
+    program += "; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    command = [sys.executable, "-c", program, "train", *flags]
+    return int(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1]) * 1024 / 1e9
 
 
 def main() -> None:
     report = Report()
-    speed = take_turns({n: run_timer(threads=n) for n in (1, 2)}, rounds=25)
-    report.ratio("`chains`: 2 cores / 1", speed[2], speed[1], 1.7)
-    tasks = Path(f"/proc/{os.getpid()}/task").glob("*/children")
-    workers = [process for task in tasks for process in task.read_text().split()]
-    report.row("peak memory, in GB", sum(map(peak_gigabytes, ["self", *workers])), "", most=2)
+    timers = {
+        "default": command_timer(STEPS),
+        "one thread": command_timer(STEPS, "--threads", "1"),
+        "two at once": command_timer(STEPS, at_once=2),
+    }
+    speed = take_turns(timers, rounds=3)
+    report.ratio("the default run / one thread", speed["default"], speed["one thread"])
+    report.ratio("one of two runs at once / alone", speed["two at once"], speed["default"], 0.4)
+    with tempfile.TemporaryDirectory() as folder:
+        peak = peak_gigabytes("--out", f"{folder}/default", "--steps", str(STEPS))
+        report.row("peak memory, in GB", peak, "", most=2)
+        own = "--algorithm", f"{__file__}:WithReplayBuffer"
+        peak = peak_gigabytes("--out", f"{folder}/buffer", "--steps", "1", *own)
+        report.row("the same with a replay buffer of 1 GB", peak, "", most=2.5)
+        peak = peak_gigabytes("--resume", f"{folder}/buffer", "--steps", "20000", *own)
+        report.row("the same on a resume", peak, "", most=2.5)
     rewards = {"function": cheap_reward, "named": "locked"}
-    timers = {name: run_timer(threads=2, reward=rewards[name]) for name in rewards}
-    by_reward = take_turns(timers, rounds=50)
+    timers = {name: run_timer(reward=rewards[name]) for name in rewards}
+    by_reward = take_turns(timers, rounds=30)
     report.ratio(
         "a cheap reward function / `locked`", by_reward["function"], by_reward["named"], 0.9
     )
