@@ -173,12 +173,6 @@ class Settings:
             or name in self.held_out_starts
         ]
 
-    @property
-    def baselines(self) -> list[str]:
-        """The agents that a run is shown beside. A beam needs its control."""
-        controls = [] if self.beam is None else [f"unguided,beam={self.beam}"]
-        return [*controls, "greedy", "random"]
-
     def sized(self) -> Self:
         """With the width and the layers spelled out, if the network is one of ours."""
         return self.changed(SIZES_OF_NULL.get(self.network, {}) | self.network_options)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from gaps_agents import Results
+from gaps_agents.evaluation.report import Range
 from gaps_agents.evaluation.results import OUTCOME
 from gaps_agents.evaluation.savings import WIDTHS, is_enough, savings
 from gaps_env import Rules
@@ -31,8 +32,9 @@ def simulated(
 
 
 def coverage(deals: int, width: float, spread: float, trials: int = TRIALS) -> float:
+    """Of the saving in time or of the width, whichever is lower."""
     rng = np.random.default_rng(0)
-    held = 0
+    held = np.zeros(2)
     for _ in range(trials):
         ease = rng.normal(0, DEAL_SPREAD, deals)
         agent = [simulated(rng, ease, width, width / SAVING, spread)]
@@ -40,9 +42,13 @@ def coverage(deals: int, width: float, spread: float, trials: int = TRIALS) -> f
         while not is_enough(ladder, agent):
             rung = WIDTHS[len(ladder)]
             ladder[rung] = simulated(rng, ease, rung, rung, BEAM_SPREAD)
-        low, high = savings(ladder, agent)["intervals"]["boards"]
-        held += low <= SAVING <= (high or math.inf)
-    return held / trials
+        intervals = savings(ladder, agent).intervals
+        held += _holds(intervals.cpu_seconds, SAVING), _holds(intervals.width, width)
+    return float(held.min() / trials)
+
+
+def _holds(interval: Range | None, truth: float) -> bool:
+    return interval is not None and interval[0] <= truth <= (interval[1] or math.inf)
 
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ def test_the_td_learner_resumes_exactly_and_sweeps(gaps):
     small |= {"steps": 1000, "validations": 1, "validation_games": 5, "threads": 1}
     whole = train("whole", test_games=0, **small)
     assert train("cut", on_update=lambda run: run.stop(), test_games=0, **small).steps < 1000
-    resumed = train("cut", test_games=0, **small)
+    resumed = train("cut", resume=True, on_update=lambda run: None, test_games=0, **small)
     weights = [run.learner.network.state_dict() for run in (whole, resumed)]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 

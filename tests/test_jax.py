@@ -287,13 +287,13 @@ def test_a_jitted_policy_or_guide_meets_few_shapes_and_compiles_off_the_clock():
         return None, 0.0 * cards[:, 0]
 
     sizes, game = [], {"games": 100, "env": "GapsPuzzle-5-v0", "batch_size": 100}
-    results = evaluate(as_agent(policy, game["env"]), **game)
+    results = evaluate(as_agent(policy, game["env"], pad_batches=True), **game)
     assert results.wall_seconds < 0.1 * len(sizes)
     assert (
         results.wins == evaluate(as_agent(lambda _, masks: masks.argmax(1), game["env"]), 100).wins
     )
     assert (
-        evaluate(with_beam(guide, 4, "locked"), **game).wins
+        evaluate(with_beam(guide, 4, "locked", pad_batches=True), **game).wins
         == evaluate(load("unguided", beam=4), **game).wins
     )
     assert set(sizes) <= {2**power for power in range(12)}

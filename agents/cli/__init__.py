@@ -15,7 +15,7 @@ COMMANDS = {
     "solve": "decide whether a board, or each of a range of deals, can be won",
     "analyse": "say where a game was lost, or why an agent loses",
     "puzzles": "rebuild the lists of puzzles, with a proof for each deal",
-    "play": "play in a window or a browser",
+    "play": "play in your browser",
     "replay": "step through a game, or make a web page or a GIF of it",
     "plot": "draw learning curves from run folders",
     "sweep": "train every combination of some settings and seeds",

@@ -73,12 +73,12 @@ def _analyse_agent(command: Analyse) -> None:
         require_extra("plot")
     from ..analysis.mistakes import review_budget, review_games
     from ..analysis.narration import describe_review
-    from ..loading.names import as_shown
+    from ..loading.names import parse_agent
     from .games import play_one
     from .progress import ProgressBar
 
     budget = review_budget(command.seconds, command.nodes)
-    name = as_shown(command.subject)
+    name = parse_agent(command.subject)
     results = play_one(command, name, command.deals, _DEFAULT_GAMES)
     games = len(results.games)
     with ProgressBar("analysing", games) as bar:
@@ -89,7 +89,7 @@ def _analyse_agent(command: Analyse) -> None:
         title = f"{name} won {review['wins']:,} of {games:,} games of {results.env}"
         plot_mistakes(review, drawable(title)).savefig(command.plot, dpi=110)
     if command.json:
-        about = {"agent": name, "env": results.env, "deals": command.deals}
+        about = {"agent": str(name), "env": results.env, "deals": command.deals}
         terms = {"rules": asdict(results.rules), "budget": vars(budget)}
         print(json.dumps({"format": "gaps-review", "version": 1} | about | terms | review))
     else:

@@ -93,7 +93,11 @@ def read_varied(flags: Sequence[Sequence[str]]) -> dict[str, list[Any]]:
         name, _, values = text.partition("=")
         if not values:
             raise InputError(f"--vary takes NAME=VALUE,VALUE,..., not {text!r}")
-        varied.setdefault(name.replace("-", "_"), []).extend(map(read_value, values.split(",")))
+        # Lists and tables hold commas of their own.
+        listed = read_value(f"[{values}]") if values.startswith(("[", "{")) else None
+        if not isinstance(listed, list):
+            listed = list(map(read_value, values.split(",")))
+        varied.setdefault(name.replace("-", "_"), []).extend(listed)
     return varied
 
 

@@ -19,7 +19,7 @@ from .streams import prints_to_stderr
 class Benchmark(Showing, Comparing):
     """Play agents on the four puzzles and on Gaps-v1, and print one table.
 
-    Runs that differ only in their seed make one row. After a stop, the same command resumes.
+    The seeds of one method make one row. After a stop, the same command resumes.
     """
 
     games: int = PUZZLES_PER_SET
@@ -31,8 +31,8 @@ class Benchmark(Showing, Comparing):
     vary: tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]] = ()
     """Options and their values, as in beam=1,4,16. Each applies to the agents that take it."""
     score: Switch = False
-    """Also say how many times more the control, unguided, needs to win as often. Without --envs,
-    this plays GapsPuzzle-13-v0 alone, which is the standard setting."""
+    """Also say what width and CPU time the control, unguided, needs to win as often. Without
+    --envs, this plays GapsPuzzle-13-v0 alone, which is the standard setting."""
 
 
 def run(args: Sequence[str]) -> None:
@@ -42,17 +42,17 @@ def run(args: Sequence[str]) -> None:
     from ..evaluation.comparison import Comparison
     from ..evaluation.journal import Journal
     from ..evaluation.lineup import line_up
-    from ..evaluation.report import benchmark_report
+    from ..evaluation.reporting import benchmark_report
     from ..evaluation.scaling import known_cost
 
-    terms = (command.agents, command.deals, command.seed, command.max_steps)
-    journal = Journal.for_command(command.out, "benchmark", *terms)
+    key = (command.agents, command.deals, command.seed, command.max_steps)
+    journal = Journal.for_command(command.out, "benchmark", *key)
     setups = setups_of(command.envs or None, command.deals, command.max_steps, command.score)
     games = check_int("games", command.games, 2)
     varied = read_varied(command.vary)
     with prints_to_stderr():
-        entrants = line_up(command.agents, varied)
-        comparison = Comparison(entrants, setups, games, command.seed, score=command.score)
+        contestants = line_up(command.agents, varied)
+        comparison = Comparison(contestants, setups, games, command.seed, score=command.score)
     if command.against is not None:
-        command.against = known_cost(command.against, comparison.entrants)
+        command.against = known_cost(command.against, comparison.contestants)
     command.play(comparison, journal, lambda: command.deliver(benchmark_report(comparison, varied)))

@@ -1,18 +1,17 @@
 """What `gaps evaluate` and `gaps benchmark` share."""
 
-import json
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tyro
 
 from gaps_env.options import STEP_LIMIT
 
 from .arguments import RayAddress, Switch, Workers
-from .streams import prints_to_stderr, show
+from .streams import prints_to_stderr
 
 if TYPE_CHECKING:
     from ..evaluation.comparison import Comparison
@@ -53,6 +52,3 @@ class Comparing:
                 if comparison.results or not comparison.total_games:
                     for output in reversed(outputs):
                         at_the_end.callback(output)
-
-    def show(self, report: dict[str, Any], tables: str) -> None:
-        show(json.dumps(report, indent=2) if self.json else tables)

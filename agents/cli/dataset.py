@@ -60,14 +60,14 @@ def run(args: Sequence[str]) -> None:
     from ..analysis.verdicts import solve_history
     from ..evaluation.dataset import require_free_id, write_dataset
     from ..evaluation.results import for_each_game
-    from ..loading.names import as_shown
+    from ..loading.names import parse_agent
     from ..planning.solver.solving import DEFAULT_MEMORY, Budget
     from .games import play_one
     from .progress import ProgressBar
 
     require_free_id(command.id)
     judge = partial(solve_history, Budget(None, command.verdict_nodes, DEFAULT_MEMORY))
-    name = as_shown(command.agent)
+    name = parse_agent(command.agent)
     if command.deals == "train":
         results = play_one(command, name, range(first, first + _DEALS_PER_SEED), 1000, command.seed)
     else:
@@ -85,7 +85,7 @@ def run(args: Sequence[str]) -> None:
             verdicts = for_each_game(judge, results, command.workers, None, bar.advance)
     with ProgressBar("writing", len(results.games)) as bar:
         dataset = write_dataset(
-            command.id, results, name, bar.advance, verdicts, observation=seen, **pay
+            command.id, results, str(name), bar.advance, verdicts, observation=seen, **pay
         )
     print(
         f"Wrote {command.id}: {dataset.total_episodes:,} games ({results.wins:,} won), "

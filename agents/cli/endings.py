@@ -60,9 +60,9 @@ def _needs_traceback(error: Exception) -> bool:
 
 
 def _is_from_users_code(error: BaseException) -> bool:
-    from ..core.plugins import line_in_plugin
+    from ..core.plugins import is_from_users_code
 
-    return line_in_plugin(error) is not None
+    return is_from_users_code(error)
 
 
 def _show_notice(message: Warning | str, *where: Any, **more: Any) -> None:

@@ -1,5 +1,6 @@
 """`gaps evaluate`."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from gaps_env.formats.files import write_atomically
 from .arguments import EnvId, check_output_files, parse
 from .comparing import Comparing
 from .flags import RuleFlags, given
-from .streams import prints_to_stderr
+from .streams import prints_to_stderr, show
 
 if TYPE_CHECKING:
     from ..evaluation.comparison import Comparison
@@ -51,19 +52,19 @@ def run(args: Sequence[str]) -> None:
 
     folders = [folder for folder in (command.save_lost, command.save_won) if folder]
     with prints_to_stderr():
-        entrants = line_up(command.agents)
-        agents = [entrant.agent for entrant in entrants]
+        contestants = line_up(command.agents)
+        agents = [contestant.agent for contestant in contestants]
         rules = given(command.rules)
         setup = choose_setup(agents, command.env, rules, command.deals, command.max_steps)
-        comparison = Comparison(entrants, [setup], command.games, command.seed, bool(folders))
+        comparison = Comparison(contestants, [setup], command.games, command.seed, bool(folders))
     for refusal in comparison.refusals.values():
         raise refusal
-    names = [entrant.name for entrant in entrants]
-    journal = Journal.for_command(command.out, names, comparison.terms)
+    names = [contestant.name for contestant in contestants]
+    journal = Journal.for_command(command.out, names, comparison.configs)
     labels = _file_labels(names)
     # An agent that had finished before a stop has had its records written.
     with prints_to_stderr():
-        due = [labels[one.name] for one in entrants if comparison.unplayed(one, setup.env, journal)]
+        due = [labels[c.name] for c in contestants if comparison.unplayed(c, setup.env, journal)]
     for folder in folders:
         _prepare_for_records(folder, due)
     command.play(
@@ -117,8 +118,12 @@ def _save_records(command: Evaluate, comparison: "Comparison", labels: dict[str,
 
 
 def _show_report(command: Evaluate, comparison: "Comparison") -> None:
-    from ..evaluation.report import evaluation_report
+    from ..evaluation.reporting import evaluation_report
     from ..evaluation.tables import evaluation_sheet
 
     report = evaluation_report(comparison, command.deals)
-    command.show(report, evaluation_sheet(report).as_text())
+    show(
+        json.dumps(report.as_evaluation(), indent=2)
+        if command.json
+        else evaluation_sheet(report).as_text()
+    )

@@ -29,11 +29,11 @@ def run(args: Sequence[str]) -> None:
     check_output_file(command.onnx)
     require_extra("train")
     require_extra("onnx")
-    from ..loading.names import load_from_text
+    from ..loading.names import load_spec, parse_agent
     from ..networks.agent import NetworkAgent
     from ..networks.export import export_onnx
 
-    agent = load_from_text(command.agent)
+    agent = load_spec(parse_agent(command.agent))
     agent = getattr(agent, "network", agent)  # a run may come with its beam
     if not isinstance(agent, NetworkAgent):
         raise InputError(f"{command.agent} is not a network")

@@ -13,7 +13,7 @@ from gaps_env.checks import InputError
 from gaps_env.extras import require_extra
 from gaps_env.rules import Rules
 
-from ..core.naming import split_options
+from ..core.naming import Spec
 from ..settings import OUR_SETTINGS, RECORDED, ROLES, Settings
 from .arguments import parse
 
@@ -71,7 +71,7 @@ def filed_settings(args: Sequence[str]) -> dict[str, Any]:
 
 
 def _settings_named_in(args: Sequence[str]) -> type[Settings]:
-    name = split_options(filed_settings(args).get("algorithm", "ppo"))[0]
+    name = Spec.parse(filed_settings(args).get("algorithm", "ppo")).name
     if name in OUR_SETTINGS:
         return OUR_SETTINGS[name]
     require_extra("train")

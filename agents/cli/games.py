@@ -10,12 +10,13 @@ from gaps_env.checks import InputError
 from gaps_env.formats.files import read_limited
 from gaps_env.records import MAX_RECORD_BYTES, is_record, read_game
 
+from ..core.naming import Spec
 from ..core.setup import Setup
-from ..evaluation.batches import Terms
+from ..evaluation.batches import PlayConfig
 from ..evaluation.choosing import choose_setup
 from ..evaluation.playing import play_deals
 from ..evaluation.results import Results
-from ..loading.names import load_from_text
+from ..loading.names import load_spec
 from .flags import given
 from .progress import ProgressBar
 from .streams import prints_to_stderr
@@ -27,17 +28,17 @@ def setup_for(command: Any, *agents: object, deals: str | Sequence[int] = "train
 
 
 def play_one(
-    command: Any, name: str, deals: str | Sequence[int], by_default: int | None, seed: int = 0
+    command: Any, spec: Spec, deals: str | Sequence[int], by_default: int | None, seed: int = 0
 ) -> Results:
     """An agent's games with their actions, for a command that goes on to study them."""
     with prints_to_stderr():
-        agent = load_from_text(name)
+        agent = load_spec(spec)
         setup = setup_for(command, agent, deals=deals)
         numbers = setup.first_deals(command.games, by_default)
-        with ProgressBar(name, len(numbers)) as bar:
+        with ProgressBar(str(spec), len(numbers)) as bar:
             return play_deals(
                 agent,
-                Terms(setup, seed, keep_actions=True),
+                PlayConfig(setup, seed, keep_actions=True),
                 numbers,
                 lambda part: bar.advance(len(part.games)),
                 workers=command.workers,

@@ -22,6 +22,6 @@ def run(args: Sequence[str]) -> None:
     command = parse(Merge, "merge", args)
     for path in command.files:
         command.check_outputs(files=path)
-    from ..evaluation.merging import merge_benchmarks
+    from ..evaluation.merging import merge
 
-    command.deliver(merge_benchmarks(command.files))
+    command.deliver(merge(command.files))

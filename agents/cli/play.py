@@ -1,5 +1,7 @@
 """`gaps play`."""
 
+import threading
+import webbrowser
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,12 +26,10 @@ if TYPE_CHECKING:
     from ..core.interface import Agent
     from ..ui.dealer import Dealer
 
-_WEB_AGENT = "search"  # strong, and it needs no extra
-
 
 @dataclass
 class Play:
-    """Play in a window or a browser: a random deal, a numbered one, or a board of your own."""
+    """Play in your browser: a random deal, a numbered one, or a board of your own."""
 
     board: tyro.conf.Positional[Path | None] = None
     """A board file, or a game record for its last position."""
@@ -39,51 +39,43 @@ class Play:
     deals: str = "train"
     """What new deals are drawn from: train, test, validation, START:STOP, or a survey's file for
     its winnable deals."""
-    agent: str | None = None
-    """An agent to ask for hints, named as in gaps evaluate. With --web, by default search."""
+    agent: str = "search"
+    """An agent to ask for hints, named as in gaps evaluate."""
     redeals_left: int | None = None
     """For a board file. By default all of them."""
     seed: int | None = None
     """Fixes the redeals of a board file: 0 by default."""
-    save_to: Path | None = None
-    """The folder for the window's saved games: by default this one."""
     web: Switch = False
-    """Serve the game to a browser, and print its address."""
-    host: str | None = None
-    """With --web, the address to listen on: 127.0.0.1 by default. Whoever reaches it can play."""
+    """Only serve the page and print its address, and open no browser."""
+    host: str = "127.0.0.1"
+    """The address to listen on. Whoever reaches it can play."""
     port: int | None = None
-    """With --web. By default 8052, or any free port if that is taken."""
+    """By default 8052, or any free port if that is taken."""
     allow_host: Annotated[tuple[str, ...], tyro.conf.arg(metavar="NAME [NAME ...]")] = ()
-    """With --web, more names by which browsers may address the server."""
+    """More names by which browsers may address the server."""
     rules: RuleFlags = field(default_factory=RuleFlags)
 
 
 def run(args: Sequence[str]) -> None:
     command = parse(Play, "play", args)
     _refuse_clashes(command)
-    require_extra("web" if command.web else "render")
-    from ..loading.names import as_shown, load_from_text
+    require_extra("web")
+    from ..loading.names import load_spec, parse_agent
     from ..ui.session import Session
-
-    name = as_shown(command.agent or (_WEB_AGENT if command.web else ""))
-    agents = {name: load_from_text(name)} if name else {}
-    game, dealer = _set_the_table(command, agents)
-    if not command.web:
-        from ..ui.window.play_window import PlayWindow
-
-        session = Session(game, (lambda: agents[name]) if name else None, dealer)
-        PlayWindow(session, command.save_to or Path()).run()
-        return
     from ..ui.web.server import Server
+
+    spec = parse_agent(command.agent)
+    game, dealer = _set_the_table(command, load_spec(spec))
 
     def new_session() -> Session:
         is_chosen = command.board is not None or command.deal is not None
-        make_agent = partial(load_from_text, name)  # agents keep plans, so tabs share none
+        make_agent = partial(load_spec, spec)  # Agents keep plans, so tabs share none.
         return Session(game.copy(exact=True) if is_chosen else dealer.deal(), make_agent, dealer)
 
-    host = "127.0.0.1" if command.host is None else command.host
-    server = Server(new_session, name, host, command.port, command.allow_host)
+    server = Server(new_session, str(spec), command.host, command.port, command.allow_host)
     print(f"Play at {server.address} (Ctrl-C stops the server)", flush=True)
+    if not command.web:  # A browser in the terminal would not return until it is closed.
+        threading.Thread(target=webbrowser.open, args=(server.address,), daemon=True).start()
     with suppress(KeyboardInterrupt):
         server.run()
 
@@ -93,21 +85,16 @@ def _refuse_clashes(command: Play) -> None:
         raise InputError("give a board file or --deal, not both")
     if command.board is None and command.redeals_left is not None:
         raise InputError("--redeals-left is for a board file; for a deal, use --redeals")
-    if command.web and command.save_to is not None:
-        raise InputError("--save-to is for the window; a browser saves games as downloads")
-    for flag in ("host", "port", "allow-host"):
-        if getattr(command, flag.replace("-", "_")) not in (None, ()) and not command.web:
-            raise InputError(f"--{flag} goes with --web")
 
 
-def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "Dealer"]:
+def _set_the_table(command: Play, agent: "Agent") -> tuple["Game", "Dealer"]:
     """The first game, and the dealer of the next ones."""
-    from ..core.interface import offers_of
+    from ..core.interface import capabilities_of
     from ..evaluation.choosing import spell_out_deals
     from ..ui.dealer import Dealer
     from .games import game_from_file, setup_for
 
-    setup = setup_for(command, *agents.values())
+    setup = setup_for(command, agent)
     rules = setup.rules
     board = None
     if command.board is not None:
@@ -116,8 +103,7 @@ def _set_the_table(command: Play, agents: dict[str, "Agent"]) -> tuple["Game", "
             stop_loops=setup.stop_loops,
         )  # fmt: skip
         rules = board.rules
-    for agent in agents.values():
-        offers_of(agent).prepare(rules)
+    capabilities_of(agent).prepare(rules)
     options = setup.options(rules=rules, deals=spell_out_deals(command.deals, rules))
     numbers = options.numbers
     winnable = _puzzles(options) if is_deals_text(command.deals) else numbers  # a survey's

@@ -76,15 +76,15 @@ def _train_and_show(run: "Run") -> None:
             print(f"Stopped and saved. To go on: {_resume_command(run, folder)}", file=sys.stderr)
         raise
     with ProgressBar("playing the test deals", 1):
-        compare_with_baselines(run)
+        report = compare_with_baselines(run)
     print(f"Trained on {run.steps:,} steps in {run.seconds:.0f} s: {folder}")
     best = run.best
     print(
         f"Its policy is from step {best.steps:,}, "
         f"which won {best.wins:,} of {best.games:,} validation deals"
     )
-    if run.report is not None:
-        print(evaluation_sheet(run.report).as_text())
+    if report is not None:
+        print(evaluation_sheet(report).as_text())
 
 
 def _resume_command(run: "Run", folder: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gaps_env.checks import InputError
 from gaps_env.rewards import REWARD_NAMES
 
-from .naming import read_value, split_options
+from .naming import Spec, spell
 from .plugins import import_plugin, is_plugin_name, is_users_module, module_name, sources_of
 
 REWARDS = {name: name for name in REWARD_NAMES}
@@ -22,7 +22,7 @@ class Code(NamedTuple):
     @property
     def is_object(self) -> bool:
         """Whether it is, or holds, a live object, of which no file tells whether it has changed."""
-        return not self.is_named or any(map(_is_placeholder, map(_spelled, self.keywords.values())))
+        return not self.is_named or any(map(_is_placeholder, map(spell, self.keywords.values())))
 
     def files(self) -> dict[str, bytes]:
         """The file that it comes from, and what that imports from its folder, by their names."""
@@ -36,8 +36,9 @@ class Code(NamedTuple):
     @property
     def text(self) -> str:
         """As a command names it, such as `mine.py:dead_gaps,cost=0.02`."""
-        keywords = sorted(self.keywords.items())
-        return ",".join([self.name, *(f"{key}={_spelled(value)}" for key, value in keywords)])
+        return str(
+            Spec(self.name, {key: spell(self.keywords[key]) for key in sorted(self.keywords)})
+        )
 
     @property
     def bound(self) -> Any:
@@ -45,11 +46,14 @@ class Code(NamedTuple):
 
     def is_called(self, text: str) -> bool:
         """Whether a stored name may be this one. Its file may have moved, or be a notebook now."""
-        return _last_word(self.name) == _last_word(split_options(text)[0])
+        return _last_word(self.name) == _last_word(Spec.parse(text).name)
 
     def equals(self, text: str) -> bool:
-        """Whether its keywords are the same too."""
-        return self.is_called(text) and self._replace(name=split_options(text)[0]).text == text
+        """Whether its keywords are the same too, as far as the stored name holds them."""
+        stored = Spec.parse(text)
+        unknown = {key: value for key, value in stored.options.items() if _is_placeholder(value)}
+        own = Code(stored.name, self.function, self.keywords | unknown)
+        return self.is_called(text) and own.text == text
 
 
 def find_code(role: str, given: Any, built_in: Mapping[str, Any], earlier: str = "") -> Code:
@@ -60,7 +64,7 @@ def find_code(role: str, given: Any, built_in: Mapping[str, Any], earlier: str =
         else named_code(role, given, built_in)
     )
     if code.is_called(earlier):
-        code = code._replace(keywords=split_options(earlier)[1] | code.keywords)
+        code = code._replace(keywords=Spec.parse(earlier).options | code.keywords)
     for key, value in code.keywords.items():
         if _is_placeholder(value):
             raise InputError(
@@ -72,7 +76,7 @@ def find_code(role: str, given: Any, built_in: Mapping[str, Any], earlier: str =
 
 def stored_code(role: str, stored: str, given: Any, built_in: Mapping[str, Any]) -> Code:
     """That of a stored run. A file's word is never enough to import code."""
-    name = split_options(stored)[0]
+    name = Spec.parse(stored).name
     if given is None and name not in built_in:
         raise InputError(
             f"this run has the {role} {stored}. Loading never imports code, so name it yourself: "
@@ -82,7 +86,8 @@ def stored_code(role: str, stored: str, given: Any, built_in: Mapping[str, Any])
 
 
 def _imported(role: str, text: str, built_in: Mapping[str, Any]) -> Code:
-    name, keywords = split_options(text)
+    spec = Spec.parse(text)
+    name, keywords = spec.name, spec.options
     if name in built_in:
         return Code(name, built_in[name], keywords)
     if not is_plugin_name(name):
@@ -111,11 +116,3 @@ def _is_placeholder(value: Any) -> bool:
 
 def _last_word(name: str) -> str:
     return name.rpartition(":")[2]
-
-
-def _spelled(value: Any) -> str:
-    """As text that reads back as the same value, or else as its type."""
-    text = str(value)
-    is_plain = isinstance(value, int | float | str | None) or getattr(value, "ndim", None) == 0
-    reads_back = is_plain and "," not in text and read_value(text) == value
-    return text if reads_back else f"<{type(value).__name__}>"

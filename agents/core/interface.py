@@ -54,7 +54,7 @@ class Training(NamedTuple):
     beam: int | None  # with which they were validated
 
 
-class Offers(NamedTuple):
+class Capabilities(NamedTuple):
     """What an agent may have beside `reset` and `act`, under these names."""
 
     prepare: Callable[[Rules], object] = lambda rules: None  # refuses rules that it cannot play
@@ -77,10 +77,12 @@ _KINDS: Any = {
 }
 
 
-def offers_of(agent: object) -> Offers:
+def capabilities_of(agent: object) -> Capabilities:
     """An attribute of another kind is the agent's own business."""
-    found: dict[str, Any] = {name: getattr(agent, name, None) for name in Offers._fields}
-    return Offers(**{k: v for k, v in found.items() if isinstance(v, _KINDS.get(k, Callable))})
+    found: dict[str, Any] = {name: getattr(agent, name, None) for name in Capabilities._fields}
+    return Capabilities(
+        **{k: v for k, v in found.items() if isinstance(v, _KINDS.get(k, Callable))}
+    )
 
 
 class Tally(dict[str, int]):

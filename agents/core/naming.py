@@ -1,26 +1,49 @@
 """Names with keywords after commas, as in `search,nodes=1000` or `mine.py:Agent,depth=2`."""
 
 import inspect
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from gaps_env.checks import InputError, check_keys
 
 
-def split_options(text: str) -> tuple[str, dict[str, Any]]:
-    """A path may itself hold commas."""
-    name = text
-    options: dict[str, Any] = {}
-    while not os.path.exists(name) and "," in name and "=" in name.rpartition(",")[2]:
-        name, _, option = name.rpartition(",")
-        key, _, value = option.partition("=")
-        if key in options:
-            raise InputError(f"{text} gives {key} twice")
-        options = {key: read_value(value)} | options
-    return name, options
+@dataclass(frozen=True)
+class Spec:
+    """A name with its options. It is parsed once, and `str` prints it as it was typed."""
+
+    name: str
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The options, as they were typed."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Spec":
+        """A path may itself hold commas, and so may an option's value."""
+        pieces = re.split(",(?=[^,=]*=)", text)
+        texts: dict[str, str] = {}
+        while len(pieces) > 1 and not os.path.exists(",".join(pieces)):
+            key, _, value = pieces.pop().partition("=")
+            if key in texts:
+                raise InputError(f"{text} gives {key} twice")
+            texts = {key: value} | texts
+        return cls(",".join(pieces), texts)
+
+    def __str__(self) -> str:
+        return ",".join([self.name, *(f"{key}={text}" for key, text in self.texts.items())])
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {key: read_value(text) for key, text in self.texts.items()}
+
+    def plus(self, texts: Mapping[str, str]) -> "Spec":
+        return Spec(self.name, {**self.texts, **texts})
+
+    def without(self, key: str) -> "Spec":
+        return Spec(self.name, {name: text for name, text in self.texts.items() if name != key})
 
 
 class _Spelled(float):
@@ -34,7 +57,10 @@ class _Spelled(float):
 
 
 def read_value(text: str) -> Any:
-    """A number, true, false or none if the text spells one, and otherwise the text."""
+    """A number, true, false, none or JSON if the text spells one, and otherwise the text."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith(("[", "{", '"')):
+            return json.loads(text)
     with suppress(ValueError):
         return int(text)
     with suppress(ValueError):
@@ -43,6 +69,19 @@ def read_value(text: str) -> Any:
             return int(number)
         return _Spelled(text) if re.fullmatch(rf"{re.escape(str(number))}0+", text) else number
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def spell(value: Any) -> str:
+    """Text that `read_value` reads back. For what JSON cannot hold, its type, as `<ndarray>`."""
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
+    value = list(value) if isinstance(value, tuple) else value
+    texts = [str(value)] if isinstance(value, int | float | str | None) else []
+    with suppress(TypeError, ValueError):
+        texts.append(json.dumps(value, separators=(",", ":")).replace("=", "\\u003d"))
+    for text in texts:
+        if Spec.parse(f",value={text}").options == {"value": value}:
+            return text
+    return f"<{type(value).__name__}>"
 
 
 def takes_option(function: Callable[..., Any], option: str) -> bool:

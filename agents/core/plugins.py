@@ -26,7 +26,7 @@ _OUR_PACKAGES = ("gaps_env", "gaps_agents")
 _INSTALLED = {
     *map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()])
 }
-_imported_files: set[Path] = set()
+_imported_files = {Path("<dynamic-code>")}  # cloudpickle sends code without its file's name.
 _folders: set[Path] = set()
 _sources_at_import: dict[str, Sources] = {}
 
@@ -126,15 +126,13 @@ def _refuse_shadowed_helpers(folder: Path) -> None:
                 raise InputError(f"{helper} and {other / within} have the same name; rename one")
 
 
-def line_in_plugin(error: BaseException) -> str | None:
-    """The last line of the user's own code that led to an error, here or in a worker."""
-    text = "".join(traceback.format_exception(error))
-    for file, line, function in reversed(re.findall(r'File "(.+)", line (\d+), in (.+)', text)):
-        if Path(file) in _imported_files:
-            return f"{function} in {file}, line {line}"
-        if file == "<dynamic-code>":  # cloudpickle sends code to workers without its file's name
-            return f"{function} in your code, line {line}"
-    return None
+def is_from_users_code(error: BaseException | None) -> bool:
+    """Whether an error, or its cause, came through the user's code. A worker says so itself."""
+    if error is None:
+        return False
+    files = {Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)}
+    is_said = getattr(error, "is_from_users_code", False)
+    return is_said or not files.isdisjoint(_imported_files) or is_from_users_code(error.__cause__)
 
 
 def is_users_module(name: str | None) -> bool:
@@ -199,6 +197,7 @@ def _short_path(name: str, file: str) -> str:
 
 def provide_sources(sources: Sources) -> None:
     """Let a worker import the user's modules, whether or not its machine has their files."""
+    _imported_files.update(Path(file) for file, _ in sources.values())
     sys.meta_path.insert(0, _SourceImporter(sources))
 
 

@@ -18,7 +18,7 @@ from gaps_env.formats.files import check_format, decode, parse_json, read_limite
 
 from ..settings import ROLES, Settings, read_layer, read_settings
 from .locking import exclusive
-from .naming import split_options
+from .naming import Spec
 from .versions import versions
 
 SETTINGS_FILE = "settings.json"
@@ -176,7 +176,7 @@ def read_config(path: Path, given: Collection[str]) -> dict[str, Any]:
     code = path.with_name(CODE_FOLDER)
     require_objects(path, layer.get("objects", ()), given, code)
     for role in (role for role in ROLES if role in layer and role not in given):
-        file, _, name = split_options(str(layer[role]))[0].rpartition(":")
+        file, _, name = Spec.parse(str(layer[role])).name.rpartition(":")
         copy = code / Path(file).name
         if file.endswith(".py") and not os.path.exists(file) and copy.exists():
             raise InputError(

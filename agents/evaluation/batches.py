@@ -12,12 +12,12 @@ from gaps_env.compiled import Batch
 from gaps_env.deals import hash_words
 
 from ..core.clocks import clocks
-from ..core.interface import RESIGN, Tally, Turns, check_actions, offers_of
+from ..core.interface import RESIGN, Tally, Turns, capabilities_of, check_actions
 from ..core.setup import Setup
 from .results import OUTCOME, Results, joined
 
 
-class Terms(NamedTuple):
+class PlayConfig(NamedTuple):
     """All but the agent and the deal that a game's result depends on."""
 
     setup: Setup
@@ -25,15 +25,17 @@ class Terms(NamedTuple):
     keep_actions: bool = False
 
 
-def play_batch(agent: Any, terms: Terms, deals: Sequence[int]) -> Results:
-    seeds = [hash_words("game", terms.seed, deal) >> 32 for deal in deals]  # fit any library's seed
-    if offers_of(agent).act_batch:
+def play_batch(agent: Any, config: PlayConfig, deals: Sequence[int]) -> Results:
+    seeds = [
+        hash_words("game", config.seed, deal) >> 32 for deal in deals
+    ]  # fit any library's seed
+    if capabilities_of(agent).act_batch:
         start = partial(agent.reset_batch, seeds)
-        return _measured(agent, terms, deals, start, lambda batch, turns: agent.act_batch(turns))
+        return _measured(agent, config, deals, start, lambda batch, turns: agent.act_batch(turns))
     return joined(
         [
             _measured(
-                agent, terms, [deal], partial(agent.reset, seed=seed), partial(_ask, agent, seed)
+                agent, config, [deal], partial(agent.reset, seed=seed), partial(_ask, agent, seed)
             )
             for deal, seed in zip(deals, seeds, strict=True)
         ]
@@ -48,14 +50,14 @@ def _ask(agent: Any, seed: int, batch: Batch, turns: Turns) -> list[int]:
 
 
 def _measured(
-    agent: Any, terms: Terms, deals: Sequence[int], start: Callable[[], None], ask: Ask
+    agent: Any, config: PlayConfig, deals: Sequence[int], start: Callable[[], None], ask: Ask
 ) -> Results:
     before = _totals(agent)
     with clocks() as costs:
         start()
-        outcomes, lines = _play(terms, deals, ask, offers_of(agent).plans_rounds)
+        outcomes, lines = _play(config, deals, ask, capabilities_of(agent).plans_rounds)
         cpu, wall, boards = costs()
-    counters = offers_of(agent).counters
+    counters = capabilities_of(agent).counters
     known: dict[str, Any] = counters.by_game if isinstance(counters, Tally) else {}
     counts = {
         name: np.zeros(len(deals)) + known.get(name, (total - before.get(name, 0)) / len(deals))
@@ -65,23 +67,23 @@ def _measured(
         if "boards" in counts:
             counts["own_boards"] = counts["boards"]
         counts["boards"] = np.full(len(deals), boards / len(deals))
-    actions = lines if terms.keep_actions else None
-    return Results(terms.setup.rules, outcomes, cpu, actions, terms.setup.env, wall, counts)
+    actions = lines if config.keep_actions else None
+    return Results(config.setup.rules, outcomes, cpu, actions, config.setup.env, wall, counts)
 
 
 def _totals(agent: Any) -> dict[str, float]:
     """Those of its counters that are numbers by name. It may keep other things there."""
     return {
         name: float(total)
-        for name, total in (offers_of(agent).counters or {}).items()
+        for name, total in (capabilities_of(agent).counters or {}).items()
         if isinstance(name, str) and isinstance(total, numbers.Real) and math.isfinite(total)
     }
 
 
 def _play(
-    terms: Terms, deals: Sequence[int], ask: Ask, by_round: bool
+    config: PlayConfig, deals: Sequence[int], ask: Ask, by_round: bool
 ) -> tuple[np.ndarray, list[list[int]]]:
-    setup = terms.setup
+    setup = config.setup
     rules = setup.rules
     batch = Batch(len(deals), setup.options(deals="train", observation="cards"), step_limit=None)
     batch.reset(np.arange(batch.size), options={"deal": deals})
@@ -104,7 +106,7 @@ def _play(
         out = batch.step(actions)
         outcomes["steps"][moving] += 1
         outcomes["illegal_actions"][moving] += out.illegal[moving]
-        if terms.keep_actions:
+        if config.keep_actions:
             for index in moving[~out.illegal[moving]].tolist():
                 lines[index].append(int(actions[index]))
         outcomes["truncated"] = (outcomes["steps"] >= setup.max_steps) & ~out.terminated

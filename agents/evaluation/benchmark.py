@@ -14,8 +14,8 @@ from .choosing import choose_setup
 from .comparison import Comparison
 from .journal import Journal
 from .lineup import Agents, Name, line_up
-from .report import benchmark_report
-from .savings import STANDARD_ENV
+from .report import STANDARD_ENV
+from .reporting import benchmark_report
 
 ENVS = (*(f"GapsPuzzle-{ranks}-v0" for ranks in PUZZLE_RANKS), "Gaps-v1")
 
@@ -28,7 +28,7 @@ def benchmark(
     score: bool = False,
     deals: str = "test",
     seed: int = 0,
-    vary: Mapping[str, Sequence[float]] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
     max_steps: int = STEP_LIMIT,
     batch_size: int | None = None,
     out: Name | None = None,
@@ -38,7 +38,7 @@ def benchmark(
     """Play `games` deals of each env, and return what `gaps benchmark --json` prints.
 
     `agents` lists names as the command takes them, or maps each method's name to an agent, or to
-    a list with one for each training seed. `vary` maps options to numbers, and a named agent that
+    a list with one for each training seed. `vary` maps options to values, and a named agent that
     takes such an option plays with each. The file `out` keeps the games of agents that are given
     by name, and a later call plays only what it lacks.
 
@@ -50,7 +50,7 @@ def benchmark(
     comparison = Comparison(line_up(agents, vary), setups, games, seed, score=score)
     with Journal(None if out is None else Path(out)) as journal:
         comparison.play(journal, batch_size=batch_size, workers=workers, ray=ray)
-    return benchmark_report(comparison, vary or ())
+    return benchmark_report(comparison, vary or ()).as_benchmark()
 
 
 def setups_of(envs: Sequence[str] | None, deals: str, max_steps: int, score: bool) -> list[Setup]:

@@ -13,7 +13,7 @@ from gaps_env.ids import id_of, options_of
 from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import RULE_NAMES, Rules
 
-from ..core.interface import offers_of
+from ..core.interface import capabilities_of
 from ..core.setup import Setup
 
 DEFAULT_ENV = "Gaps-v1"
@@ -32,7 +32,7 @@ def choose_setup(
     """
     rules = dict(rules or {})
     check_keys("rule", rules, RULE_NAMES)
-    own = [setup for setup in (offers_of(agent).setup for agent in agents) if setup]
+    own = [setup for setup in (capabilities_of(agent).setup for agent in agents) if setup]
     if env is None and own:
         ids = {setup.env for setup in own}
         if len(ids) > 1:  # an id that only shows the board in another way is the same game

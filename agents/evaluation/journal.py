@@ -22,8 +22,8 @@ from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, decode, parse_json, write_atomically
 
 from ..core.versions import code_digest
-from .batches import Terms
-from .lineup import Entrant
+from .batches import PlayConfig
+from .lineup import Contestant
 from .results import OUTCOME, Results
 
 FORMAT, VERSION = "gaps-journal", 1
@@ -58,9 +58,9 @@ class Journal:
         return read_journal(self.path) if self.path and has_content else []
 
     @classmethod
-    def for_command(cls, out: Path | None, *terms: object) -> Self:
+    def for_command(cls, out: Path | None, *config: object) -> Self:
         """`out`, which is kept, or else a passing file that the same command finds again."""
-        passing = Path("runs", f"evaluation-{hash_words(repr(terms)) >> 32:08x}.jsonl")
+        passing = Path("runs", f"evaluation-{hash_words(repr(config)) >> 32:08x}.jsonl")
         return cls(out or passing, keep=out is not None)
 
     def __enter__(self) -> Self:
@@ -87,28 +87,28 @@ class Journal:
                 f"finished games are in {self.path}; the same command resumes", stacklevel=2
             )
 
-    def games_of(self, entrant: Entrant, terms: Terms) -> list[Results]:
-        """The batches that this very agent has played under these terms."""
-        key = _key(entrant, terms)
+    def games_of(self, contestant: Contestant, config: PlayConfig) -> list[Results]:
+        """The batches that this very agent has played with this config."""
+        key = _key(contestant, config)
         rows = [row for row in self._rows[key] if row["generation"] == self._generations[key]]
         if rows and not self._keep and not self._has_resumed:
             warnings.warn(f"resuming from {self.path}; delete it to start afresh", stacklevel=2)
             self._has_resumed = True
-        return [_results(row, terms.setup.rules) for row in rows]
+        return [_results(row, config.setup.rules) for row in rows]
 
-    def distrust(self, entrant: Entrant, terms: Terms) -> None:
+    def distrust(self, contestant: Contestant, config: PlayConfig) -> None:
         """The games so far are another agent's, for later commands too."""
-        self._generations[_key(entrant, terms)] += 1
+        self._generations[_key(contestant, config)] += 1
 
-    def add(self, entrant: Entrant, terms: Terms, part: Results) -> None:
-        if entrant.fingerprint is None:
+    def add(self, contestant: Contestant, config: PlayConfig, part: Results) -> None:
+        if contestant.fingerprint is None:
             return
         self._unsaved.append(
             {
-                "agent": entrant.name,
+                "agent": contestant.name,
                 "env": part.env,
-                "terms": _key(entrant, terms),
-                "generation": self._generations[_key(entrant, terms)],
+                "terms": _key(contestant, config),
+                "generation": self._generations[_key(contestant, config)],
                 "cpu_seconds": part.cpu_seconds,
                 "wall_seconds": part.wall_seconds,
                 "counts": {name: counts.tolist() for name, counts in part.counts.items()},
@@ -119,8 +119,8 @@ class Journal:
         if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
             self.save()
 
-    def mark_used(self, entrant: Entrant, terms: Terms, deals: Sequence[int]) -> None:
-        self._used[entrant.name, terms.setup.env].update(deals)
+    def mark_used(self, contestant: Contestant, config: PlayConfig, deals: Sequence[int]) -> None:
+        self._used[contestant.name, config.setup.env].update(deals)
 
     def save(self) -> None:
         """A disk that is full or read-only costs the chance to resume, but not the evaluation."""
@@ -140,10 +140,10 @@ class Journal:
             self._has_warned = True
 
 
-def _key(entrant: Entrant, terms: Terms) -> str:
+def _key(contestant: Contestant, config: PlayConfig) -> str:
     """Of all but the deal that a game's outcome depends on."""
-    terms = terms._replace(setup=replace(terms.setup, deals=()))
-    return f"{hash_words(str(entrant.fingerprint), code_digest(), repr(terms)):016x}"
+    config = config._replace(setup=replace(config.setup, deals=()))
+    return f"{hash_words(str(contestant.fingerprint), code_digest(), repr(config)):016x}"
 
 
 def _lines(rows: Sequence[Row]) -> str:

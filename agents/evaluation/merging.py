@@ -2,179 +2,110 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Any
 
-import msgspec
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from gaps_env.checks import InputError
-from gaps_env.formats.files import check_format, decode, parse_json, read_limited
-from gaps_env.options import STEP_LIMIT
 
-from .lineup import Name
-from .report import BENCHMARK, Report
+from .report import Method, NotPlayed, Report, Result, Source, read_report
 
-MAX_REPORT_BYTES = 1 << 26
-_SHARED = ("deals", "games", "max_steps")
-_FIGURES = {"win_rate", "interval", "cpu_seconds_per_game", "truncations", "illegal_actions"}
-
-Rate = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Given = str | os.PathLike[str] | Mapping[str, Any]
 
 
-class _Saves(TypedDict):
-    boards: float | None
-    cpu_seconds: float | None
-    intervals: dict[Literal["boards", "cpu_seconds"], tuple[float, float | None] | None]
-    bound: Literal["lower", "upper"] | None
-    width: float
+def merge_benchmarks(reports: Iterable[Given] | Mapping[str, Given]) -> dict[str, Any]:
+    """Join benchmarks that played the same deals, for one table or for `plot_benchmark`.
 
+    Args:
+        reports: JSON files of `gaps benchmark`, or what `benchmark` returned. A mapping gives each
+            a label. By default that is the file's name, or the report's number from 1.
 
-class _Cell(TypedDict, total=False):
-    status: str
-    win_rate: Rate
-    interval: tuple[Rate, Rate]
-    truncations: int
-    illegal_actions: int
-    cpu_seconds_per_game: float
-    wall_seconds_per_game: float
-    counters: dict[str, float]
-    saves: _Saves
-
-
-class _Method(TypedDict):
-    name: str
-    curve: NotRequired[str]
-    agents: list[str]
-    results: dict[str, _Cell]
-
-
-class _Pair(TypedDict):
-    env: str
-    first: str
-    second: str
-    difference: float
-    interval: tuple[float, float]
-
-
-class _Run(TypedDict):
-    steps: int | None
-    parents_steps: int
-    differences: str
-
-
-class _Source(TypedDict):
-    name: str
-    methods: list[str]
-    versions: dict[str, str]
-
-
-class _Benchmark(TypedDict):
-    """What the tables and the plot read."""
-
-    deals: str
-    games: int
-    seed: int
-    envs: list[str]
-    versions: dict[str, str]
-    methods: list[_Method]
-    pairs: list[_Pair]
-    runs: NotRequired[dict[str, _Run]]
-    control: NotRequired[list[_Method]]
-    departures: NotRequired[list[str]]
-    sources: NotRequired[list[_Source]]
-
-
-def merge_benchmarks(reports: Sequence[Name] | Mapping[str, Name | Report]) -> Report:
-    """One report of all, for `plot_benchmark`. They must have played the same deals of an env.
-
-    `reports` lists JSON files of `gaps benchmark`, or maps labels to files or to what `benchmark`
-    returned. A name that several use gets the label, or the file's name, in brackets.
+    Returns:
+        One report like `benchmark`'s. A name that several use has its label in brackets.
     """
-    if isinstance(reports, str | os.PathLike) or not reports:
-        raise InputError("give a list of the benchmarks' JSON files")
-    if not isinstance(reports, Mapping):
-        has_own_stems = len({Path(path).stem for path in reports}) == len(reports)
-        reports = {Path(path).stem if has_own_stems else str(path): path for path in reports}
-    parts = {label: _checked(label, given) for label, given in reports.items()}
+    return merge(reports).as_benchmark()
+
+
+def merge(reports: Iterable[Given] | Mapping[str, Given]) -> Report:
+    parts = {label: read_report(given, label) for label, given in _labelled(reports).items()}
     (first_label, first), *others = parts.items()
     for label, part in others:
-        for key in _SHARED:
-            if part[key] != first[key]:
+        for key in ("deals", "games", "max_steps"):
+            if getattr(part, key) != getattr(first, key):
                 raise InputError(
-                    f"{first_label} has {key} {first[key]} and {label} has {part[key]}, "
-                    "so their results do not compare"
+                    f"{first_label} has {key} {getattr(first, key)} and {label} has "
+                    f"{getattr(part, key)}, so their results do not compare"
                 )
+    if not others:
+        return first
     uses = Counter(name for part in parts.values() for name in _names_in(part))
-    shared = {name for name, count in uses.items() if count > 1}
-    parts = {label: _relabelled(part, label, shared) for label, part in parts.items()}
+    for label, part in parts.items():
+        _relabel(part, label, uses)
 
     def of_all(key: str) -> list[Any]:
-        return [one for part in parts.values() for one in part.get(key, ())]
+        return [entry for part in parts.values() for entry in getattr(part, key) or ()]
 
     envs = list(dict.fromkeys(of_all("envs")))
-    unplayed = {env: {"status": "not played"} for env in envs}
-    merged = first | {
-        "envs": envs,
-        "runs": {name: run for part in parts.values() for name, run in part["runs"].items()},
-        "methods": [one | {"results": unplayed | one["results"]} for one in of_all("methods")],
-        "pairs": of_all("pairs"),
-    }
-    if others:
-        merged["sources"] = [one for item in parts.items() for one in _sources(*item)]
-    if of_all("control"):
-        merged["control"] = of_all("control")
-        merged["departures"] = list(dict.fromkeys(of_all("departures")))
-    return merged
+    unplayed: dict[str, Result] = dict.fromkeys(envs, NotPlayed())
+    return replace(
+        first,
+        envs=envs,
+        runs={name: run for part in parts.values() for name, run in part.runs.items()},
+        methods=[replace(row, results=unplayed | row.results) for row in of_all("methods")],
+        pairs=of_all("pairs"),
+        control=of_all("control") or UNSET,
+        departures=list(dict.fromkeys(of_all("departures"))),
+        unfinished=of_all("unfinished") or UNSET,
+        sources=of_all("sources"),
+    )
 
 
-def _sources(label: str, report: Report) -> list[Report]:
-    methods = [one["name"] for one in report["methods"]]
-    own = {"name": label, "methods": methods, "versions": report["versions"]}
-    return report.get("sources", [own])
+def _labelled(reports: Iterable[Given] | Mapping[str, Given]) -> Mapping[str, Given]:
+    if isinstance(reports, Iterable) and not isinstance(reports, str | Mapping):
+        listed = list(reports)
+        paths = [Path(str(n) if isinstance(r, Mapping) else r) for n, r in enumerate(listed, 1)]
+        has_own_stems = len({path.stem for path in paths}) == len(paths)
+        labels = (path.stem if has_own_stems else str(path) for path in paths)
+        reports = dict(zip(labels, listed, strict=True))
+    if not isinstance(reports, Mapping) or not reports:
+        raise InputError("give a list of the benchmarks' JSON files")
+    return reports
 
 
-def _checked(label: str, given: Name | Report) -> Report:
-    raw = None if isinstance(given, dict) else read_limited(given, MAX_REPORT_BYTES)
-    try:
-        report = given if raw is None else parse_json(decode(raw))
-        report = check_format(report, "gaps-benchmark", 1)
-        msgspec.convert(report, _Benchmark)
-        for method in report["methods"]:
-            for cell in method["results"].values():
-                if cell.get("status", "finished") == "finished" and not cell.keys() > _FIGURES:
-                    raise InputError(f"a result of {method['name']} lacks some of its figures")
-    except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"{label if raw is None else given}: {error}") from None
-    return {"max_steps": STEP_LIMIT, "runs": {}} | report | BENCHMARK
+def _rows_of(report: Report) -> list[Method]:
+    return [*report.methods, *(report.control or ())]
 
 
 def _names_in(report: Report) -> set[str]:
-    methods = [*report["methods"], *report.get("control", ())]
-    return {name for one in methods for name in (one["name"], _curve(one), *one["agents"])}
+    return {name for row in _rows_of(report) for name in (row.name, row.curve, *row.agents)}
 
 
-def _curve(method: Report) -> str:
-    return str(method.get("curve", method["name"]))
+def _relabel(report: Report, label: str, uses: Counter[str]) -> None:
+    """Give the names that other reports use too a label, which no name has yet."""
+    shared = [name for name in _names_in(report) if uses[name] > 1]
+    marks = (label if number == 1 else f"{label}, {number}" for number in count(1))
+    mark = next(mark for mark in marks if not any(f"{name} ({mark})" in uses for name in shared))
+    new_names = {name: f"{name} ({mark})" for name in shared}
+    uses.update(new_names.values())
 
-
-def _relabelled(report: Report, label: str, shared: set[str]) -> Report:
     def new(name: str) -> str:
-        return f"{name} ({label})" if name in shared else name
+        return new_names.get(name, name)
 
-    def renamed(method: Report) -> Report:
-        names = {"name": new(method["name"]), "curve": new(_curve(method))}
-        return method | names | {"agents": list(map(new, method["agents"]))}
-
-    rows: Report = {
-        key: list(map(renamed, report[key])) for key in ("methods", "control") if key in report
-    }
-    return {
-        **report,
-        **rows,
-        "runs": {new(name): run for name, run in report["runs"].items()},
-        "pairs": [
-            pair | {"first": new(pair["first"]), "second": new(pair["second"])}
-            for pair in report["pairs"]
-        ],
-    }
+    for row in _rows_of(report):
+        row.name = new(row.name)
+        row.curve = new(row.curve)
+        row.agents = list(map(new, row.agents))
+        row.control = row.control and new(row.control)
+    for pair in report.pairs:
+        pair.first = new(pair.first)
+        pair.second = new(pair.second)
+    report.runs = {new(name): run for name, run in report.runs.items()}
+    report.unfinished = [f"{name} ({mark})" for name in report.unfinished or ()]
+    own = Source(mark, [row.name for row in report.methods], report.versions)
+    report.sources = report.sources or [own]
+    for source in report.sources:
+        source.methods = list(map(new, source.methods))

@@ -11,9 +11,9 @@ from gaps_env.compiled import MAX_ENVS
 from gaps_env.options import STEP_LIMIT
 from gaps_env.rules import check_rules
 
-from ..core.interface import Agent, offers_of, require_agent
+from ..core.interface import Agent, capabilities_of, require_agent
 from ..jobs.running import count_workers, map_jobs
-from .batches import Terms, play_batch
+from .batches import PlayConfig, play_batch
 from .choosing import choose_setup
 from .results import Results, joined
 
@@ -56,27 +56,27 @@ def evaluate(
         if on_progress is not None:
             on_progress(len(part.games))
 
-    terms = Terms(setup, check_int("seed", seed, 0), keep_actions)
-    return play_deals(agent, terms, setup.first_deals(games), announce, batch_size, workers, ray)
+    config = PlayConfig(setup, check_int("seed", seed, 0), keep_actions)
+    return play_deals(agent, config, setup.first_deals(games), announce, batch_size, workers, ray)
 
 
 def play_deals(
     agent: Agent,
-    terms: Terms,
+    config: PlayConfig,
     deals: Sequence[int],
     on_batch: Callable[[Results], None] = lambda part: None,
     batch_size: int | None = None,
     workers: int | None = 1,
     ray: str | None = None,
 ) -> Results:
-    offers = offers_of(agent)
+    capabilities = capabilities_of(agent)
     if batch_size is not None:
         batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
-    elif ray is not None or not offers.act_batch:
-        batch_size = _FIRST_BATCH if offers.act_batch else 10
+    elif ray is not None or not capabilities.act_batch:
+        batch_size = _FIRST_BATCH if capabilities.act_batch else 10
     workers = count_workers(workers)
-    offers.prepare(terms.setup.rules)
-    work = partial(play_batch, agent, terms)
+    capabilities.prepare(config.setup.rules)
+    work = partial(play_batch, agent, config)
     first_parts = []
     if batch_size is None:
         batch_size = _FIRST_BATCH

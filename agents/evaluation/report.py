@@ -1,183 +1,198 @@
-"""A comparison as data, in its two stored formats: by agent on one env, and by method on many."""
+"""What a comparison found. The JSON files, the tables, the CSV and the plots are views of this."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
-from itertools import combinations
-from typing import Any
+import json
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-import numpy as np
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType
 
+from gaps_env import Rules
+from gaps_env.checks import InputError
+from gaps_env.formats.files import check_format, decode, parse_json, read_limited
 from gaps_env.options import STEP_LIMIT
 from gaps_env.puzzles import PUZZLES_PER_SET
 
-from ..core.interface import offers_of
-from ..core.methods import differences_of
-from ..core.statistics import compare_methods, method_interval, paired_comparison, spread
-from ..core.versions import versions
-from .comparison import Comparison
-from .results import Results, joined, wins_by_seed
-from .savings import STANDARD_ENV, Ladder, is_enough, savings
-
 EVALUATION = {"format": "gaps-evaluation", "version": 1}
-BENCHMARK = {"format": "gaps-benchmark", "version": 1}
+BENCHMARK_FORMAT, BENCHMARK_VERSION = "gaps-benchmark", 2
+MAX_REPORT_BYTES = 1 << 26
+STANDARD_ENV = "GapsPuzzle-13-v0"
+CONTROL = "unguided"
+_STANDARD = {"deals": "test", "games": PUZZLES_PER_SET, "seed": 0, "max_steps": STEP_LIMIT}
 
-Report = dict[str, Any]
-
-
-def evaluation_report(comparison: Comparison, deals: str) -> Report:
-    """`deals` is what the user called them."""
-    ((env, terms),) = comparison.terms.items()
-    finished = {name: results for (name, _), results in comparison.results.items()}
-    unfinished = [one.name for one in comparison.entrants if one.name not in finished]
-    report: Report = EVALUATION | {
-        "env": env,
-        "rules": asdict(terms.setup.rules),
-        "deals": deals,
-        "first_deal": comparison.deals[env][0],
-        "games": len(comparison.deals[env]),
-        "seed": terms.seed,
-        "max_steps": terms.setup.max_steps,
-        "agents": [{"name": name} | _in_detail(one) for name, one in finished.items()],
-        "pairs": [
-            {"first": one, "second": other}
-            | paired_comparison(finished[one].games["won"], finished[other].games["won"])
-            for one, other in combinations(finished, 2)
-        ],
-        "seed_groups": [
-            {"name": method, "runs": names} | spread([finished[name].win_rate for name in names])
-            for method, names in comparison.methods.items()
-            if len(names) > 1 and finished.keys() >= set(names)
-        ],
-        "runs": _runs_of(comparison),
-    }
-    return report | {"unfinished": unfinished} if unfinished else report
+Rate = Annotated[float, Meta(ge=0, le=1)]
+Range = tuple[float, float | None]  # None stands for no upper limit.
 
 
-def benchmark_report(comparison: Comparison, varied: Collection[str] = ()) -> Report:
-    env, terms = next(iter(comparison.terms.items()))
-    methods = comparison.methods
-    finished = {env: comparison.finished(env) for env in comparison.terms}
-    ladders = comparison.ladders
-
-    def cell(method: str, env: str) -> Report:
-        if method in finished[env]:
-            by_seed = finished[env][method]
-            figures = {"status": "finished"} | _figures(by_seed)
-            if is_enough(ladders.get(env, {}), by_seed):
-                figures["saves"] = savings(ladders[env], by_seed)
-            return figures
-        for name in methods[method]:
-            if (name, env) in comparison.refusals:
-                return {"status": "cannot play", "reason": str(comparison.refusals[name, env])}
-        return {"status": "unfinished"}
-
-    report: Report = BENCHMARK | {
-        "deals": terms.setup.deals,
-        "games": len(comparison.deals[env]),
-        "seed": terms.seed,
-        "max_steps": terms.setup.max_steps,
-        "envs": list(comparison.terms),
-        "versions": versions(),
-        "runs": _runs_of(comparison),
-        "methods": [
-            {
-                "name": method,
-                "curve": _curve_of(method, varied),
-                "agents": names,
-                "results": {env: cell(method, env) for env in comparison.terms},
-            }
-            for method, names in methods.items()
-        ],
-        "pairs": [
-            {"env": env, "first": one, "second": other}
-            | compare_methods(wins_by_seed(by_method[one]), wins_by_seed(by_method[other]))
-            for one, other in combinations(methods, 2)
-            for env, by_method in finished.items()
-            if {one, other} <= by_method.keys()
-        ],
-    }
-    if ladders:
-        report["control"] = _control(ladders)
-        report["departures"] = _departures(report)
-    return report
+class Intervals(Struct):
+    cpu_seconds: Range | None = None
+    width: Range | None = None  # Version 1 has none.
 
 
-def _control(ladders: Mapping[str, Ladder]) -> list[Report]:
-    """Each width in the shape of a method."""
-    return [
-        {
-            "name": f"unguided,beam={width}",
-            "curve": "unguided",
-            "agents": [f"unguided,beam={width}"],
-            "results": {
-                env: {"status": "finished"} | _figures([ladder[width]])
-                for env, ladder in ladders.items()
-                if width in ladder
-            },
-        }
-        for width in max(ladders.values(), key=len)
-    ]
+class Saves(Struct):
+    """What the control needs to win as often as a method."""
+
+    cpu_seconds: float | None
+    """As a multiple of the method's. None if the method's time cannot be attributed."""
+    width: float
+    intervals: Intervals
+    bound: Literal["lower", "upper"] | None
+    """Set if the method lies beyond the control's widest or narrowest beam."""
 
 
-def _departures(report: Report) -> list[str]:
+class Finished(Struct, tag_field="status", tag="finished"):
+    """A method's games of one env. Costs and means are for a game."""
+
+    wins: list[int]
+    """For each training seed."""
+    win_rate: Rate
+    interval: tuple[Rate, Rate]
+    truncations: int
+    illegal_actions: int
+    cpu_seconds_per_game: float
+    wall_seconds_per_game: float | UnsetType = UNSET
+    counters: dict[str, float] = {}
+    wins_by_round: list[int] | UnsetType = UNSET
+    mean_locked: float | UnsetType = UNSET
+    mean_steps: float | UnsetType = UNSET
+    saves: Saves | UnsetType = UNSET
+
+    def has_hidden_time(self, games: int) -> bool:
+        """Whether it mostly waited for work that its CPU time misses, as for a remote model."""
+        waiting = (self.wall_seconds_per_game or 0) - self.cpu_seconds_per_game
+        return waiting > self.cpu_seconds_per_game and waiting * games > 0.1
+
+
+class CannotPlay(Struct, tag_field="status", tag="cannot play"):
+    reason: str
+
+
+class Unfinished(Struct, tag_field="status", tag="unfinished"):
+    pass
+
+
+class NotPlayed(Struct, tag_field="status", tag="not played"):
+    """In a merged report, an env that only other files have."""
+
+
+Result = Finished | CannotPlay | Unfinished | NotPlayed
+
+
+class Method(Struct, kw_only=True):
+    """A row of the tables. Its names are labels, which nothing takes apart."""
+
+    name: str
+    curve: str = ""
+    """What it shares with the methods that differ from it only in their budget."""
+    agents: list[str]
+    """One for each training seed."""
+    control: str | UnsetType = UNSET
+    """The name of the control at its width, if it has a beam."""
+    results: dict[str, Result]
+
+    def __post_init__(self) -> None:
+        self.curve = self.curve or self.name
+
+    @property
+    def finished(self) -> dict[str, Finished]:
+        return {env: result for env, result in self.results.items() if isinstance(result, Finished)}
+
+
+class Pair(Struct):
+    """The first method's win rate less the second's. Single agents also get McNemar's test."""
+
+    env: str
+    first: str
+    second: str
+    difference: float
+    interval: tuple[float, float]
+    only_first_won: int | UnsetType = UNSET
+    only_second_won: int | UnsetType = UNSET
+    mcnemar_p: float | UnsetType = UNSET
+
+
+class SeedGroup(Struct):
+    """How the win rates of one method's seeds vary."""
+
+    name: str
+    runs: list[str]
+    mean: float
+    std: float
+    min: float
+    max: float
+
+
+class RunNote(Struct):
+    """Of an agent that is a training run."""
+
+    steps: int | None
+    parents_steps: int
+    differences: str
+
+
+class Source(Struct):
+    """A file that was merged."""
+
+    name: str
+    methods: list[str]
+    versions: dict[str, str]
+
+
+class Report(Struct, kw_only=True):
+    deals: str
+    games: int
+    seed: int
+    max_steps: int = STEP_LIMIT
+    envs: list[str]
+    versions: dict[str, str]
+    runs: dict[str, RunNote] = {}
+    methods: list[Method]
+    pairs: list[Pair]
+    control: list[Method] | UnsetType = UNSET
+    """With a score, each width that the control played."""
+    departures: list[str] = []
     """From the standard setting."""
-    standard = {"deals": "test", "games": PUZZLES_PER_SET, "seed": 0, "max_steps": STEP_LIMIT}
-    return [
-        *(f"{env}, not {STANDARD_ENV}" for env in report["envs"] if env != STANDARD_ENV),
-        *(f"{key} {report[key]}, not {one}" for key, one in standard.items() if report[key] != one),
-    ]
+    unfinished: list[str] | UnsetType = UNSET
+    sources: list[Source] | UnsetType = UNSET
+    # An evaluation has one env, and a row for each agent. It also has these.
+    rules: Rules | UnsetType = UNSET
+    first_deal: int | UnsetType = UNSET
+    seed_groups: list[SeedGroup] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        own = [f"{env}, not {STANDARD_ENV}" for env in self.envs if env != STANDARD_ENV]
+        for name, standard in _STANDARD.items():
+            if getattr(self, name) != standard:
+                own.append(f"{name} {getattr(self, name)}, not {standard}")
+        self.departures = list(dict.fromkeys([*own, *self.departures]))
+
+    def as_benchmark(self) -> dict[str, Any]:
+        """What `gaps benchmark --json` prints."""
+        header = {"format": BENCHMARK_FORMAT, "version": BENCHMARK_VERSION}
+        return header | json.loads(json.dumps(msgspec.to_builtins(self)))
+
+    def as_evaluation(self) -> dict[str, Any]:
+        """What `gaps evaluate --json` prints, and what a run keeps as `results.json`."""
+        data: dict[str, Any] = self.as_benchmark() | EVALUATION
+        (data["env"],) = data.pop("envs")
+        data["agents"] = []
+        for method in data.pop("methods"):
+            (result,) = method["results"].values()
+            if result.pop("status") == "finished":
+                own = {"name": method["name"], "games": self.games}
+                data["agents"].append(own | result | {"wins": result["wins"][0]})
+        del data["departures"]
+        return data
 
 
-def _runs_of(comparison: Comparison) -> Report:
-    """For each agent that is a run: the step of its weights, and what sets it apart."""
-    offers = {one.name: offers_of(one.agent) for one in comparison.entrants}
-    runs = {
-        name: (one.settings, one.training)
-        for name, one in offers.items()
-        if one.settings and one.training
-    }
-    apart = dict(
-        zip(runs, differences_of([settings for settings, _ in runs.values()]), strict=True)
-    )
-    return {
-        name: {
-            "steps": training.steps,
-            "parents_steps": training.parents_steps,
-            "differences": apart[name],
-        }
-        for name, (_, training) in runs.items()
-    }
-
-
-def _curve_of(method: str, varied: Collection[str]) -> str:
-    """Its name without the option that sets its budget: one of ours, or the first varied number."""
-    ours = ("beam", "nodes")
-    for option in (*(one for one in ours if one in varied), *varied, *ours):
-        if option != "seed" and re.search(rf",{option}=[\d.]+(,|$)", method):
-            return re.sub(f",{option}=[^,]*", "", method)
-    return method
-
-
-def _figures(by_seed: Sequence[Results]) -> Report:
-    whole = joined(by_seed)
-    return {
-        "wins": [results.wins for results in by_seed],
-        "win_rate": whole.win_rate,
-        "interval": list(method_interval(wins_by_seed(by_seed))),
-        "truncations": int(whole.games["truncated"].sum()),
-        "illegal_actions": int(whole.games["illegal_actions"].sum()),
-        **whole.costs,
-    }
-
-
-def _in_detail(results: Results) -> Report:
-    games = results.games
-    winning_rounds = games["round"][games["won"]] - 1
-    return _figures([results]) | {
-        "games": len(games),
-        "wins": results.wins,
-        "wins_by_round": np.bincount(winning_rounds, minlength=results.rules.redeals + 1).tolist(),
-        "mean_locked": float(games["locked"].mean()),
-        "mean_steps": float(games["steps"].mean()),
-    }
+def read_report(source: str | os.PathLike[str] | Mapping[str, Any], label: str) -> Report:
+    """A benchmark's JSON of any version, from a file or as data. `label` names it in errors."""
+    raw = None if isinstance(source, Mapping) else read_limited(source, MAX_REPORT_BYTES)
+    try:
+        if raw is not None and not raw.strip():
+            raise InputError("it is empty")
+        data = source if raw is None else parse_json(decode(raw))
+        return msgspec.convert(check_format(data, BENCHMARK_FORMAT, BENCHMARK_VERSION), Report)
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(f"{label if raw is None else source}: {error}") from None

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import scipy
 
 from ..core.statistics import compare_methods
 from ..planning.guided.agent import MAX_WIDTH
+from .report import Intervals, Range, Saves
 from .results import Results, joined, wins_by_seed
 
 WIDTHS = tuple(2**power for power in range(MAX_WIDTH.bit_length()))
-STANDARD_ENV = "GapsPuzzle-13-v0"
 
 Ladder = Mapping[int, Results]  # the control's games at each width, from the narrowest
 
@@ -25,37 +24,36 @@ def is_enough(ladder: Ladder, by_seed: Sequence[Results]) -> bool:
     return max(ladder) == WIDTHS[-1] or best == 1 or best > _rates_to_match(ladder, by_seed)[2]
 
 
-def savings(ladder: Ladder, by_seed: Sequence[Results]) -> dict[str, Any]:
-    """In boards and in CPU time. None stands for no limit, or for a cost that was not counted."""
+def savings(ladder: Ladder, by_seed: Sequence[Results]) -> Saves:
+    """The control's width at a method's win rate, and its CPU time over the method's."""
     rungs = _improving(ladder)
     own = joined(by_seed)
-    rates = _rates_to_match(ladder, by_seed)
+    games = len(by_seed[0].games)
+    rates = rate, lowest, highest = _rates_to_match(ladder, by_seed)
     reached = [rung.win_rate for rung in rungs.values()]
-    places = _log_odds(reached, len(by_seed[0].games))
-    wanted = _log_odds(rates, len(by_seed[0].games))
 
-    def needed(costs: Sequence[float]) -> np.ndarray:
-        """Log-odds of a win rise almost in a straight line with the logarithm of the cost."""
-        return np.exp(np.interp(wanted, places, np.log(costs)))
+    def needed(costs: Sequence[float], noise: float) -> tuple[float, Range]:
+        """The control's cost at equal wins, and its interval, which `noise` widens."""
+        # The log-odds of a win rise almost in a straight line with the logarithm of the cost.
+        middle, low, high = np.interp(
+            _log_odds(rates, games), _log_odds(reached, games), np.log(costs)
+        )
+        least = math.exp(middle - math.hypot(middle - low, noise))
+        most = math.exp(middle + math.hypot(high - middle, noise))
+        interval = least if lowest > reached[0] else 0.0, most if highest < reached[-1] else None
+        return math.exp(middle), interval
 
-    # The deals sway the mean costs too. The work that was counted stands in for the time.
-    nearest = min(rungs.values(), key=lambda rung: abs(rung.win_rate - own.win_rate))
-    doubt = 1.96 * math.hypot(_relative_error(by_seed), _relative_error([nearest]))
-    saves: dict[str, Any] = dict.fromkeys(_costs(own))
-    intervals: dict[str, Any] = dict.fromkeys(saves)
-    for name, cost in _costs(own).items():
-        of_control = [_costs(rung)[name] for rung in rungs.values()]
-        if cost and all(of_control):
-            times, least, most = (needed(of_control) / cost).tolist()
-            below = math.exp(math.hypot(math.log(times / least), doubt))
-            above = math.exp(math.hypot(math.log(most / times), doubt))
-            saves[name] = times
-            intervals[name] = [
-                times / below if rates[1] > reached[0] else 0.0,
-                times * above if rates[2] < reached[-1] else None,
-            ]
-    bound = "lower" if rates[0] > reached[-1] else "upper" if rates[0] < reached[0] else None
-    return saves | {"intervals": intervals, "bound": bound, "width": float(needed(list(rungs))[0])}
+    width, width_interval = needed(list(rungs), 0)
+    saves = Saves(None, width, Intervals(width=width_interval), None)
+    if not reached[0] <= rate <= reached[-1]:
+        saves.bound = "lower" if rate > reached[-1] else "upper"
+    if own.cpu_seconds and all(rung.cpu_seconds for rung in rungs.values()):
+        # The deals sway the mean times too. The work that was counted stands in for the time.
+        nearest = min(rungs.values(), key=lambda rung: abs(rung.win_rate - rate))
+        noise = 1.96 * math.hypot(_relative_error(by_seed), _relative_error([nearest]))
+        times = [len(by_seed) * rung.cpu_seconds / own.cpu_seconds for rung in rungs.values()]
+        saves.cpu_seconds, saves.intervals.cpu_seconds = needed(times, noise)
+    return saves
 
 
 def _improving(ladder: Ladder) -> dict[int, Results]:
@@ -86,13 +84,6 @@ def _rates_to_match(ladder: Ladder, by_seed: Sequence[Results]) -> tuple[float, 
 def _log_odds(rates: Sequence[float], games: int) -> np.ndarray:
     """Half a win and half a loss are added, which keeps 0% and 100% finite."""
     return scipy.special.logit((games * np.array(rates) + 0.5) / (games + 1))
-
-
-def _costs(results: Results) -> dict[str, float]:
-    return {
-        "boards": results.counters.get("boards", 0.0),
-        "cpu_seconds": results.cpu_seconds / len(results.games),
-    }
 
 
 def _relative_error(by_seed: Sequence[Results]) -> float:

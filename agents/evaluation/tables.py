@@ -1,170 +1,219 @@
 """What a report's tables say. They have a column for each figure, or for each env."""
 
-import math
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gaps_env import Rules
-from gaps_env.ids import options_of
+from msgspec.structs import replace
 
-from .sheets import Sheet, Table
+from gaps_env.ids import ENV_IDS, options_of
+
+from .report import BENCHMARK_VERSION, CannotPlay, Finished, Pair, Range, Report, Result, Saves
+from .sheets import Sheet, Table, as_csv
 
 _MOST_PAIRS_SHOWN = 15
-_SHORT = {"evaluations": "evals"}
-
-Report = Mapping[str, Any]
+_SHORT_COUNTERS = {"evaluations": "evals"}
+_SHORT_ENVS = {env: f"Puzzle-{own['puzzle']}" for env, own in ENV_IDS.items() if "puzzle" in own}
 
 
 def evaluation_sheet(report: Report) -> Sheet:
-    variant = Rules(**report["rules"]).differences(options_of(report["env"]).rules)
-    title = f"{report['games']:,} {report['deals']} deals of {report['env']}"
+    (env,) = report.envs
+    title = f"{report.games:,} {report.deals} deals of {env}"
+    if report.rules and (variant := report.rules.differences(options_of(env).rules)):
+        title += f", {variant}"
     wins = [["agent", "wins", "95% interval", "by round", "locked", "steps", "trunc.", "illegal"]]
-    runs = report.get("runs", {})
-    notes = _differences(runs)
-    for agent in report["agents"]:
-        wins.append(
-            [
-                agent["name"] + _steps_of([agent["name"]], runs, " (at step {})"),
-                f"{agent['win_rate']:.2%}",
-                "{:.2%}-{:.2%}".format(*agent["interval"]).replace("%-", "-"),
-                "/".join(map(str, agent["wins_by_round"])),
-                f"{agent['mean_locked']:.1f}",
-                f"{agent['mean_steps']:.0f}",
-                str(agent["truncations"]),
-                str(agent["illegal_actions"]),
-            ]
-        )
-        costs = _other_costs(agent, report["games"], {})
-        if costs:
-            notes.append(f"{agent['name']} takes {' and '.join(costs)} a game.")
+    notes = _notes_on_runs(report)
+    for agent in report.methods:
+        for result in agent.finished.values():
+            steps = _steps_of(agent.agents, report)
+            low, high = result.interval
+            wins.append(
+                [
+                    f"{agent.name} ({steps})" if steps else agent.name,
+                    f"{result.win_rate:.2%}",
+                    f"{100 * low:.2f}-{high:.2%}",
+                    "/".join(map(str, result.wins_by_round or ())),
+                    f"{result.mean_locked:.1f}",
+                    f"{result.mean_steps:.0f}",
+                    str(result.truncations),
+                    str(result.illegal_actions),
+                ]
+            )
+            if costs := _other_costs(result, report.games, {}):
+                notes.append(f"{agent.name} takes {' and '.join(costs)} a game.")
     pairs = [["pair", "points", "95% interval", "McNemar p"]]
-    for name, pair in _pairs_to_show(report, report["agents"]):
-        chance = f"{pair['mcnemar_p']:.2g}" if pair["mcnemar_p"] >= 1e-9 else "<1e-9"
-        pairs.append([name, *_points(pair, 2), chance])
-    columns = ("mean", "std", "min", "max")
-    seeds = [["settings", "training seeds", *columns]]
-    for group in report["seed_groups"]:
-        rates = (f"{group[key]:.2%}" for key in columns)
-        seeds.append([group["name"], str(len(group["runs"])), *rates])
-    if "unfinished" in report:
-        notes.append(f"Not finished: {', '.join(report['unfinished'])}")
-    return Sheet(f"{title}, {variant}" if variant else title, [wins, pairs, seeds], notes)
+    for pair in _pairs_to_show(report):
+        chance = f"{pair.mcnemar_p:.2g}" if (pair.mcnemar_p or 0) >= 1e-9 else "<1e-9"
+        pairs.append([f"{pair.first} - {pair.second}", *_points(pair, 2), chance])
+    seeds = [["method", "training seeds", "mean", "std", "min", "max"]]
+    for group in report.seed_groups or ():
+        rates = (f"{rate:.2%}" for rate in (group.mean, group.std, group.min, group.max))
+        seeds.append([group.name, str(len(group.runs)), *rates])
+    return Sheet(title, [wins, pairs, seeds], notes + _note_if_unfinished(report))
 
 
 def benchmark_sheet(report: Report) -> Sheet:
-    envs = report["envs"]
-    columns = [re.sub(r"Gaps(Puzzle-\d+)-v0", r"\1", env) for env in envs]
+    envs = report.envs
+    columns = [_SHORT_ENVS.get(env, env) for env in envs]
     wins: Table = [["agent", *columns]]
-    for method in report["methods"]:
-        seeds = len(method["agents"])
-        label = f"{method['name']}\n({seeds} seeds)" if seeds > 1 else method["name"]
-        label += _steps_of(method["agents"], report.get("runs", {}), "\nat step {}")
-        wins.append([label, *(_cell(method["results"][env], report["games"]) for env in envs)])
+    for method in report.methods:
+        seeds = f"({len(method.agents)} seeds)" if len(method.agents) > 1 else ""
+        label = "\n".join(filter(None, [method.name, seeds, _steps_of(method.agents, report)]))
+        wins.append([label, *(_cell(method.results.get(env), report.games) for env in envs)])
     by_name: dict[str, dict[str, str]] = {}
-    for name, pair in _pairs_to_show(report, report["methods"]):
-        by_name.setdefault(name, {})[pair["env"]] = "\n".join(_points(pair, 1))
+    for pair in _pairs_to_show(report):
+        cells = by_name.setdefault(f"{pair.first} - {pair.second}", {})
+        cells[pair.env] = "\n".join(_points(pair, 1))
     pairs = [[name, *(cells.get(env, "") for env in envs)] for name, cells in by_name.items()]
     title = (
-        f"Wins on {report['games']:,} {report['deals']} deals, with their 95% interval, and the "
+        f"Wins on {report.games:,} {report.deals} deals, with their 95% interval, and the "
         "CPU time and any counters for a game"
     )
     savings = [_savings(report, env, column) for env, column in zip(envs, columns, strict=True)]
     return Sheet(title, [wins, *savings, [["points", *columns], *pairs]], _notes(report))
 
 
-def _savings(report: Report, env: str, column: str) -> Table:
-    table = [
-        [f"saves on {column}", "as width", "boards", "95% interval", "CPU time", "95% interval"]
+def benchmark_csv(report: Report) -> str:
+    """A row for each method on each env that it finished. Counters have the last columns."""
+    rows = [
+        {
+            "agent": method.name,
+            "curve": method.curve,
+            "env": env,
+            "seeds": len(method.agents),
+            "games": report.games,
+            "win_rate": result.win_rate,
+            "low": result.interval[0],
+            "high": result.interval[1],
+            "cpu_seconds_per_game": result.cpu_seconds_per_game,
+            "wall_seconds_per_game": result.wall_seconds_per_game or None,
+            "format_version": BENCHMARK_VERSION,
+            **(_columns_of_savings(result.saves) if result.saves else {}),
+            **{_column_of(name): mean for name, mean in result.counters.items()},
+        }
+        for method in report.methods
+        for env, result in method.finished.items()
     ]
-    for method in report["methods"]:
-        if saves := method["results"][env].get("saves"):
-            sign = {"lower": "> ", "upper": "< ", None: ""}[saves["bound"]]
-            row = [method["name"], sign + _roughly(saves["width"])]
-            for cost in ("boards", "cpu_seconds"):
-                if saves[cost] is None:
-                    row += ["not counted", ""]
-                    continue
-                low, high = saves["intervals"][cost]
-                interval = (
-                    f"{_roughly(low)}-{_roughly(high)}" if high else f"{_roughly(low)} or more"
-                )
-                row += [f"{sign}{_roughly(saves[cost])}x", interval]
-            table.append(row)
+    return as_csv({column: None for row in rows for column in row}, rows)
+
+
+def _column_of(counter: str) -> str:
+    is_taken = counter in ("cpu_seconds", "wall_seconds")
+    return f"counter_{counter}_per_game" if is_taken else f"{counter}_per_game"
+
+
+def _columns_of_savings(saves: Saves) -> dict[str, Any]:
+    columns = {"saves_bound": saves.bound}
+    for name in ("cpu_seconds", "width"):
+        low, high = getattr(saves.intervals, name) or (None, None)
+        columns[f"saves_{name}"] = getattr(saves, name)
+        columns[f"saves_{name}_low"] = low
+        columns[f"saves_{name}_high"] = high
+    return columns
+
+
+def _savings(report: Report, env: str, column: str) -> Table:
+    table = [[f"saves on {column}", "as width", "95% interval", "CPU time", "95% interval"]]
+    for method in report.methods:
+        result = method.finished.get(env)
+        if result and (saves := result.saves):
+            sign = {"lower": "> ", "upper": "< ", None: ""}[saves.bound]
+            width = [sign + _roughly(saves.width), _range(saves.intervals.width)]
+            time = f"{sign}{_roughly(saves.cpu_seconds)}x" if saves.cpu_seconds else "unknown"
+            table.append([method.name, *width, time, _range(saves.intervals.cpu_seconds)])
     return table
+
+
+def _range(interval: Range | None) -> str:
+    if interval is None:
+        return ""
+    low, high = interval
+    return f"{_roughly(low)}-{_roughly(high)}" if high else f"{_roughly(low)} or more"
 
 
 def _roughly(number: float) -> str:
     return f"{number:,.0f}" if number >= 99.95 else f"{number:.3g}"
 
 
-def _steps_of(names: list[str], runs: Report, form: str) -> str:
-    """Those of the runs' weights, and of any runs that they were started from."""
-    known = [runs[name] for name in names if runs.get(name, {}).get("steps") is not None]
-    steps = sorted({(one["steps"], one["parents_steps"]) for one in known})
-    texts = [f"{own:,}" + (f" + {earlier:,} earlier" if earlier else "") for own, earlier in steps]
-    return form.format(" to ".join(dict.fromkeys([texts[0], texts[-1]]))) if texts else ""
+def _steps_of(agents: Sequence[str], report: Report) -> str:
+    """Those of each seed's weights, and of any runs that they were started from."""
+    texts = []
+    for run in filter(None, map(report.runs.get, agents)):
+        if run.steps is not None:
+            earlier = f" + {run.parents_steps:,} earlier" if run.parents_steps else ""
+            texts.append(f"{run.steps:,}{earlier}")
+    if len(set(texts)) > 1:
+        return f"seeds at steps {'; '.join(texts)}"
+    return f"at step {texts[0]}" if texts else ""
 
 
-def _differences(runs: Report) -> list[str]:
+def _notes_on_runs(report: Report) -> list[str]:
     names: dict[str, list[str]] = {}
-    for name, run in runs.items():
-        names.setdefault(run["differences"], []).append(name)
-    return [f"Settings of {', '.join(names[text])}: {text}." for text in names if text]
+    for name, run in report.runs.items():
+        names.setdefault(run.differences, []).append(name)
+    notes = [f"Settings of {', '.join(names[text])}: {text}." for text in names if text]
+    return notes + [
+        f"The weights of {name} are the untrained ones, from before its first update."
+        for name, run in report.runs.items()
+        if run.steps == run.parents_steps == 0
+    ]
 
 
-def _pairs_to_show(report: Report, rows: list[Report]) -> list[tuple[str, Report]]:
-    """Of many agents, each is set beside one: the control at its width, or else the first."""
-    names = [row["name"] for row in rows]
-    pairs = report["pairs"]
-    if math.comb(len(names), 2) > _MOST_PAIRS_SHOWN:
-        yardsticks = {}
-        for name in names:
-            control = "unguided" + "".join(re.findall(r",beam=\d+", name))
-            yardsticks[name] = control if control in names and ",beam=" in name else names[0]
-        both_ways = [*pairs, *map(_turned, pairs)]
-        pairs = [pair for pair in both_ways if yardsticks[pair["first"]] == pair["second"]]
-        pairs.sort(key=lambda pair: names.index(pair["first"]))
-    return [(f"{pair['first']} - {pair['second']}", pair) for pair in pairs]
+def _note_if_unfinished(report: Report) -> list[str]:
+    return [f"Not finished: {', '.join(report.unfinished)}"] if report.unfinished else []
 
 
-def _turned(pair: dict[str, Any]) -> Report:
-    return pair | {
-        "first": pair["second"],
-        "second": pair["first"],
-        "difference": 0 - pair["difference"],
-        "interval": [0 - end for end in reversed(pair["interval"])],
-    }
+def _pairs_to_show(report: Report) -> list[Pair]:
+    """Of many methods, each is set beside one: the control at its width, or else the first."""
+    if len({(pair.first, pair.second) for pair in report.pairs}) <= _MOST_PAIRS_SHOWN:
+        return report.pairs
+    rivals: dict[str, dict[str, list[Pair]]] = {}
+    for pair in report.pairs:
+        for seen in (pair, _turned(pair)):
+            rivals.setdefault(seen.first, {}).setdefault(seen.second, []).append(seen)
+    shown = []
+    for method in report.methods:
+        own = rivals.get(method.name, {})
+        # In a merged report, a method has pairs only with those of its own file.
+        peers = [row.name for row in report.methods if row.name in own or row is method]
+        shown += own.get(method.control if method.control in peers else peers[0], [])
+    return shown
 
 
-def _points(pair: Report, places: int) -> list[str]:
-    shares = pair["difference"], *pair["interval"]
-    middle, low, high = (f"{100 * share:+.{places}f}" for share in shares)
+def _turned(pair: Pair) -> Pair:
+    low, high = pair.interval
+    # Subtracting from zero gives no negative zero, which would be printed with its sign.
+    turned = {"difference": 0 - pair.difference, "interval": (0 - high, 0 - low)}
+    return replace(pair, first=pair.second, second=pair.first, **turned)
+
+
+def _points(pair: Pair, places: int) -> list[str]:
+    middle, low, high = (f"{100 * x:+.{places}f}" for x in (pair.difference, *pair.interval))
     return [middle, f"{low} to {high}"]
 
 
-def _cell(result: Report, games: int) -> str:
-    if result["status"] != "finished":
-        return result["status"]
-    rate, low, high = map(_percent, (result["win_rate"], *result["interval"]))
-    cpu = _in_seconds(result["cpu_seconds_per_game"])
-    return "\n".join([f"{rate}%", f"{low}-{high}", cpu, *_other_costs(result, games, _SHORT)])
+def _cell(result: Result | None, games: int) -> str:
+    if not isinstance(result, Finished):
+        return "" if result is None else str(result.__struct_config__.tag)
+    rate, low, high = map(_percent, (result.win_rate, *result.interval))
+    costs = [
+        _in_seconds(result.cpu_seconds_per_game),
+        *_other_costs(result, games, _SHORT_COUNTERS),
+    ]
+    return "\n".join([f"{rate}%", f"{low}-{high}", *costs])
 
 
-def _other_costs(result: Report, games: int, short_names: Mapping[str, str]) -> list[str]:
-    """The counters, and the wall time if CPU time hides much of it, as with a remote model."""
-    costs = []
-    for name, mean in result.get("counters", {}).items():
-        costs.append(f"{_roughly(mean)} {short_names.get(name, name)}")
-    cpu = result["cpu_seconds_per_game"]
-    wall = result.get("wall_seconds_per_game", 0)
-    if wall > 2 * cpu and (wall - cpu) * games > 0.1:
-        costs.append(f"{_in_seconds(wall)} wall")
+def _other_costs(result: Finished, games: int, short_names: Mapping[str, str]) -> list[str]:
+    costs = [f"{_roughly(n)} {short_names.get(name, name)}" for name, n in result.counters.items()]
+    if result.has_hidden_time(games):
+        costs.append(f"{_in_seconds(result.wall_seconds_per_game or 0)} wall")
     return costs
 
 
 def _in_seconds(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{float(f'{1000 * seconds:.2g}'):g} ms"
+    if seconds >= 0.1:
+        return f"{seconds:.2f} s"
+    milliseconds = float(f"{1000 * seconds:.2g}")
+    return f"{milliseconds:g} ms"
 
 
 def _percent(share: float) -> str:
@@ -173,38 +222,38 @@ def _percent(share: float) -> str:
 
 
 def _notes(report: Report) -> list[str]:
-    notes = _differences(report.get("runs", {}))
-    for method in report["methods"]:
-        for env, result in method["results"].items():
-            if "reason" in result:
-                notes.append(f"{method['name']} cannot play {env}: {result['reason']}.")
-            elif result.get("truncations") or result.get("illegal_actions"):
+    notes = _note_if_unfinished(report) + _notes_on_runs(report)
+    for method in report.methods:
+        for env, result in method.results.items():
+            if isinstance(result, CannotPlay):
+                notes.append(f"{method.name} cannot play {env}: {result.reason}.")
+            elif isinstance(result, Finished) and (result.truncations or result.illegal_actions):
                 notes.append(
-                    f"{method['name']} on {env}: {result['truncations']:,} games were truncated, "
-                    f"and {result['illegal_actions']:,} actions illegal."
+                    f"{method.name} on {env}: {result.truncations:,} games were truncated, "
+                    f"and {result.illegal_actions:,} actions illegal."
                 )
-    if any(len(method["agents"]) > 1 for method in report["methods"]):
+    if any(len(method.agents) > 1 for method in report.methods):
         notes.append("With several seeds, an interval covers the seeds as well as the deals.")
-    if "control" in report:
+    if report.control:
         notes.append(
-            "A saving is how many times more the control, unguided, needs to win as often. Under "
-            "1, the agent saves nothing. > marks a lower bound, where the control's widest beam "
-            "wins less often, and < an upper bound, where its narrowest wins more often."
+            "To win as often, the control, unguided, needs that width, and so many times the CPU "
+            "time. Under 1, the agent saves nothing. It is unknown if the agent worked elsewhere, "
+            "as on a server or a GPU. > marks a lower bound, where the control's widest beam wins "
+            "less often, and < an upper bound, where its narrowest wins more often."
         )
-        departures = "; ".join(report["departures"])
         notes.append(
-            f"This departs from the standard setting: {departures}."
-            if departures
+            f"This departs from the standard setting: {'; '.join(report.departures)}."
+            if report.departures
             else "This is the standard setting."
         )
-    if "sources" in report:
-        notes.append("Times from different machines do not compare. These files were merged:")
-        return notes + [
-            f"{one['name']} has {'; '.join(one['methods'])}, from {_listed(one['versions'])}"
-            for one in report["sources"]
-        ]
-    return [*notes, _listed(report["versions"])]
+    if not report.sources:
+        return [*notes, _listed(report.versions)]
+    notes.append("Times from different machines do not compare. These files were merged:")
+    return notes + [
+        f"{source.name} has {'; '.join(source.methods)}, from {_listed(source.versions)}"
+        for source in report.sources
+    ]
 
 
-def _listed(versions: Report) -> str:
+def _listed(versions: Mapping[str, str]) -> str:
     return ", ".join(f"{name} {number}" for name, number in versions.items())

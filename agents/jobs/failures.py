@@ -8,6 +8,8 @@ from typing import Any
 
 import cloudpickle
 
+from ..core.plugins import is_from_users_code
+
 
 @dataclass
 class Failure:
@@ -19,11 +21,19 @@ class Failure:
         with suppress(Exception):
             pickled = cloudpickle.dumps(error)
         shown = "".join(traceback.format_exception(error))
-        return _received, (pickled, type(error).__name__, str(error), shown)
+        return _received, (
+            pickled,
+            type(error).__name__,
+            str(error),
+            shown,
+            is_from_users_code(error),
+        )
 
 
 class WorkerTraceback(Exception):
     """Stands as the cause of an error from another process, so that Python prints it."""
+
+    is_from_users_code = False
 
 
 def attempt(work: Callable[[Any], Any], job: Any) -> Any:
@@ -37,10 +47,11 @@ def attempt(work: Callable[[Any], Any], job: Any) -> Any:
         return Failure(error)
 
 
-def _received(pickled: bytes, kind: str, message: str, shown: str) -> Failure:
+def _received(pickled: bytes, kind: str, message: str, shown: str, is_users: bool) -> Failure:
     error: Exception = RuntimeError(f"{kind}: {message}")
     with suppress(Exception):
         if str(copy := cloudpickle.loads(pickled)) == message:
             error = copy
-    error.__cause__ = WorkerTraceback(f"\n{shown}")
+    error.__cause__ = cause = WorkerTraceback(f"\n{shown}")
+    cause.is_from_users_code = is_users
     return Failure(error)

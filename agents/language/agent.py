@@ -12,7 +12,7 @@ from gaps_env.checks import InputError, check_int
 from gaps_env.options import STEP_LIMIT
 from gaps_env.text.replies import NO_TEXT
 
-from ..core.interface import RESIGN, BatchedAgent, Tally, Turns, offers_of, require_unfinished
+from ..core.interface import RESIGN, BatchedAgent, Tally, Turns, capabilities_of, require_unfinished
 from ..core.setup import Setup
 
 Replier = Callable[[list[str]], Sequence[Any]]
@@ -128,5 +128,5 @@ class TextAgent(BatchedAgent):
             warnings.warn("the function's replies have no text, so they play no move", stacklevel=1)
 
     def _copy_counters(self) -> None:
-        theirs: Any = offers_of(self._function).counters or {}
+        theirs: Any = capabilities_of(self._function).counters or {}
         self.counters.update({name: theirs[name] for name in theirs if name != "replies"})

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from gaps_env import Rules
-from gaps_env.checks import InputError
+from gaps_env.checks import InputError, check_bool
 
-from ..core.clocks import FewShapes
-from ..core.interface import Guide, offers_of
+from ..core.clocks import Padding
+from ..core.interface import Guide, capabilities_of
 from ..core.plugins import import_plugin, module_name
 from ..jobs.packing import BuiltByWorkers
 from ..planning.guided.agent import GuidedAgent
@@ -23,19 +23,22 @@ def no_guide(cards: np.ndarray, masks: np.ndarray) -> tuple[None, np.ndarray]:
     return None, np.zeros(len(cards))
 
 
-def guided_by(given: Any, width: int, reward: str | None) -> GuidedAgent:
+def guided_by(given: Any, width: int, reward: str | None, pad_batches: bool) -> GuidedAgent:
     guide = _opened(given)
     if isinstance(guide, GuidedAgent):
         return GuidedAgent(guide.guide, width, reward or guide.reward, guide.network)
-    if (offers := offers_of(guide)).guide and offers.settings:
-        return GuidedAgent(offers.guide, width, reward or offers.settings.named_reward, guide)
+    if (capabilities := capabilities_of(guide)).guide and capabilities.settings:
+        return GuidedAgent(
+            capabilities.guide, width, reward or capabilities.settings.named_reward, guide
+        )
     if not callable(guide) or isinstance(guide, type):
         raise InputError(
             f"a {type(guide).__name__} cannot guide a beam; give a function of cards and masks, a "
             "torch module, or a network's name or agent"
         )
     usual = "locked" if _is_module(guide) else "sparse"
-    return GuidedAgent(partial(_guide_for, given, FewShapes()), width, reward or usual)
+    padding = Padding() if check_bool("pad_batches", pad_batches) else None
+    return GuidedAgent(partial(_guide_for, given, padding), width, reward or usual)
 
 
 def named_guide(name: str) -> BuiltByWorkers:
@@ -69,10 +72,10 @@ def _is_module(guide: Any) -> bool:
     return torch is not None and isinstance(guide, torch.nn.Module)
 
 
-def _guide_for(given: Any, in_few_shapes: FewShapes, rules: Rules) -> Guide:
+def _guide_for(given: Any, padding: Padding | None, rules: Rules) -> Guide:
     guide = _opened(given)
     if not _is_module(guide):
-        return guide if guide is no_guide else partial(in_few_shapes, guide)
+        return partial(padding, guide) if padding else guide
     from ..networks.inference import module_guide
 
     return module_guide(guide, rules)

@@ -1,7 +1,6 @@
 """Agents by name. A run's folder or a weights file wins over every name of ours."""
 
 import os
-import re
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -13,7 +12,7 @@ from gaps_env.rewards import RewardName
 
 from ..core.baselines import GreedyAgent, RandomAgent
 from ..core.interface import Agent, is_agent
-from ..core.naming import check_call, split_options
+from ..core.naming import Spec, check_call
 from ..core.plugins import import_plugin, is_plugin_name, module_name
 from ..core.run_folder import holds_weights
 from ..jobs.packing import BuiltByWorkers
@@ -51,8 +50,10 @@ def _unguided(beam: int = DEFAULT_WIDTH) -> Agent:
     return with_beam(no_guide, beam, "locked")
 
 
-def _guided(by: Any, beam: int = DEFAULT_WIDTH, reward: RewardName | None = None) -> Agent:
-    return with_beam(by, beam, reward)
+def _guided(
+    by: Any, beam: int = DEFAULT_WIDTH, reward: RewardName | None = None, pad_batches: bool = False
+) -> Agent:
+    return with_beam(by, beam, reward, pad_batches=pad_batches)
 
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
@@ -100,40 +101,44 @@ def load(name: str | os.PathLike[str], /, **options: Any) -> Agent:
     return agent
 
 
-def load_from_text(text: str) -> Agent:
-    """An agent as the command line names it, ready to be part of any job's work."""
-    name, options = split_options(text)
-    return NamedAgent(name, **options) if _is_plugin(name) else load(name, **options)
+def parse_agent(text: str | Spec) -> Spec:
+    """An agent as a command names it. A user's run with one of our names becomes a path."""
+
+    def as_path(name: str) -> str:
+        return f"./{name}" if name in BUILT_IN and holds_weights(name) else name
+
+    spec = Spec.parse(text) if isinstance(text, str) else text
+    if not spec.name:
+        raise InputError("an agent's name cannot be empty")
+    guide = {"by": as_path(spec.texts["by"])} if "by" in spec.texts else {}
+    return Spec(as_path(spec.name), spec.texts).plus(guide)
 
 
-def load_baseline(text: str) -> Agent:
-    """One of ours, whatever the current folder holds."""
-    name, options = split_options(text)
-    return BUILT_IN[name](**options)
+def load_spec(spec: Spec) -> Agent:
+    """The agent, ready to be part of any job's work."""
+    make = NamedAgent if _is_plugin(spec.name) else load
+    return make(spec.name, **spec.options)
 
 
-def as_shown(text: str) -> str:
-    """A user's run that has one of our names is shown as a path, also as a guide."""
-
-    def as_path(name: re.Match[str]) -> str:
-        return f"./{name[0]}" if name[0] in BUILT_IN and holds_weights(name[0]) else name[0]
-
-    return re.sub(r"(?:^|(?<=,by=))[^,]+", as_path, text)
-
-
-def with_beam(guide: Any, width: int = DEFAULT_WIDTH, reward: RewardName | None = None) -> Agent:
+def with_beam(
+    guide: Any,
+    width: int = DEFAULT_WIDTH,
+    reward: RewardName | None = None,
+    *,
+    pad_batches: bool = False,
+) -> Agent:
     """An agent that plans with the common beam, which keeps the `width` best boards of each depth.
 
     `guide` is a function from NumPy batches of `cards` and masks to logits (or None) and values; a
     torch module like our networks; a network's agent; or the name of any of these.
     `reward` is what its values expect: by default `sparse` for a function, a run's own for its
-    network, and `locked` for a module.
+    network, and `locked` for a module. `pad_batches` is as for `as_agent`.
     """
     if _is_plugin(guide):
         guide = named_guide(guide)
     elif isinstance(guide, str | os.PathLike):
         guide = load(guide)
-    return guided_by(guide, width, reward)
+    return guided_by(guide, width, reward, pad_batches)
 
 
 class NamedAgent(BuiltByWorkers):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gaps_env.compiled import Observer
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 
-from ..core.clocks import FewShapes
+from ..core.clocks import Padding
 from ..core.interface import RESIGN, SeededAgent, Tally, Turns, check_actions
 from ..core.setup import Setup
 from .predictor import Predictor
@@ -30,13 +31,22 @@ _NOT_OF_THE_GAME = (
 
 
 def as_agent(
-    policy: Any, env: str, *, deterministic: bool = True, any_size: bool = False, **keywords: Any
+    policy: Any,
+    env: str,
+    *,
+    deterministic: bool = True,
+    any_size: bool = False,
+    pad_batches: bool = False,
+    **keywords: Any,
 ) -> "PolicyAgent":
     """An agent that shows `policy` what `gym.make(env, **keywords)` would, and plays its actions.
 
     `policy` is an SB3 or sb3-contrib model, which samples unless it is `deterministic`, or a
     function from batches of observations and masks to actions. With `any_size`, it also plays
     boards of other `ranks` than its env's.
+
+    `pad_batches` is for a function that compiles for each size of batch, as under `jax.jit`. It
+    then gets only powers of two, and each new size is first tried off the clock.
     """
     if not (hasattr(policy, "predict") or callable(policy)):
         raise InputError(f"a policy is an SB3 model or a function, not a {type(policy).__name__}")
@@ -49,6 +59,8 @@ def as_agent(
         )
     if hasattr(policy, "predict"):
         policy = Predictor(policy, options, check_bool("deterministic", deterministic))
+    elif check_bool("pad_batches", pad_batches):
+        policy = partial(Padding(), policy)
     return PolicyAgent(policy, env, options, check_bool("any_size", any_size))
 
 
@@ -57,7 +69,6 @@ class PolicyAgent(SeededAgent):
 
     def __init__(self, policy: Any, env: str, options: EnvOptions, any_size: bool) -> None:
         self._policy = policy
-        self._in_few_shapes = FewShapes()
         self._options = replace(options, starts=None)
         self._any_size = any_size or options.observation == "features"
         self.setup = Setup(env.removeprefix("gaps_env:"), options.rules)
@@ -100,4 +111,4 @@ class PolicyAgent(SeededAgent):
     def _ask(self, seen: np.ndarray, masks: np.ndarray, turns: Turns) -> Any:
         if isinstance(self._policy, Predictor):
             return self._policy(seen, masks, turns.games, self.random_fractions(turns))
-        return self._in_few_shapes(self._policy, seen, masks)
+        return self._policy(seen, masks)

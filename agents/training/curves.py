@@ -16,8 +16,8 @@ from ..core import run_folder
 from ..core.legends import add_legend_below
 from ..core.methods import pool_seeds
 from ..core.naming import drawable
+from ..evaluation.lineup import baselines_for
 from ..evaluation.playing import evaluate
-from ..loading.names import load_baseline
 
 _LONGEST_LABEL = 36
 _LONGEST_IN_TWO_COLUMNS = 24
@@ -54,10 +54,11 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
         if len(colour_of_game) == 1:
             variant, colour = "", "0.4"
         own = [m.settings for m in methods if (m.settings.env, m.settings.rules) == (env, rules)]
-        for name in sorted({name for settings in own for name in settings.baselines}):
+        baselines = {b.name: b.agent for settings in own for b in baselines_for(settings.beam)}
+        for name in sorted(baselines):
             dashes = {"greedy": "--", "random": ":"}.get(name, "-.")
             deals = (options_of(env, rules=rules, deals="validation").numbers or [])[:games]
-            rate = evaluate(load_baseline(name), env=env, deals=deals, rules=rules).win_rate
+            rate = evaluate(baselines[name], env=env, deals=deals, rules=rules).win_rate
             lines.append(axes.axhline(rate, color=colour, linestyle=dashes, linewidth=1))
             labels.append(name + variant)
 

@@ -10,13 +10,15 @@ from gaps_env.checks import InputError
 
 from ..core import run_folder
 from ..core.code import named_code
+from ..core.naming import Spec
 from ..core.plugins import is_users_file
 from ..core.setup import Setup
 from ..evaluation.comparison import Comparison
 from ..evaluation.journal import Journal
-from ..evaluation.lineup import Entrant, marked
-from ..evaluation.report import evaluation_report
-from ..loading.names import as_shown, load_baseline
+from ..evaluation.lineup import Contestant, baselines_for
+from ..evaluation.report import Report
+from ..evaluation.reporting import evaluation_report
+from ..loading.names import parse_agent
 from .opening import open_run
 from .trainer import Run
 
@@ -59,28 +61,27 @@ def train(
     return run
 
 
-def compare_with_baselines(run: Run) -> None:
+def compare_with_baselines(run: Run) -> Report | None:
     """Play the test deals of a finished run, and keep the report in it and in its folder."""
+    if not run.settings.test_games or run.share_done < 1:
+        return None
     group = run.context.group
     with group.failing_together():
-        run.report = group.from_first("the test deals", lambda: _closing_report(run))
+        report = group.from_first("the test deals", lambda: _closing_report(run))
+    run.report = report.as_evaluation()
+    return report
 
 
-def _closing_report(run: Run) -> dict[str, Any] | None:
+def _closing_report(run: Run) -> Report:
     settings = run.settings
-    if not settings.test_games or run.share_done < 1:
-        return None
-    name = as_shown(run_folder.short_name(run.folder))
+    spec = parse_agent(Spec(run_folder.short_name(run.folder)))
     if settings.beam is not None:
-        name += f",beam={settings.beam}"
-    agents = {name: run.agent()}
-    agents |= {text: load_baseline(text) for text in settings.baselines}
+        spec = spec.plus({"beam": str(settings.beam)})
+    contestants = [Contestant(run.agent(), spec, spec), *baselines_for(settings.beam)]
     setup = Setup(settings.env, settings.rules)
     games = len(setup.first_deals(None, settings.test_games))
-    comparison = Comparison(
-        [marked(Entrant(name, agents[name], name)) for name in agents], [setup], games
-    )
+    comparison = Comparison(contestants, [setup], games)
     comparison.play(Journal(None))
     report = evaluation_report(comparison, "test")
-    run_folder.save_json(run.folder / run_folder.RESULTS_FILE, report)
+    run_folder.save_json(run.folder / run_folder.RESULTS_FILE, report.as_evaluation())
     return report

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gaps_env import Game
 from gaps_env.deals import hash_words
 
-from ..core.interface import RESIGN, Agent, Offers, offers_of
+from ..core.interface import RESIGN, Agent, Capabilities, capabilities_of
 
 
 class Advice(NamedTuple):
@@ -29,7 +29,7 @@ class Adviser:
         agent, seed = self._agent(), len(game.history)
         start = game.rules, game.stop_loops, game.shuffle_key, game.restarted().cards.tobytes()
         expected, self._expected = self._expected, None
-        offers = offers_of(agent)
+        capabilities = capabilities_of(agent)
         if (start, game.history) != expected:
             agent.reset(seed=seed)
         position = game.copy(seed=hash_words("hint", seed))  # no user's seed, so no real shuffles
@@ -37,13 +37,13 @@ class Adviser:
         if action != RESIGN:
             game.move(action)  # raises if it is illegal
         self._expected = start, (*game.history, action)
-        if offers.explain is None:
+        if capabilities.explain is None:
             return Advice(int(action), {}, None)
-        return Advice(int(action), *offers.explain(position), _meaning_of_value(offers))
+        return Advice(int(action), *capabilities.explain(position), _meaning_of_value(capabilities))
 
 
-def _meaning_of_value(offers: Offers) -> str:
-    if offers.settings is None:
+def _meaning_of_value(capabilities: Capabilities) -> str:
+    if capabilities.settings is None:
         return "its own score for this position"
     most = {"locked": ", of 2 for a won game", "sparse": ", of 1 for a win"}
-    return f"the reward that it still expects{most.get(offers.settings.reward, '')}"
+    return f"the reward that it still expects{most.get(capabilities.settings.reward, '')}"

@@ -1,4 +1,4 @@
-"""One player's game, with no drawing: what the window and the web page both sit on."""
+"""One player's game, as the play page shows it."""
 
 import math
 import secrets
@@ -45,13 +45,11 @@ class Session:
     def __init__(
         self,
         game: Game,
-        make_agent: Callable[[], Agent] | None = None,
+        make_agent: Callable[[], Agent],
         dealer: Dealer | None = None,
     ) -> None:
         self.dealer = dealer or Dealer(game.rules)
-        self._adviser = (
-            None if make_agent is None else Thinker(Adviser(make_agent).advise, _AGENT_TURNS)
-        )
+        self._adviser = Thinker(Adviser(make_agent).advise, _AGENT_TURNS)
         self._solver = Thinker(judge_round, _SOLVER_TURNS)
         self.game = game
         self.shelf = Shelf()
@@ -71,10 +69,6 @@ class Session:
     # What a front end shows.
 
     @property
-    def has_agent(self) -> bool:
-        return self._adviser is not None
-
-    @property
     def may_undo(self) -> bool:
         return bool(self.game.history)
 
@@ -85,11 +79,6 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return self._wants_verdict or self._awaits_advice or self._agent_has_the_move
-
-    @property
-    def seconds_since_move(self) -> float:
-        """Infinite if no move led to this position, as after an undo."""
-        return time.monotonic() - self._moved_at
 
     @property
     def status(self) -> str:
@@ -199,11 +188,11 @@ class Session:
 
     def hint(self) -> None:
         self._drop_choice()
-        self._wants_advice = self._agent_may_move
+        self._wants_advice = not self.game.over
 
     def autoplay(self) -> None:
         self._drop_choice()
-        self.autoplays = self._agent_may_move
+        self.autoplays = not self.game.over
 
     def pause(self) -> None:
         self._drop_choice()
@@ -213,7 +202,7 @@ class Session:
         """Let the agent make one move, and then show what it thinks of the next."""
         self._drop_choice()
         self.autoplays = False
-        self._steps_owed += self._agent_may_move
+        self._steps_owed += not self.game.over
         self.revision = _new_revision()
 
     def ask_solver(self) -> None:
@@ -228,20 +217,16 @@ class Session:
             self._collect_verdict()
         if self._awaits_advice:
             self._collect_advice()
-        elif self._adviser is not None:
+        else:
             self._adviser.cancel()
         if self.advice is None:
             return
         if self._steps_owed:
             self._steps_owed -= 1
             self.play(self.advice.action)
-            self._wants_advice = self._agent_may_move
-        elif self.autoplays and self.seconds_since_move > AUTOPLAY_PAUSE:
+            self._wants_advice = not self.game.over
+        elif self.autoplays and time.monotonic() - self._moved_at > AUTOPLAY_PAUSE:
             self.play(self.advice.action)
-
-    @property
-    def _agent_may_move(self) -> bool:
-        return self.has_agent and not self.game.over
 
     @property
     def _agent_has_the_move(self) -> bool:
@@ -252,7 +237,6 @@ class Session:
         return self.advice is None and (self._wants_advice or self._agent_has_the_move)
 
     def _collect_advice(self) -> None:
-        assert self._adviser is not None
         try:
             advice = self._adviser.answer(self.game)
         except Exception as error:
@@ -303,8 +287,7 @@ class Session:
         self.advice, self._verdict, self.revision = None, "", _new_revision()
         self._wants_advice = self._wants_verdict = self._has_new_rules = False
         self._solver.cancel()
-        if self._adviser is not None:
-            self._adviser.cancel()
+        self._adviser.cancel()
 
 
 def _new_revision() -> str:

@@ -8,6 +8,6 @@ require_extra("render")
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would only close the window
 
-from .output import Screen, open_window, to_array, to_png, write_gif  # noqa: E402
+from .output import Screen, to_array, to_png, write_gif  # noqa: E402
 
-__all__ = ["Screen", "open_window", "to_array", "to_png", "write_gif"]
+__all__ = ["Screen", "to_array", "to_png", "write_gif"]

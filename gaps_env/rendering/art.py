@@ -15,7 +15,7 @@ PAPER, LOCKED_PAPER, GOLD = (252, 251, 246), (253, 232, 170), (226, 168, 38)
 RED, BLACK = (196, 30, 44), (26, 28, 34)
 LIVE, LIVE_EDGE = (52, 176, 96), (160, 240, 180)
 DEAD, DEAD_MARK = (38, 46, 46), (104, 114, 114)
-LAST_MOVE, CHOICE = (84, 176, 255), (255, 128, 32)
+LAST_MOVE = (84, 176, 255)
 TEXT = (238, 242, 236)
 
 CARD_WIDTH, CARD_HEIGHT, CORNER = 60, 84, 7
@@ -23,10 +23,10 @@ _FINE = 4  # shapes are drawn this much larger, then scaled down to smooth their
 
 
 @functools.lru_cache(maxsize=512)
-def text(words: str, size: int, colour: Colour = TEXT, wrap: int = 0) -> Surface:
+def text(words: str, size: int, colour: Colour = TEXT) -> Surface:
     """Text in the font that comes with pygame. Fonts do not outlive `pygame.quit`; surfaces do."""
     pygame.font.init()
-    return pygame.font.Font(None, size).render(words, True, colour, wraplength=wrap)
+    return pygame.font.Font(None, size).render(words, True, colour)
 
 
 @functools.cache

@@ -51,7 +51,7 @@ def write_gif(scenes: Sequence[Scene], path: Path, fps: float = 4) -> None:
     write_atomically(path, content.getvalue())
 
 
-def open_window(size: tuple[int, int], title: str) -> pygame.Surface:
+def _open_window(size: tuple[int, int]) -> pygame.Surface:
     try:
         pygame.display.init()
         # With no screen, SDL falls back to a window that nobody can see.
@@ -59,7 +59,7 @@ def open_window(size: tuple[int, int], title: str) -> pygame.Surface:
         if unseen and "SDL_VIDEODRIVER" not in os.environ:
             pygame.display.quit()
             raise OSError("cannot open a window: there is no display")
-        pygame.display.set_caption(title)
+        pygame.display.set_caption("Gaps")
         return pygame.display.set_mode(size)
     except pygame.error as error:
         raise OSError(f"cannot open a window: {error}") from None
@@ -78,7 +78,7 @@ class Screen:
         size, surface = (self._table.width, self._table.height), pygame.display.get_surface()
         if surface is None or surface.size != size:  # it is new, or another env has changed it
             try:
-                surface = open_window(size, "Gaps")
+                surface = _open_window(size)
             except OSError as error:  # a script that renders should still run on a server
                 warnings.warn(f"{error}; nothing will be shown", stacklevel=2)
                 self._dismissed = True

@@ -14,7 +14,6 @@ _SPACING, _HEADER, _NARROWEST = 8, 46, 640
 
 class Table:
     def __init__(self, ranks: int) -> None:
-        self._ranks = ranks
         cards_width = ranks * (CARD_WIDTH + _SPACING) - _SPACING
         self.width = max(cards_width + 2 * MARGIN, _NARROWEST)
         self.height = _HEADER + 4 * (CARD_HEIGHT + _SPACING) - _SPACING + 2 * MARGIN
@@ -27,34 +26,19 @@ class Table:
             left, _HEADER + MARGIN + row * (CARD_HEIGHT + _SPACING), CARD_WIDTH, CARD_HEIGHT
         )
 
-    def cell_at(self, point: tuple[int, int]) -> Cell | None:
-        cells = ((row, column) for row in range(4) for column in range(self._ranks))
-        return next((cell for cell in cells if self.rect(cell).collidepoint(point)), None)
-
-    def draw(self, surface: Surface, scene: Scene, slide: float = 1.0) -> None:
-        """With `slide` below 1, the card that moved last has come only that far."""
+    def draw(self, surface: Surface, scene: Scene) -> None:
         surface.fill(art.FELT, (0, 0, self.width, self.height))
         self._draw_header(surface, scene)
-        last, runs = scene.last_move, scene.runs
         for (row, column), card in np.ndenumerate(scene.grid):
-            cell = (row, column)
-            if last and cell == last.target and slide < 1:
-                face = art.gap_face(True)
-            elif card == GAP:
-                face = art.gap_face(cell in scene.live_gaps)
+            if card == GAP:
+                face = art.gap_face((row, column) in scene.live_gaps)
             else:
-                face = art.card_face(int(card), column < runs[row])
-            surface.blit(face, self.rect(cell))
-        if last and slide < 1:
-            start, end = (pygame.Vector2(self.rect(c).topleft) for c in (last.source, last.target))
-            surface.blit(art.card_face(last.card, False), start.smoothstep(end, slide))
-        elif last:
-            self.outline(surface, last.source, art.LAST_MOVE, 2)
-            self.outline(surface, last.target, art.LAST_MOVE, 4)
-
-    def outline(self, surface: Surface, cell: Cell, colour: art.Colour, width: int = 5) -> None:
-        around = self.rect(cell).inflate(8, 8)
-        pygame.draw.rect(surface, colour, around, width, border_radius=art.CORNER + 3)
+                face = art.card_face(int(card), column < scene.runs[row])
+            surface.blit(face, self.rect((row, column)))
+        if last := scene.last_move:
+            for cell, width in ((last.source, 2), (last.target, 4)):
+                around = self.rect(cell).inflate(8, 8)
+                pygame.draw.rect(surface, art.LAST_MOVE, around, width, art.CORNER + 3)
 
     def _draw_header(self, surface: Surface, scene: Scene) -> None:
         band, ink, news = art.RAIL, art.TEXT, ""

@@ -39,7 +39,9 @@ def test_a_benchmark_reports_what_it_did_and_keeps_the_earlier_games(gaps, relea
     shutil.copy(SAMPLES / release / "journal.jsonl", "j.jsonl")
     line = "--games 6 --envs GapsPuzzle-5-v0 Gaps-v1 --workers 1 --json --out j.jsonl"
     report = json.loads(gaps("benchmark", *names, *line.split()).out)
-    assert_holds(report, stored, {"versions", "cpu_seconds_per_game", "wall_seconds_per_game"})
+    assert_holds(
+        report, stored, {"version", "versions", "cpu_seconds_per_game", "wall_seconds_per_game"}
+    )
     kept = Path("j.jsonl").read_bytes()
     assert kept.startswith((SAMPLES / release / "journal.jsonl").read_bytes())
 

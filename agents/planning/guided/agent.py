@@ -12,7 +12,7 @@ from gaps_env.rewards import RewardName
 
 from ...core.baselines import GreedyAgent
 from ...core.cancelling import stop_if_unwanted
-from ...core.interface import BatchedAgent, Guide, Tally, Turns, offers_of
+from ...core.interface import BatchedAgent, Guide, Tally, Turns, capabilities_of
 from .beam import Plan, plan_rounds
 
 MAX_WIDTH = 4096
@@ -37,10 +37,10 @@ class GuidedAgent(BatchedAgent):
         self.reward = check_choice("reward", reward, get_args(RewardName))
         self.network = network
         self._fallback = network or GreedyAgent()
-        offers = offers_of(network)
-        self.settings = offers.settings
-        self.setup = offers.setup
-        self.training = offers.training
+        capabilities = capabilities_of(network)
+        self.settings = capabilities.settings
+        self.setup = capabilities.setup
+        self.training = capabilities.training
         self.policy_and_value = getattr(network, "policy_and_value", None)
         self.counters = Tally("evaluations")
         self.reset()

@@ -9,6 +9,7 @@ from support import SAMPLES
 
 from gaps_agents import benchmark, evaluate, load
 from gaps_agents.core.statistics import compare_methods, method_interval, wilson_interval
+from gaps_agents.evaluation.report import read_report
 from gaps_agents.evaluation.tables import benchmark_sheet
 
 ENVS = [*(f"GapsPuzzle-{ranks}-v0" for ranks in (5, 7, 9, 13)), "Gaps-v1"]
@@ -152,6 +153,7 @@ def test_the_first_report_still_makes_its_tables():
     report = json.loads((SAMPLES / "benchmark-v1.json").read_text())
     cell = report["methods"][0]["results"]["Gaps-v1"]
     cell |= {"win_rate": 0.9996, "interval": [0.997, 0.9999], "cpu_seconds_per_game": 0.00012}
+    report = read_report(report, "")
     assert "| 99.96%<br>99.7-99.99<br>0.12 ms |" in benchmark_sheet(report).as_markdown()
     assert "greedy - random" in benchmark_sheet(report).as_text()
 

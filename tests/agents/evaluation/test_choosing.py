@@ -14,7 +14,7 @@ import gaps_agents
 from gaps_agents import as_agent, evaluate, load, play_deal
 from gaps_agents.core.setup import Setup
 from gaps_agents.evaluation.choosing import choose_setup
-from gaps_agents.loading.names import load_baseline
+from gaps_agents.evaluation.lineup import baselines_for
 from gaps_agents.settings import Settings
 from gaps_env import Game, InputError, Rules, load_record
 from gaps_env.puzzles import puzzle_deals, puzzle_rules
@@ -104,7 +104,7 @@ def test_a_users_run_wins_over_our_name_and_is_shown_as_a_path(gaps, name):
     run = gaps_agents.train(name, ranks=5, beam=1, test_games=50, threads=1, **TINY)
     own, *baselines = run.report["agents"]
     assert own["name"] == f"./{name},beam=1"
-    ours = [evaluate(load_baseline(one["name"]), 50, rules=Rules(ranks=5)) for one in baselines]
+    ours = [evaluate(one.agent, 50, rules=Rules(ranks=5)) for one in baselines_for(beam=1)]
     assert [one["wins"] for one in baselines] == [results.wins for results in ours]
     line = f"evaluate {name},beam=1 guided,by={name},beam=1 --games 50 --workers 1 --json"
     assert [(one["name"], one["wins"]) for one in json.loads(gaps(line).out)["agents"]] == [

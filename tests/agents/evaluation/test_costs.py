@@ -191,3 +191,15 @@ def test_boards_are_counted_whoever_makes_them():
     results = evaluate(as_agent(looking, game["env"], observation="cards"), 4)
     assert results.counters["boards"] == sum(nodes) / 4
     assert "boards" not in evaluate(load("greedy"), **game).counters
+
+
+def test_a_policy_gets_its_batches_unpadded_whatever_is_imported(monkeypatch):
+    def policy(seen, masks):
+        sizes.add(len(masks))
+        return masks.argmax(1)
+
+    monkeypatch.setitem(sys.modules, "jax", sys)
+    for pad_batches, first_size in ((False, 13), (True, 16)):
+        sizes = set()
+        evaluate(as_agent(policy, "Gaps-v1", pad_batches=pad_batches), 13)
+        assert max(sizes) == first_size

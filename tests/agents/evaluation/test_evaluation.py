@@ -208,7 +208,7 @@ def test_mistakes_get_a_message(gaps, line, reason):
 
 def test_a_missing_extra_names_the_install_command(gaps, monkeypatch):
     monkeypatch.setattr("gaps_env.extras.find_spec", lambda module: None)
-    for line, extra in (("train", "train"), ("evaluate ppo", "train"), ("play", "render")):
+    for line, extra in (("train", "train"), ("evaluate ppo", "train"), ("play", "web")):
         assert gaps(line).fails_with(f'pip install ".[{extra}]"')
 
 

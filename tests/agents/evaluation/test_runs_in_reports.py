@@ -126,3 +126,26 @@ def test_a_sweep_of_mixed_networks_plays_and_names_their_differences(gaps):
 def test_in_minutes_more_cores_are_another_method(budget, groups):
     runs = [(Path(str(n)), Settings(seed=n, threads=n, **budget)) for n in (1, 2)]
     assert len(pool_seeds(runs)) == groups
+
+
+def test_the_seeds_of_a_lone_method_have_a_short_name_and_untrained_weights_are_called_so(gaps):
+    for seed, wins in enumerate([(9, 1), (1, 9)]):
+        counts = iter(wins)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                "gaps_agents.training.trainer.validate", lambda *_, c=counts: (next(c), 9)
+            )
+            train(
+                f"runs/drc/seed-{seed}", seed=seed, validations=1, **TINY | {"validation_games": 9}
+            )
+    shown = gaps("benchmark runs/drc --envs GapsPuzzle-5-v0 --games 2 --markdown").out
+    assert r"| runs/drc/seed-\*<br>(2 seeds)<br>seeds at steps 0; 64 |" in shown
+    assert "The weights of runs/drc/seed-0 are the untrained ones" in shown
+    assert "seed-1 are" not in shown
+    legend = plot_curves([Path("runs/drc")]).legends[0]
+    assert legend.get_texts()[0].get_text() == "runs/drc/seed-* (2 seeds)"
+
+
+def test_an_empty_name_is_no_folder_of_runs(gaps):
+    shutil.copytree(SAMPLES / "run-v1", "a")
+    assert gaps("evaluate --games 2", "").fails_with("cannot be empty")

@@ -3,7 +3,11 @@
 import csv
 import json
 import math
+import multiprocessing
+import re
 import runpy
+import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +15,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from gaps_agents import Results, benchmark, evaluate, load, plot_benchmark
+from gaps_agents import Results, benchmark, evaluate, load, plot_benchmark, with_beam
 from gaps_agents.evaluation import savings as module
 from gaps_agents.evaluation.results import OUTCOME
 from gaps_agents.evaluation.savings import is_enough, savings
@@ -41,17 +45,19 @@ LADDER = {1: played(200, 10), 2: played(400, 20), 4: played(600, 80), 8: played(
 
 def test_a_saving_is_interpolated_between_two_widths():
     saves = savings(LADDER, [played(500, 8)])
-    assert (saves["boards"], saves["width"]) == pytest.approx((40 / 8, math.sqrt(8)))
-    low, high = saves["intervals"]["boards"]
+    assert (saves.cpu_seconds, saves.width) == pytest.approx((40 / 8, math.sqrt(8)))
+    low, high = saves.intervals.cpu_seconds
     assert 20 / 8 < low < 5 < high < 80 / 8
-    assert saves["bound"] is None
+    low, high = saves.intervals.width
+    assert 2 < low < saves.width < high < 4
+    assert saves.bound is None
 
 
 def test_past_the_controls_widths_it_is_a_bound():
     strong, weak = (savings(LADDER, [played(wins, 8)]) for wins in (950, 20))
-    assert (strong["bound"], strong["intervals"]["boards"][1]) == ("lower", None)
-    assert (weak["bound"], weak["intervals"]["boards"][0]) == ("upper", 0)
-    assert (strong["boards"], weak["boards"]) == pytest.approx((160 / 8, 10 / 8))
+    assert (strong.bound, strong.intervals.cpu_seconds[1]) == ("lower", None)
+    assert (weak.bound, weak.intervals.cpu_seconds[0]) == ("upper", 0)
+    assert (strong.cpu_seconds, weak.cpu_seconds) == pytest.approx((160 / 8, 10 / 8))
 
 
 def test_the_control_plays_on_until_it_clearly_wins_more():
@@ -62,35 +68,39 @@ def test_the_control_plays_on_until_it_clearly_wins_more():
 
 def test_a_width_that_wins_no_more_is_passed_over():
     dented = LADDER | {4: played(390, 40)}
-    assert savings(dented, [played(600, 8)])["width"] == pytest.approx(4, rel=0.1)
+    assert savings(dented, [played(600, 8)]).width == pytest.approx(4, rel=0.1)
 
 
 def test_training_seeds_widen_the_interval():
     alike, apart = (
         savings(LADDER, [played(500 + step * n, 8) for n in (-1, 0, 1)]) for step in (0, 50)
     )
-    assert apart["boards"] == pytest.approx(alike["boards"])
-    assert apart["intervals"]["boards"][0] < 0.9 * alike["intervals"]["boards"][0]
+    assert (
+        apart.cpu_seconds
+        == pytest.approx(alike.cpu_seconds)
+        == savings(LADDER, [played(500, 8)]).cpu_seconds
+    )
+    assert apart.intervals.cpu_seconds[0] < 0.9 * alike.intervals.cpu_seconds[0]
 
 
-def test_an_agent_at_half_the_speed_saves_half_the_time_and_as_many_boards():
+def test_an_agent_at_half_the_speed_saves_half_the_time_at_the_same_width():
     ladder = {width: evaluate(load("unguided", beam=width), 100, env=P7) for width in (1, 4, 16)}
     quick = evaluate(load("search", nodes=3000), 100, env=P7)
     slow = replace(quick, cpu_seconds=2 * quick.cpu_seconds)
     before, after = savings(ladder, [quick]), savings(ladder, [slow])
-    assert after["cpu_seconds"] == pytest.approx(before["cpu_seconds"] / 2)
-    assert after["boards"] == before["boards"] > 0
+    assert after.cpu_seconds == pytest.approx(before.cpu_seconds / 2)
+    assert after.width == before.width > 0
 
 
 @pytest.mark.slow
 def test_the_control_scores_one_against_itself():
     report = benchmark(["unguided"], 1000, envs=[P7], vary={"beam": [3, 4, 6, 12]}, score=True)
     scores = [method["results"][P7]["saves"] for method in report["methods"]]
-    for saves in scores:
-        low, high = saves["intervals"]["boards"]
-        assert 0.6 < low < 1 < high < 1.6
-        assert saves["boards"] == pytest.approx(1, abs=0.12)
-    assert (scores[1]["boards"], scores[1]["cpu_seconds"]) == pytest.approx((1, 1))
+    for width, saves in zip([3, 4, 6, 12], scores, strict=True):
+        low, high = saves["intervals"]["width"]
+        assert 0.6 * width < low < width < high < 1.6 * width
+        assert saves["width"] == pytest.approx(width, rel=0.12)
+    assert (scores[1]["width"], scores[1]["cpu_seconds"]) == pytest.approx((4, 1))
     assert [one["name"] for one in report["control"]][-1] == "unguided,beam=16"
 
 
@@ -106,18 +116,18 @@ def test_a_users_planner_gets_a_score_with_no_code_of_its_own(gaps):
     line = f"benchmark mine.py:Planner greedy --score --envs {P7} --games 60"
     here, there = (json.loads(gaps(f"{line} --json --workers {n}").out) for n in (1, 2))
     mine, greedy = (method["results"][P7]["saves"] for method in here["methods"])
-    assert mine["boards"] == there["methods"][0]["results"][P7]["saves"]["boards"] > 0
-    assert (greedy["boards"], greedy["cpu_seconds"] > 0) == (None, True)
+    assert mine["width"] == there["methods"][0]["results"][P7]["saves"]["width"] > 0
+    assert mine.keys() == {"cpu_seconds", "width", "intervals", "bound"}
+    assert greedy["cpu_seconds"] > 0
     assert [text.get_text() for text in plot_benchmark(here, "seconds").legends[0].texts] == [
         "mine.py:Planner",
         "greedy",
         "unguided",
     ]
     table = " ".join(gaps(f"{line} --csv rows.csv").out.split())
-    assert "not counted" in table
     assert f"standard setting: {P7}, not GapsPuzzle-13-v0; games 60, not 2000." in table
     row, _ = csv.DictReader(Path("rows.csv").read_text().splitlines())
-    assert float(row["saves_boards"]) == mine["boards"]
+    assert float(row["saves_width"]) == mine["width"]
 
 
 @pytest.mark.slow
@@ -134,3 +144,45 @@ def test_a_bound_is_called_one(gaps, monkeypatch):
     Path("unguided/model.safetensors").touch()  # a run of that name is not the control
     out = gaps(f"benchmark search --score --envs {P7} --games 40").out
     assert ("> 2 " in out, "or more" in out, "lower bound" in out) == (True, True, True)
+
+
+def burning(cards, masks):
+    until = time.process_time() + 0.01
+    while time.process_time() < until:
+        pass
+    return None, np.zeros(len(cards))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_guide_costs_as_much_in_a_live_pool_as_when_it_is_called_directly():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        guides = burning, lambda *batch: pool.submit(burning, *batch).result()
+        direct, pooled = (evaluate(with_beam(guide, 1), 20, env=P7) for guide in guides)
+    assert pooled.cpu_seconds == pytest.approx(direct.cpu_seconds, rel=0.3)
+
+
+@pytest.mark.slow
+def test_time_that_was_spent_elsewhere_gives_no_saving(gaps):
+    def remote(cards, masks):
+        time.sleep(0.02)
+        return None, np.zeros(len(cards))
+
+    report = benchmark({"remote": with_beam(remote, 2)}, 20, envs=[P7], score=True)
+    saves = report["methods"][0]["results"][P7]["saves"]
+    assert (saves["cpu_seconds"], saves["intervals"]["cpu_seconds"]) == (None, None)
+    assert saves["width"] >= 1
+    Path("a.json").write_text(json.dumps(report))
+    assert re.search(r"remote .* unknown", gaps("merge a.json").out)
+
+
+def test_a_stop_while_the_control_plays_is_marked_also_after_a_merge(gaps, monkeypatch):
+    def interrupt(spec):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("gaps_agents.evaluation.comparison.baseline", interrupt)
+    stopped = gaps(f"benchmark greedy --score --envs {P7} --games 5 --json")
+    assert (stopped.status, json.loads(stopped.out)["unfinished"]) == (130, ["the control"])
+    for name in "ab":
+        Path(f"{name}.json").write_text(stopped.out)
+    assert "Not finished: the control (a), the control (b)" in gaps("merge a.json b.json").out

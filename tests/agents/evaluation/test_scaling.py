@@ -9,6 +9,7 @@ import pytest
 from support import SAMPLES
 
 from gaps_agents import benchmark, evaluate, load, plot_benchmark
+from gaps_agents.evaluation.report import read_report
 from gaps_agents.evaluation.tables import benchmark_sheet
 
 ENVS = ["GapsPuzzle-5-v0", "GapsPuzzle-7-v0"]
@@ -59,7 +60,11 @@ def test_with_many_agents_each_is_set_beside_one():
     names = ["unguided", "guided,by=unguided", "random"]
     many = benchmark(names, 30, envs=ENVS[1:], vary={"beam": [1, 2, 3]})
     rows = (
-        benchmark_sheet(many).as_markdown().split("| points |")[1].split("\n\n")[0].splitlines()[2:]
+        benchmark_sheet(read_report(many, ""))
+        .as_markdown()
+        .split("| points |")[1]
+        .split("\n\n")[0]
+        .splitlines()[2:]
     )
     guided = [f"{names[1]},beam={n} - unguided,beam={n}" for n in (1, 2, 3)]
     assert [row.split(" | ")[0][2:] for row in rows] == [*guided, "random - unguided,beam=1"]

@@ -1,5 +1,6 @@
-"""What the window's tests leave out of the session: the solver, single steps and the dealer."""
+"""A player's session: clicks, hints, the solver, single steps and the dealer."""
 
+import threading
 import time
 
 import pytest
@@ -10,9 +11,12 @@ from gaps_agents.ui import session as session_module
 from gaps_agents.ui.dealer import Dealer
 from gaps_agents.ui.judging import judge_round
 from gaps_agents.ui.moves import legal_moves
-from gaps_agents.ui.session import Session
 from gaps_agents.ui.shelf import MAX_GAMES
 from gaps_env import Game, Rules
+
+
+def session_on(game, make_agent=lambda: load("greedy"), dealer=None):
+    return session_module.Session(game, make_agent, dealer)
 
 
 def settle(session):
@@ -35,7 +39,7 @@ class FirstAction:
 
 @pytest.mark.parametrize(("board", "answer"), [(ONE_FROM_WON, "Yes"), (STUCK, "No")])
 def test_the_solver_says_whether_the_round_can_be_won(board, answer):
-    session = Session(Game.from_text(board))
+    session = session_on(Game.from_text(board))
     session.ask_solver()
     assert "searching" in session.status
     settle(session)
@@ -43,7 +47,7 @@ def test_the_solver_says_whether_the_round_can_be_won(board, answer):
 
 
 def test_a_verdict_is_not_given_for_a_later_position():
-    session = Session(Game.from_text(ONE_FROM_WON))
+    session = session_on(Game.from_text(ONE_FROM_WON))
     session.ask_solver()
     session.update()
     session.open(Game.from_text(STUCK))
@@ -54,7 +58,7 @@ def test_a_verdict_is_not_given_for_a_later_position():
 
 
 def test_each_step_is_one_move_and_ends_with_a_hint():
-    session = Session(Game.deal(0), FirstAction)
+    session = session_on(Game.deal(0), FirstAction)
     session.step()
     session.step()
     settle(session)
@@ -64,7 +68,7 @@ def test_each_step_is_one_move_and_ends_with_a_hint():
 
 def test_an_agent_keeps_its_plan_until_the_player_departs_from_it():
     agent = FirstAction()
-    session = Session(Game.deal(0), lambda: agent)
+    session = session_on(Game.deal(0), lambda: agent)
     session.step()
     settle(session)
     assert agent.resets == 1
@@ -75,23 +79,27 @@ def test_an_agent_keeps_its_plan_until_the_player_departs_from_it():
 
 
 def test_a_click_takes_the_game_back_from_the_agent():
-    session = Session(Game.from_text(BOARD), lambda: load("greedy"))
+    session = session_on(Game.from_text(BOARD), lambda: load("greedy"))
     session.autoplay()
     session.click((3, 9))
     assert (session.game.history, session.is_busy) == ((15,), False)
 
 
 def test_commands_that_do_not_apply_do_nothing():
-    session = Session(Game.from_text(BOARD))
-    for command in (session.undo, session.redeal, session.hint, session.step):
-        command()
-    session.autoplay()
+    session = session_on(Game.from_text(BOARD))
+    session.undo()
+    session.redeal()
     assert (session.game.to_text(), session.is_busy) == (BOARD, False)
+    won = session_on(Game.from_text(ONE_FROM_WON))
+    won.play(5)
+    for command in (won.hint, won.step, won.autoplay):
+        command()
+        assert not won.is_busy
 
 
 def test_a_game_never_outgrows_a_record(monkeypatch):
     monkeypatch.setattr(session_module, "MAX_ACTIONS", 2)
-    session = Session(Game.deal(0), FirstAction)
+    session = session_on(Game.deal(0), FirstAction)
     for _ in range(3):
         session.step()
     settle(session)
@@ -99,7 +107,7 @@ def test_a_game_never_outgrows_a_record(monkeypatch):
 
 
 def test_new_deals_come_from_the_dealer():
-    session = Session(Game.from_text(BOARD), dealer=Dealer(Rules(ranks=5), [3, 8]))
+    session = session_on(Game.from_text(BOARD), dealer=Dealer(Rules(ranks=5), [3, 8]))
     drawn = set()
     for _ in range(60):
         session.new_deal()
@@ -127,9 +135,12 @@ def test_the_last_round_is_judged_from_its_own_start():
     assert judge_round(game).endswith("Restart, or take a new deal.")
 
 
-@pytest.mark.parametrize("leave", [Session.restart, Session.new_deal, lambda one: one.new_deal(5)])
+@pytest.mark.parametrize(
+    "leave",
+    [session_module.Session.restart, session_module.Session.new_deal, lambda one: one.new_deal(5)],
+)
 def test_a_game_is_brought_back_however_often_it_was_left(leave):
-    session = Session(Game.from_text(BOARD))
+    session = session_on(Game.from_text(BOARD))
     session.play(15)
     for _ in range(3 * MAX_GAMES):
         leave(session)
@@ -142,7 +153,7 @@ def test_a_game_is_brought_back_however_often_it_was_left(leave):
 
 
 def test_games_that_were_left_come_round_in_turn():
-    session, visited = Session(Game.deal(1)), []
+    session, visited = session_on(Game.deal(1)), []
     session.new_deal(2)
     session.new_deal(3)
     for _ in range(3):
@@ -152,14 +163,14 @@ def test_games_that_were_left_come_round_in_turn():
 
 
 def test_a_click_beside_a_choice_only_drops_it():
-    session = Session(Game.from_text("-- 3C 2C 4C\n-- 3D 2D 4D\n2H -- 4H 3H\n2S 3S 4S --"))
+    session = session_on(Game.from_text("-- 3C 2C 4C\n-- 3D 2D 4D\n2H -- 4H 3H\n2S 3S 4S --"))
     session.click((0, 2))
     session.click((2, 3))  # a card with one move
     assert (session.selected, session.game.history) == (None, ())
 
 
 def test_a_barred_two_is_explained():
-    session = Session(Game.from_text(OPEN_STARTS, stop_loops=True))
+    session = session_on(Game.from_text(OPEN_STARTS, stop_loops=True))
     session.move((2, 0), (0, 0))
     session.move((0, 0), (2, 0))
     assert "in a loop" in session.status
@@ -171,7 +182,7 @@ def test_a_barred_two_is_explained():
     ("board", "reason"), [(STUCK, "No card can move"), (HOPELESS, "could still move")]
 )
 def test_a_loss_has_its_reason(board, reason):
-    assert reason in Session(Game.from_text(board, redeals_left=0)).status
+    assert reason in session_on(Game.from_text(board, redeals_left=0)).status
 
 
 def test_the_solver_names_barred_twos_as_its_reason():
@@ -201,6 +212,75 @@ def test_the_solver_names_barred_twos_as_its_reason():
     ],
 )
 def test_a_drop_in_the_wrong_place_has_its_reason(source, target, reason):
-    session = Session(Game.from_text("-- 3C 2C 4C\n-- 3D 2D 4D\n2H -- 4H 3H\n2S 3S 4S --"))
+    session = session_on(Game.from_text("-- 3C 2C 4C\n-- 3D 2D 4D\n2H -- 4H 3H\n2S 3S 4S --"))
     session.move(source, target)
     assert (reason in session.status, session.game.history) == (True, ())
+
+
+@pytest.mark.parametrize("cell", [(3, 9), (0, 12)], ids=["card", "gap"])
+def test_a_click_on_a_card_or_its_gap_plays_its_move(cell):
+    session = session_on(Game.from_text(BOARD))
+    for idle, words in (((0, 0), "No gap takes that card."), ((1, 9), "Nothing fits that gap.")):
+        session.click(idle)
+        assert session.status == words
+    session.click(cell)
+    assert session.game.history == (15,)
+
+
+def test_a_two_or_a_first_column_gap_offers_its_choices():
+    session = session_on(Game.from_text(OPEN_STARTS))
+    session.click((0, 0))
+    assert "Which 2" in session.status
+    assert set(session.choices) == {(0, 2), (1, 2), (2, 0), (3, 0)}
+    session.click(None)
+    session.click((0, 2))
+    assert (session.game.history, set(session.choices)) == ((), {(0, 0), (1, 0)})
+    session.click((1, 0))
+    assert session.game.history == (7,)
+
+
+def test_a_redeal_is_the_same_after_an_undo_or_a_restart():
+    session = session_on(Game.from_text(STUCK))
+    session.redeal()
+    redealt = session.game.to_text()
+    for way_back in (session.undo, session.restart):
+        way_back()
+        assert session.game.to_text() == STUCK
+        session.redeal()
+        assert session.game.to_text() == redealt
+
+
+def test_play_goes_on_while_an_agent_thinks_and_late_advice_is_dropped():
+    class Slow(FirstAction):
+        may_answer, seen = threading.Event(), ()
+
+        def act(self, game):
+            self.seen += (game,)
+            has_begun.set()
+            self.may_answer.wait(60)
+            return game.legal_actions()[0]
+
+    agent, has_begun = Slow(), threading.Event()
+    session = session_on(Game.deal(0), lambda: agent)
+    session.hint()
+    session.update()
+    assert has_begun.wait(60)
+    assert session.status == "Thinking..."
+    first = session.game.legal_actions()[0]
+    session.play(first)
+    session.hint()
+    agent.may_answer.set()
+    settle(session)
+    assert session.advice.action == session.game.legal_actions()[0] != first
+    assert [game.deal_number for game in agent.seen] == [None, None]
+
+
+def test_a_failing_agent_leaves_the_game_playable():
+    agent = load("random")
+    agent.act = lambda game: 64
+    session = session_on(Game.from_text(BOARD), lambda: agent)
+    session.autoplay()
+    settle(session)
+    assert "The agent failed" in session.status
+    session.click((3, 9))
+    assert session.game.history == (15,)

@@ -7,7 +7,7 @@ import pytest
 
 from gaps_agents import solve, stop_if_unwanted
 from gaps_agents.core.cancelling import IS_WANTED, Cancelled
-from gaps_agents.loading.names import load_from_text
+from gaps_agents.loading.names import load_spec, parse_agent
 from gaps_agents.ui import thinking
 from gaps_agents.ui.session import Session
 from gaps_env import Game, Rules
@@ -70,7 +70,7 @@ def test_a_search_stops_when_its_tab_is_silent_and_starts_again_when_asked(monke
 @pytest.mark.parametrize("name", ["solve", "solver", "search", "ppo,beam=4"])
 @pytest.mark.filterwarnings("ignore:these weights were trained")
 def test_each_of_our_searches_can_be_stopped(name):
-    search = solve if name == "solve" else load_from_text(name).act
+    search = solve if name == "solve" else load_spec(parse_agent(name)).act
     answers = iter([True] * 3)
     token = IS_WANTED.set(lambda: next(answers, False))
     try:

@@ -79,19 +79,18 @@ def test_record_video(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_with_no_display_pictures_work_and_windows_say_so():
     script = """
-import sys
-from gaps_agents.cli import main
 from gaps_env import Game
 import gymnasium.utils.env_checker as checker
 checker.check_env(checker.gym.make("Gaps-v0").unwrapped)
 assert Game.deal(0)._repr_png_().startswith(b"\\x89PNG")
-sys.exit(main(["play"]))
+checker.gym.make("Gaps-v1", render_mode="human").reset()
 """
     env = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and k != "SDL_VIDEODRIVER"}
     finished = subprocess.run(
         [sys.executable, "-c", script], env=env, capture_output=True, text=True
     )
-    assert "gaps play: error: cannot open a window" in finished.stderr
+    assert finished.returncode == 0
+    assert "cannot open a window: there is no display" in finished.stderr
 
 
 @pytest.mark.slow

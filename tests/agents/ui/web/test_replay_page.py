@@ -131,8 +131,8 @@ def test_a_page_needs_no_extra(tmp_path):
     [
         ("", "either a record"),
         ("--deal 3 --html a.html", "needs an --agent"),
-        ("a.json --agent ppo", "--agent needs --html"),
-        ("a.json --analyse", "--analyse needs --html"),
+        ("a.json --gif a.gif --agent ppo", "--agent needs --html"),
+        ("a.json --gif a.gif --analyse", "--analyse needs --html"),
         ("a.json --html a.html --seconds 1", "goes with --analyse"),
         ("a.json --html a.html --ranks 5", "its own rules"),
         ("a.json --html a.json", "end in .html"),
@@ -140,3 +140,13 @@ def test_a_page_needs_no_extra(tmp_path):
 )
 def test_wrong_flags_are_explained(gaps, flags, reason):
     assert gaps(f"replay {flags}").fails_with(reason)
+
+
+def test_with_no_file_to_write_the_page_opens_in_a_browser(gaps, monkeypatch, tmp_path):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    shown = gaps("replay --agent greedy", RECORD).out
+    (page,) = tmp_path.glob("gaps-*/replay.html")
+    assert (opened, str(page) in shown) == ([page.as_uri()], True)
+    assert '"agent":"greedy"' in page.read_text()

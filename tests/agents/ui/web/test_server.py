@@ -3,10 +3,12 @@
 import http.client
 import json
 import mimetypes
+import queue
 import socket
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -281,8 +283,6 @@ def test_the_envs_mask_holds_even_in_a_game_that_is_brought_back(play, tmp_path,
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        ("--port 8000", "--port goes with --web"),
-        ("--web --save-to games", "downloads"),
         ("--web --port 70000", "0 to 65535"),
         ("--web --allow-host *.test", "no *"),
         ("--web --deals nowhere", "--deals takes"),
@@ -296,3 +296,23 @@ def test_a_taken_port_is_named(gaps):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert gaps("play --web --port", port).fails_with(f"port {port}: Address already in use")
+
+
+@pytest.mark.parametrize("flag", ["", "--web"])
+def test_the_command_opens_a_browser_unless_it_only_serves(gaps, serve, monkeypatch, flag):
+    opened = queue.SimpleQueue()
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    shown = gaps(f"play --port 0 {flag}").out
+    if flag:
+        with pytest.raises(queue.Empty):
+            opened.get(timeout=0.2)
+    else:
+        assert f"Play at {opened.get(timeout=60)} " in shown
+
+
+def test_the_command_deals_from_a_survey_in_the_given_env(play):
+    survey = (SAMPLES / "survey-v1.jsonl").read_text()
+    Path("survey.jsonl").write_text(survey.replace('"unwinnable"', '"winnable"'))
+    client = play("--env Gaps-v1 --fixed-suits --deals survey.jsonl")
+    records = [json.loads(client.view("/games")["record"]) for _ in range(60)]
+    assert {(record["deal"], record["stop_loops"]) for record in records} == {(0, True), (2, True)}
