@@ -38,7 +38,8 @@ def random_ceiling(**rules):
 
 
 @pytest.mark.long
-def test_stock_maskable_ppo_learns_a_small_board(win_rate_of):
+def test_stock_maskable_ppo_beats_random_play_on_a_small_board(win_rate_of):
+    # As the example says, it reaches only 32 to 35%, and random play's interval ends at 29.5%.
     assert win_rate_of("maskable_ppo.py", 100_000) > random_ceiling(ranks=4, redeals=0) + 0.01
 
 

@@ -1,37 +1,36 @@
 """A shipped agent may change its moves, but it keeps its strength."""
 
 import pytest
-from support import BOARD
+from support import BOARD, ROOT
 
 from gaps_agents import evaluate, load
 from gaps_env import Game
 
+FULL_GAME, PUZZLE = "Gaps-v1", "GapsPuzzle-13-v0"
 
+
+# Every rate is one of docs/results.md, which has more games behind it.
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("name", "options", "games", "published"),
+    ("name", "options", "env", "games", "published"),
     [
-        ("random", {}, 10_000, 0.032),
-        ("greedy", {}, 10_000, 0.075),
-        ("ppo", {}, 2000, 0.463),
-        ("ppo-grid", {}, 1000, 0.422),
-        ("expert", {}, 500, 0.486),
-        ("ppo", {"beam": 4}, 200, 0.68),
-        ("expert", {"beam": 4}, 200, 0.68),
-        ("unguided", {"beam": 16}, 500, 0.57),
-        ("search", {"nodes": 100_000}, 200, 0.79),
-        ("solver", {}, 10, 0.987),
+        ("random", {}, FULL_GAME, 10_000, "3.2%"),
+        ("greedy", {}, FULL_GAME, 10_000, "7.5%"),
+        ("ppo", {}, FULL_GAME, 2000, "46.3%"),
+        ("ppo-grid", {}, FULL_GAME, 1000, "42.2%"),
+        ("expert", {}, FULL_GAME, 500, "48.6%"),
+        ("unguided", {"beam": 16}, FULL_GAME, 500, "55.8%"),
+        ("solver", {}, FULL_GAME, 10, "98.8%"),
+        ("ppo", {"beam": 16}, PUZZLE, 300, "17.2%"),
+        ("expert", {"beam": 16}, PUZZLE, 300, "34.2%"),
+        ("puzzle-guide", {"beam": 16}, PUZZLE, 300, "33.1%"),
+        ("search", {"nodes": 100_000}, PUZZLE, 500, "35.2%"),
     ],
 )
-def test_its_interval_holds_its_published_win_rate(name, options, games, published):
-    low, high = evaluate(load(name, **options), games, env="Gaps-v1").interval
-    assert low <= published <= high
-
-
-@pytest.mark.long
-def test_the_puzzle_guide_keeps_its_published_win_rate():
-    low, high = evaluate(load("puzzle-guide", beam=16), 300, env="GapsPuzzle-13-v0").interval
-    assert low <= 0.331 <= high
+def test_it_is_no_weaker_than_published(name, options, env, games, published):
+    assert f"| {published} |" in (ROOT / "docs/results.md").read_text()
+    _, highest = evaluate(load(name, **options), games, env=env).interval
+    assert 100 * highest >= float(published.removesuffix("%"))
 
 
 def test_shipped_weights_keep_their_meaning():

@@ -133,7 +133,7 @@ def test_it_learns_to_guide_the_beam_and_to_play(gaps, teacher):
     untrained, trained = run_folder.curve_of(Path("a"))
     assert trained.win_rate > untrained.win_rate + 0.12
     assert ours["interval"][0] > control["interval"][1]
-    assert evaluate(load("a"), 600).interval[0] > greedy["interval"][1]
+    assert evaluate(load("a", beam=None), 600).interval[0] > greedy["interval"][1]
     assert gaps("plot a --out a.png").status == 0
 
 
