@@ -74,7 +74,8 @@ def _fills(game: Game, card: int, move: WrittenMove) -> list[int]:
     cells = [(r, c) for r, c in cells if move.row in (None, r) and move.column in (None, c)]
     if not cells:
         rows_for_twos = f"row {suit + 1}" if rules.fixed_suits else "rows 1 to 4"
-        raise InputError(f"it can only go to {home}" + f" of {rows_for_twos}" * (rank == 2))
+        place = f"{home} of {rows_for_twos}" if rank == 2 else home
+        raise InputError(f"it can only go to {place}")
     return [rules.fill_action(*cell, suit) for cell in cells]
 
 

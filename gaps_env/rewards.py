@@ -44,7 +44,9 @@ def pay(function: RewardFunction, step: Step, rows: np.ndarray) -> None:
     """Replace these rows of `step.rewards` by what the function makes of a copy of them."""
     if not len(rows):
         return
-    answer = function(Step._make(one if isinstance(one, Rules) else one[rows] for one in step))
+    answer = function(
+        Step._make(column if isinstance(column, Rules) else column[rows] for column in step)
+    )
     try:
         rewards = np.asarray(answer)
     except (ValueError, RuntimeError, TypeError):  # ragged lists, or tensors that are not plain

@@ -167,7 +167,9 @@ def _integers(name: str, given: Any, count: int, most: int) -> np.ndarray:
     values = np.array(given)
     if isinstance(given, list | tuple) and values.shape == (count,) and values.dtype.kind in "fO":
         # NumPy finds no integer type for a list with small numbers and huge ones.
-        checked = (check_index(f"entry {i} of {name}", one, 0, most) for i, one in enumerate(given))
+        checked = (
+            check_index(f"entry {i} of {name}", entry, 0, most) for i, entry in enumerate(given)
+        )
         values = np.fromiter(checked, np.uint64)
     if values.shape != (count,) or (count and values.dtype.kind not in "iu"):
         raise InputError(

@@ -26,7 +26,7 @@ def _as_json_data(value: Any) -> Any:
     if isinstance(value, Sequence) and not isinstance(value, str | bytes | _SharedList):
         return _SharedList(map(_as_json_data, value))
     if isinstance(value, Mapping):
-        return {key: _as_json_data(one) for key, one in value.items()}
+        return {key: _as_json_data(entry) for key, entry in value.items()}
     if isinstance(value, Enum):
         return value.value
     return value.item() if isinstance(value, np.ndarray | np.generic) else value

@@ -158,7 +158,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
             return range(first, first + self.num_envs)
         if len(seed) != self.num_envs:
             raise InputError(f"seed lists {len(seed)} seeds for {self.num_envs} envs")
-        return [None if one is None else check_int("seed", one, 0) for one in seed]
+        return [None if entry is None else check_int("seed", entry, 0) for entry in seed]
 
     def _check_reset_mask(self, mask: Any) -> np.ndarray:
         mask = np.asarray(mask)

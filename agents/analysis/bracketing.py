@@ -56,7 +56,9 @@ class Prover:
     def narrow(self, brackets: Sequence[Bracket]) -> None:
         effort, may_gain = _FIRST_EFFORT, True
         while may_gain:
-            gallops = [self._gallop(one, way, effort) for one in brackets for way in (-1, 1)]
+            gallops = [
+                self._gallop(bracket, way, effort) for bracket in brackets for way in (-1, 1)
+            ]
             effort, may_gain = effort * _MORE_EFFORT, any(gallops)
 
     def _gallop(self, bracket: Bracket, stride: int, effort: int) -> bool:

@@ -56,7 +56,7 @@ def review_games(
 def _review(budget: Budget, game: Game) -> _Review:
     rounds = analyse(game, budget.seconds, nodes=budget.nodes).rounds
     judge = MoveJudge(budget.times(_SHARE_PER_MOVE))
-    choices = [choice for one in rounds for choice in _choices(one, game, judge)]
+    choices = [choice for round_ in rounds for choice in _choices(round_, game, judge)]
     return _Review(game.won, None if game.won else _cause(rounds), rounds, choices)
 
 
@@ -66,29 +66,31 @@ def _threw_away(number: int) -> str:
 
 def _cause(rounds: Sequence[RoundAnalysis]) -> str:
     """The last round that could have been won takes the blame."""
-    for one in reversed(rounds):
-        if one.verdict != "unwinnable":
-            return _threw_away(one.number) if one.verdict == "winnable" else _UNDECIDED
+    for round_ in reversed(rounds):
+        if round_.verdict != "unwinnable":
+            return _threw_away(round_.number) if round_.verdict == "winnable" else _UNDECIDED
     return _NO_WIN
 
 
-def _choices(one: RoundAnalysis, played: Game, judge: MoveJudge) -> list[tuple[int, Choice]]:
+def _choices(round_: RoundAnalysis, played: Game, judge: MoveJudge) -> list[tuple[int, Choice]]:
     """A round whose fatal move was not found has none: its good moves alone would flatter."""
-    if one.last_winnable is None or (one.fatal_move is None and one.last_winnable < one.end):
+    if round_.last_winnable is None or (
+        round_.fatal_move is None and round_.last_winnable < round_.end
+    ):
         return []
     choices: list[tuple[int, Choice]] = []
     positions = played.positions()
-    for index in range(one.start, one.last_winnable):
+    for index in range(round_.start, round_.last_winnable):
         game = positions[index]
         if len(game.legal_actions()) > 1:
-            win = [*played.history[index : one.last_winnable], *(one.winning_line or ())]
+            win = [*played.history[index : round_.last_winnable], *(round_.winning_line or ())]
             verdicts = judge.verdicts(game, win).values()
             if "unwinnable" in verdicts or game.rules.redeal_action in game.legal_actions():
                 choices.append((game.locked, "kept"))
             elif "unknown" in verdicts:
                 choices.append((game.locked, "undecided"))
-    if one.fatal_move is not None:
-        choices.append((positions[one.fatal_move].locked, "fatal"))
+    if round_.fatal_move is not None:
+        choices.append((positions[round_.fatal_move].locked, "fatal"))
     return choices
 
 
@@ -97,13 +99,15 @@ def _add_up(reviews: Sequence[_Review], most_rounds: int) -> dict[str, Any]:
     causes = Counter(review.cause for review in reviews)
     choices = [choice for review in reviews for choice in review.choices]
     names = [*map(_threw_away, reversed(numbers)), _NO_WIN, _UNDECIDED, _OUT_OF_STEPS]
-    rounds = [one for review in reviews for one in review.rounds]
+    rounds = [round_ for review in reviews for round_ in review.rounds]
     return {
         "games": len(reviews),
         "wins": wins,
         "interval": wilson_interval(wins, len(reviews)),
         "losses": {name: causes[name] for name in names},
-        "rounds": [_add_up_round([one for one in rounds if one.number == n]) for n in numbers],
+        "rounds": [
+            _add_up_round([round_ for round_ in rounds if round_.number == n]) for n in numbers
+        ],
         "choices": _count([kind for _, kind in choices]),
         "choices_by_locked": [
             {"locked": locked} | _count([kind for own, kind in choices if own == locked])
@@ -117,12 +121,15 @@ def _count(choices: list[Choice]) -> dict[str, int]:
 
 
 def _add_up_round(rounds: Sequence[RoundAnalysis]) -> dict[str, Any]:
-    chances = [one.stop.chance for one in rounds if one.stop]
-    best_chances = [one.best_stop.chance for one in rounds if one.best_stop]
+    chances = [round_.stop.chance for round_ in rounds if round_.stop]
+    best_chances = [round_.best_stop.chance for round_ in rounds if round_.best_stop]
     return {
         "played": len(rounds),
-        **{verdict: sum(one.verdict == verdict for one in rounds) for verdict in get_args(Verdict)},
-        "won": sum(one.won for one in rounds),
+        **{
+            verdict: sum(round_.verdict == verdict for round_ in rounds)
+            for verdict in get_args(Verdict)
+        },
+        "won": sum(round_.won for round_ in rounds),
         "mean_chance": fmean(chances) if chances else None,
         "mean_best_chance": fmean(best_chances) if best_chances else None,
     }

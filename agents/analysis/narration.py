@@ -24,40 +24,40 @@ def describe_analysis(game: Game, analysis: Analysis) -> str:
         f"with {game.locked} of {game.rules.num_cards} cards locked."
     ]
     positions = game.positions()
-    parts += ("\n".join(_describe_round(one, positions)) for one in analysis.rounds)
+    parts += ("\n".join(_describe_round(round_, positions)) for round_ in analysis.rounds)
     if len(analysis.rounds) > 1:
         parts.append(textwrap.fill(_ABOUT_CHANCES, _WIDTH))
     return "\n\n".join(parts)
 
 
-def _describe_round(one: RoundAnalysis, positions: Sequence[Game]) -> Iterator[str]:
-    moves = f"moves {one.start + 1} to {one.end}" if one.end > one.start else "no moves"
+def _describe_round(round_: RoundAnalysis, positions: Sequence[Game]) -> Iterator[str]:
+    moves = f"moves {round_.start + 1} to {round_.end}" if round_.end > round_.start else "no moves"
     verdicts = {
-        "winnable": "won" if one.won else "could be won",
+        "winnable": "won" if round_.won else "could be won",
         "unwinnable": "could not be won, however it was played",
         "unknown": "not decided; more --seconds may tell",
     }
-    yield f"Round {one.number} ({moves}): {verdicts[one.verdict]}."
-    alive, dead = one.last_winnable, one.first_unwinnable
-    if one.fatal_move is not None and one.winning_line:
-        game, played = positions[one.fatal_move], positions[one.fatal_move + 1].history[-1]
-        yield f"  Move {one.fatal_move + 1} threw the win away, on this board:\n"
+    yield f"Round {round_.number} ({moves}): {verdicts[round_.verdict]}."
+    alive, dead = round_.last_winnable, round_.first_unwinnable
+    if round_.fatal_move is not None and round_.winning_line:
+        game, played = positions[round_.fatal_move], positions[round_.fatal_move + 1].history[-1]
+        yield f"  Move {round_.fatal_move + 1} threw the win away, on this board:\n"
         yield textwrap.indent(game.to_text(), "      ") + "\n"
         yield f"  Played: {describe_move(game.move(played))}"
-        yield f"  Better: {describe_move(game.move(one.winning_line[0]))}"
-        line = write_moves(game, one.winning_line)
-        yield _paragraph(f"That wins in {len(one.winning_line)} moves: {line}")
+        yield f"  Better: {describe_move(game.move(round_.winning_line[0]))}"
+        line = write_moves(game, round_.winning_line)
+        yield _paragraph(f"That wins in {len(round_.winning_line)} moves: {line}")
     elif alive is not None and dead is not None:
         yield _paragraph(f"One of moves {alive + 1} to {dead} threw the win away.")
-    elif alive is not None and not one.won:
+    elif alive is not None and not round_.won:
         yield _paragraph(f"The win was still there after {alive} moves.")
-    elif dead is not None and dead > one.start:
+    elif dead is not None and dead > round_.start:
         yield _paragraph(f"After move {dead} there was no win.")
-    if one.stop and one.best_stop:
-        yield f"  The redeal kept {_describe_stop(one.stop)} to win the next round."
-        since = f" after move {dead}" if dead is not None and dead > one.start else ""
-        if round(one.best_stop.chance, 2) > round(one.stop.chance, 2):
-            yield f"  The best found{since} keeps {_describe_stop(one.best_stop)}."
+    if round_.stop and round_.best_stop:
+        yield f"  The redeal kept {_describe_stop(round_.stop)} to win the next round."
+        since = f" after move {dead}" if dead is not None and dead > round_.start else ""
+        if round(round_.best_stop.chance, 2) > round(round_.stop.chance, 2):
+            yield f"  The best found{since} keeps {_describe_stop(round_.best_stop)}."
         else:
             yield f"  Nothing better was found{since}."
 
@@ -82,10 +82,10 @@ def describe_review(review: dict[str, Any]) -> str:
 
     counts = ("played", "winnable", "unwinnable", "unknown", "won")
     lines.append("\nround" + "".join(f"{name:>11}" for name in counts) + "  chance left  best")
-    for number, one in enumerate(review["rounds"], 1):
-        line = f"{number:>5}" + "".join(f"{one[name]:>11,}" for name in counts)
-        if one["mean_chance"] is not None:
-            line += f"{one['mean_chance']:>13.0%}{one['mean_best_chance']:>6.0%}"
+    for number, round_ in enumerate(review["rounds"], 1):
+        line = f"{number:>5}" + "".join(f"{round_[name]:>11,}" for name in counts)
+        if round_["mean_chance"] is not None:
+            line += f"{round_['mean_chance']:>13.0%}{round_['mean_best_chance']:>6.0%}"
         lines.append(line)
     if review["rounds"][0]["mean_chance"] is not None:
         lines.append("Chances are estimates: the mean at its redeals, and at the best stops found.")

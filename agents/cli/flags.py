@@ -22,15 +22,15 @@ def _flags_for(kind: Any) -> Any:
     """A subclass that checks nothing, so that the help comes from the fields' docstrings."""
     flags: list[Any] = []
     kinds = get_type_hints(kind, include_extras=True)
-    for one in fields(kind):
-        if one.name == "rules":
-            flags.append((one.name, RuleFlags, field(default_factory=RuleFlags)))
-        elif one.name in RECORDED:
-            flags.append((one.name, Annotated[None, tyro.conf.Suppress], None))
+    for setting in fields(kind):
+        if setting.name == "rules":
+            flags.append((setting.name, RuleFlags, field(default_factory=RuleFlags)))
+        elif setting.name in RECORDED:
+            flags.append((setting.name, Annotated[None, tyro.conf.Suppress], None))
         else:
-            values = kinds[one.name] | (Literal["None"] if one.default is None else None)
-            hint = tyro.conf.arg(help_behavior_hint=f"(default: {one.default})")
-            flags.append((one.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
+            values = kinds[setting.name] | (Literal["None"] if setting.default is None else None)
+            hint = tyro.conf.arg(help_behavior_hint=f"(default: {setting.default})")
+            flags.append((setting.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
     members = {"__post_init__": lambda self: None, "__doc__": kind.__doc__}
     made = make_dataclass("", flags, bases=(kind,), namespace=members, frozen=True, kw_only=True)
     return Annotated[made, tyro.conf.arg(prefix_name=False)]

@@ -52,7 +52,7 @@ def run(args: Sequence[str]) -> int:
         print(
             f"{ranks:>2} ranks, {name + ':':<11} {count:,} won and "
             f"{deals[-1] + 1 - ORDERED_SETS[name].start - count:,} proven lost, "
-            f"up to deal {deals[-1]:,}; {'NOT ' * differs}as shipped"
+            f"up to deal {deals[-1]:,}; {'NOT as' if differs else 'as'} shipped"
         )
     print(f"Wrote {path}")
     return 1 if differences else 0

@@ -59,7 +59,7 @@ class Solve:
 
 def run(args: Sequence[str]) -> None:
     command = parse(Solve, "solve", args)
-    if sum(one is not None for one in (command.board, command.deal, command.deals)) != 1:
+    if sum(source is not None for source in (command.board, command.deal, command.deals)) != 1:
         raise InputError("give one of: a board file, --deal NUMBER, or --deals START:STOP")
     if command.deals is None and (command.out or command.retry or command.ray):
         raise InputError("--out, --retry and --ray are for surveys; add --deals START:STOP")

@@ -86,7 +86,9 @@ def spell(value: Any) -> str:
 
 def takes_option(function: Callable[..., Any], option: str) -> bool:
     parameters = inspect.signature(function).parameters
-    return option in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    return option in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
 
 
 def check_call(

@@ -185,7 +185,9 @@ def sources_of(module: str) -> Sources:
                 texts = (str(getattr(node, part, "")) for part in ("name", "module", "value"))
                 words.update(word for text in texts for word in re.split(r"[.:]", text))
         reached += [
-            one for one in sorted(sources) if one not in reached and set(one.split(".")) <= words
+            other
+            for other in sorted(sources)
+            if other not in reached and set(other.split(".")) <= words
         ]
     return {name: (_short_path(name, sources[name][0]), sources[name][1]) for name in reached}
 

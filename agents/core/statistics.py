@@ -57,18 +57,17 @@ def compare_methods(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
     The interval is Newcombe's (1998, method 10), which combines the two Wilson intervals and so
     stays sound near 0% and 100%. Each method's seeds widen it, as in `method_interval`.
     """
-    games, one, other = first.shape[1], first.mean(0), second.mean(0)
-    wins = float(one.sum()), float(other.sum())
-    cross = games * float(one @ other) - wins[0] * wins[1]
+    games = first.shape[1]
+    first_by_deal, second_by_deal = first.mean(0), second.mean(0)
+    wins = float(first_by_deal.sum()), float(second_by_deal.sum())
+    cross = games * float(first_by_deal @ second_by_deal) - wins[0] * wins[1]
     cross = max(cross - games / 2, 0) if cross > 0 else cross
     margins = math.prod(count * (games - count) for count in wins)
     correlation = cross / math.sqrt(margins) if margins else 0
     of_seeds = _of_seeds(first) ** 2 + _of_seeds(second) ** 2
 
-    def combined(one: float, other: float) -> float:
-        return math.sqrt(
-            max(0, one * one - 2 * correlation * one * other + other * other) + of_seeds
-        )
+    def combined(a: float, b: float) -> float:
+        return math.sqrt(max(0, a * a - 2 * correlation * a * b + b * b) + of_seeds)
 
     rate, other_rate = (count / games for count in wins)
     (low, high), (other_low, other_high) = _of_deals(first), _of_deals(second)

@@ -36,7 +36,7 @@ def choose_setup(
     if env is None and own:
         ids = {setup.env for setup in own}
         if len(ids) > 1:  # an id that only shows the board in another way is the same game
-            ids = {id_of(options_of(one)) for one in ids}
+            ids = {id_of(options_of(env_id)) for env_id in ids}
         env = _agreed("env", ids)
         for name in (name for name in RULE_NAMES if name not in rules):
             rules[name] = _agreed(name, {getattr(setup.rules, name) for setup in own})

@@ -73,7 +73,11 @@ def write_dataset(
             first = dataset.total_episodes
             dataset.update_dataset_from_buffer(chunk)
             dataset.storage.update_episode_metadata(
-                [{"won": bool(one.infos["is_success"][-1])} for one in chunk if one.infos],
+                [
+                    {"won": bool(episode.infos["is_success"][-1])}
+                    for episode in chunk
+                    if episode.infos
+                ],
                 range(first, first + len(chunk)),
             )
             on_progress(len(chunk))
@@ -111,6 +115,6 @@ def _episode(
         rewards=list(rewards),
         terminations=list(terminations),
         truncations=[*truncations[:-1], truncations[-1] or not terminations[-1]],  # if resigned
-        infos={"is_success": np.array([one["is_success"] for one in (info, *infos)])}
+        infos={"is_success": np.array([step_info["is_success"] for step_info in (info, *infos)])}
         | ({"verdicts": codes} if verdicts else {}),
     )

@@ -27,7 +27,7 @@ from .lineup import Contestant
 from .results import OUTCOME, Results
 
 FORMAT, VERSION = "gaps-journal", 1
-SECONDS_BETWEEN_SAVES = 5  # so a short evaluation that ends well never touches the disk
+SECONDS_BETWEEN_SAVES = 5  # A short evaluation that ends well never touches the disk.
 _HEADER = json.dumps({"format": FORMAT, "version": VERSION})
 _LONGEST_HEADER = 1000
 _FIELDS = OUTCOME.names or ()
@@ -141,7 +141,7 @@ class Journal:
 
 
 def _key(contestant: Contestant, config: PlayConfig) -> str:
-    """Of all but the deal that a game's outcome depends on."""
+    """A hash of all that a game's outcome depends on, but for its deal."""
     config = config._replace(setup=replace(config.setup, deals=()))
     return f"{hash_words(str(contestant.fingerprint), code_digest(), repr(config)):016x}"
 

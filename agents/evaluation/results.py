@@ -109,7 +109,9 @@ def joined(parts: Sequence[Results]) -> Results:
         cpu_seconds=sum(part.cpu_seconds for part in parts),
         wall_seconds=sum(part.wall_seconds for part in parts),
         counts={
-            name: np.concatenate([one.counts.get(name, np.zeros(len(one.games))) for one in parts])
+            name: np.concatenate(
+                [part.counts.get(name, np.zeros(len(part.games))) for part in parts]
+            )
             for name in sorted({name for part in parts for name in part.counts})
         },
         actions=[line for part in parts for line in part.actions or []] if has_actions else None,
@@ -130,4 +132,4 @@ def for_each_game(
 ) -> list[Result]:
     """`work` on each game, in the order of the deals."""
     jobs = [results.take([index]) for index in range(len(results.games))]
-    return map_jobs(lambda one: work(one.game(0)), jobs, workers, ray, lambda _: on_progress(1))
+    return map_jobs(lambda job: work(job.game(0)), jobs, workers, ray, lambda _: on_progress(1))

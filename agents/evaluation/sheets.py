@@ -41,7 +41,7 @@ class Sheet(NamedTuple):
         for headers, *rows in self.tables:
             lines = [headers, ["---"] * len(headers), *rows]
             if rows:
-                blocks.append("\n".join(f"| {' | '.join(map(_escaped, one))} |" for one in lines))
+                blocks.append("\n".join(f"| {' | '.join(map(_escaped, line))} |" for line in lines))
         return "\n\n".join([*blocks, *map(_escaped, self.notes)])
 
 

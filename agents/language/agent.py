@@ -107,13 +107,15 @@ class TextAgent(BatchedAgent):
 
     def _next_actions(self, games: list[int]) -> np.ndarray:
         rounds = [self._rounds[index] for index in games]
-        while any(one.wants_reply and not one.line for one in rounds):
+        while any(round_.wants_reply and not round_.line for round_ in rounds):
             self._ask([index for index in games if self._rounds[index].wants_reply])
-        return np.array([one.line.popleft()[1] if one.line else RESIGN for one in rounds], np.int64)
+        return np.array(
+            [round_.line.popleft()[1] if round_.line else RESIGN for round_ in rounds], np.int64
+        )
 
     def _ask(self, games: list[int]) -> None:
         rounds = [self._rounds[index] for index in games]
-        replies = self._function([text.prompt(one.game, one.error) for one in rounds])
+        replies = self._function([text.prompt(round_.game, round_.error) for round_ in rounds])
         is_list = isinstance(replies, list | tuple | np.ndarray)
         if not is_list or len(replies) != len(rounds):
             given = f"{len(replies)}" if is_list else f"a {type(replies).__name__}"
@@ -122,9 +124,9 @@ class TextAgent(BatchedAgent):
             )
         self.counters.add("replies", np.array(games))
         self._copy_counters()
-        for one, reply in zip(rounds, replies, strict=True):
-            one.take(reply)
-        if all(one.error == NO_TEXT for one in rounds):
+        for round_, reply in zip(rounds, replies, strict=True):
+            round_.take(reply)
+        if all(round_.error == NO_TEXT for round_ in rounds):
             warnings.warn("the function's replies have no text, so they play no move", stacklevel=1)
 
     def _copy_counters(self) -> None:

@@ -61,7 +61,7 @@ def tasks_of_rungs(
 ) -> Iterator[Task]:
     """`count` tasks for each number of moves. They share their deals, which are solved once."""
     count, seed = check_int("count", count, 1, MAX_TASKS), check_int("seed", seed, 0)
-    rungs = [None if one is None else check_int("moves", one, 1, STEP_LIMIT) for one in rungs]
+    rungs = [None if rung is None else check_int("moves", rung, 1, STEP_LIMIT) for rung in rungs]
     rules = one_round(ranks)
     if deals == "test":
         lines = _test_lines(rules.ranks, count, workers)

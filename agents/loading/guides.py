@@ -54,9 +54,10 @@ def _find(module: str, attribute: str) -> Any:
     if isinstance(found, type) or inspect.isfunction(found):
         parameters = inspect.signature(found).parameters.values()
         needed = [
-            one
-            for one in parameters
-            if one.default is one.empty and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+            parameter
+            for parameter in parameters
+            if parameter.default is parameter.empty
+            and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         ]
         if not (needed if isinstance(found, type) else parameters):
             return found()

@@ -83,9 +83,9 @@ class Predictor:
             for row, fraction in enumerate(fractions):
                 for seed in seeders:
                     seed(int(fraction * 2**32))
-                one = slice(row, row + 1)
+                only = slice(row, row + 1)
                 actions.append(
-                    self._predict(seen[one], masks[one], games[one], deterministic=False)
+                    self._predict(seen[only], masks[only], games[only], deterministic=False)
                 )
         return np.concatenate(actions)
 
@@ -136,7 +136,7 @@ def _why_it_does_not_fit(wanted: tuple[int, ...], given: tuple[int, ...]) -> str
 def _is_rescaled(wanted: spaces.Box, given: spaces.Box) -> bool:
     """Such a wrapper gives the space other bounds."""
     bounds = (wanted.low, given.low), (wanted.high, given.high)
-    return not all(np.array_equal(one.ravel(), other.ravel()) for one, other in bounds)
+    return not all(np.array_equal(bound.ravel(), other.ravel()) for bound, other in bounds)
 
 
 def _learned_from_normalised(model: Any, keys: list[str], options: EnvOptions) -> bool:

@@ -55,7 +55,7 @@ class NetworkAgent(SeededAgent):
     def _training(self, source: str | Path | Stored) -> Training:
         *parents, own = lineage = self._stored.lineage
         held_out = {
-            name for one in lineage for name in Settings.from_data(one["settings"]).held_out_sets
+            name for run in lineage for name in Settings.from_data(run["settings"]).held_out_sets
         }
         caveats = [f"trained on {' and '.join(sorted(held_out))} deals"] if held_out else []
         if not isinstance(source, Stored):
@@ -66,7 +66,7 @@ class NetworkAgent(SeededAgent):
                 warnings.warn(f"{source}: {'; '.join(caveats)}", stacklevel=1)
         beam = None if own["steps"] is None else self.settings.beam
         return Training(
-            own["steps"], sum(one["steps"] or 0 for one in parents), tuple(caveats), beam
+            own["steps"], sum(run["steps"] or 0 for run in parents), tuple(caveats), beam
         )
 
     def prepare(self, rules: Rules) -> nn.Module:

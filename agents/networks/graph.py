@@ -19,11 +19,11 @@ from .wires.graph_kernel import FACTS, ROW_KINDS, compiled_graph
 from .wires.layout import WIRES
 from .wires.wiring import check_planes, follow, is_static
 
-_FINE = 1 / 8  # a beam turns on small differences of value, which need small steps to learn
-_POOLED = 1 / 8  # brings a sum over the cells near to one
-_TERMS = 5  # of the polynomial in the length of a run
-_PACE = 4  # at which it learns
-_SHARPNESS = 64  # logits for a unit of value
+_VALUE_SCALE = 1 / 8  # A beam turns on small differences of value, which need small steps to learn.
+_POOLING_SCALE = 1 / 8  # This brings a sum over the cells near to one.
+_TERMS = 5  # A stuck row's features are a polynomial in its run's length, with so many terms.
+_STUCK_BASIS_GAIN = 4  # A larger basis makes the values of stuck boards learn faster.
+_SHARPNESS = 64  # A move that gains one unit of value gets this logit.
 
 
 class GraphNetwork(nn.Module):
@@ -66,7 +66,9 @@ class GraphNetwork(nn.Module):
         curves = torch.from_numpy(legvander(np.linspace(-1, 1, 13), _TERMS - 1)).to(
             self.facts.dtype
         )
-        self.register_buffer("curves", torch.block_diag(*[_PACE * curves] * 3), persistent=False)
+        self.register_buffer(
+            "curves", torch.block_diag(*[_STUCK_BASIS_GAIN * curves] * 3), persistent=False
+        )
         self.locked_weight = nn.Parameter(torch.ones(1))
 
     @property
@@ -78,10 +80,10 @@ class GraphNetwork(nn.Module):
         """The compiled pass reads their weights, so it would miss a subclass's code or a hook."""
         layers: list[Any] = [*self.layers, self.embed_cells, self.position_layer, self.value_head]
         return all(
-            type(one) is nn.Linear
-            and one.bias is None
-            and not (one._forward_hooks or one._forward_pre_hooks or one._backward_hooks)
-            for one in layers
+            type(layer) is nn.Linear
+            and layer.bias is None
+            and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
+            for layer in layers
         )
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
@@ -110,11 +112,11 @@ class GraphNetwork(nn.Module):
         if passed and not torch.is_grad_enabled():
             return passed[0]
         sums, rows, live_gaps = passed[1] if passed else self._pool(planes, can_compile)
-        positions = self.position_layer(_POOLED * sums) + follow(self.row_kinds, rows).sum(1)
+        positions = self.position_layer(_POOLING_SCALE * sums) + follow(self.row_kinds, rows).sum(1)
         # A redeal keeps only the runs, so nothing else may sway the value of a stuck board.
         of_runs = follow(self.curves @ self.stuck_rows, rows).sum(1)
         hidden = torch.where(live_gaps[:, None] > 0, positions, of_runs).relu()
-        return _FINE * self.value_head(hidden)[:, 0]
+        return _VALUE_SCALE * self.value_head(hidden)[:, 0]
 
     def _pool(self, planes: Tensor, can_compile: bool) -> Pooled:
         graph = (compiled_graph(planes) if can_compile else None) or read_graph(planes)
@@ -131,8 +133,8 @@ class GraphNetwork(nn.Module):
             self.mixes,
             torch.cat([layer.weight for layer in layers]).view(-1, LANES, LANES).mT,
             self.row_kinds,
-            self.position_layer.weight.T * _POOLED,
-            self.value_head.weight[0] * _FINE,
+            self.position_layer.weight.T * _POOLING_SCALE,
+            self.value_head.weight[0] * _VALUE_SCALE,
             self.curves @ self.stuck_rows,
         )
 

@@ -24,7 +24,7 @@ _LONGEST_HEADER = 10**8  # bytes, as in safetensors
 
 class Stored(NamedTuple):
     settings: Settings
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     tensors: dict[str, torch.Tensor]
 
     def part(self, name: str) -> dict[str, torch.Tensor]:
@@ -35,17 +35,22 @@ class Stored(NamedTuple):
     @property
     def lineage(self) -> list[dict[str, Any]]:
         """The settings and steps of the runs behind these weights, from the first to their own."""
-        own = {"steps": self.facts.get("steps"), "settings": self.settings.to_data()}
-        return [*self.facts.get("parents", []), own]
+        own = {"steps": self.metadata.get("steps"), "settings": self.settings.to_data()}
+        return [*self.metadata.get("parents", []), own]
 
 
 def save(
-    path: Path, settings: Settings, facts: dict[str, Any], **parts: Mapping[str, torch.Tensor]
+    path: Path, settings: Settings, metadata: dict[str, Any], **parts: Mapping[str, torch.Tensor]
 ) -> None:
     tensors = _unshared(
         {f"{name}.{key}": parts[name][key] for name in parts for key in parts[name]}
     )
-    header = {"format": FORMAT, "version": VERSION, "settings": settings.to_data(), "facts": facts}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "settings": settings.to_data(),
+        "facts": metadata,
+    }
     header["sha256"] = _digest(header, tensors)
     with replacing(path) as partial:
         mode = partial.stat().st_mode
@@ -74,7 +79,7 @@ def load(path: Path) -> Stored:
     try:
         # `safe_open` opens a path twice, and a live run may replace the file in between.
         with open(path, "rb") as file:
-            header = check_format(parse_json(_read_metadata(file)), FORMAT, VERSION)
+            header = check_format(parse_json(_read_header(file)), FORMAT, VERSION)
             file.seek(0)
             tensors = safetensors.torch.load(file.read())
         if header.pop("sha256", None) != _digest(header, tensors):
@@ -86,13 +91,13 @@ def load(path: Path) -> Stored:
         raise InputError(f"cannot load {path}: {error}") from None
 
 
-def read_facts(path: Path) -> dict[str, Any]:
+def read_metadata(path: Path) -> dict[str, Any]:
     """Those of a file that has been loaded before, without its tensors."""
     with open(path, "rb") as file:
-        return dict(parse_json(_read_metadata(file))["facts"])
+        return dict(parse_json(_read_header(file))["facts"])
 
 
-def _read_metadata(file: BinaryIO) -> str:
+def _read_header(file: BinaryIO) -> str:
     """Our entry in a safetensors header. Other files are refused before their bulk is read."""
     start = file.read(8)
     if start.startswith(b"PK\3\4"):

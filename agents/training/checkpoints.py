@@ -21,7 +21,7 @@ Tensors = dict[str, Tensor]
 
 
 def gather_state(learner: Learner, group: Group) -> tuple[dict[str, Any], dict[str, Tensors]]:
-    """The facts and the tensors that restore every process. Only the first gets them all."""
+    """The metadata and the tensors that restore every process. Only the first gets them all."""
     own = learner.envs.state_dict(), learner.state_dict()
     games, learners = zip(*group.gather("a checkpoint", own), strict=True)
     optimizer = learner.optimizer
@@ -46,15 +46,15 @@ def gather_state(learner: Learner, group: Group) -> tuple[dict[str, Any], dict[s
     all_games = {
         key: torch.from_numpy(np.concatenate([share[key] for share in games])) for key in games[0]
     }
-    facts = {"steps": learner.steps, "updates": learner.updates, "state": packed}
-    return facts, {"network": network.state_dict(), "games": all_games, "state": tensors}
+    metadata = {"steps": learner.steps, "updates": learner.updates, "state": packed}
+    return metadata, {"network": network.state_dict(), "games": all_games, "state": tensors}
 
 
 def restore_state(learner: Learner, group: Group, checkpoint: Stored) -> None:
     """The games are shared out anew, so the number of processes may have changed."""
     copy_weights(checkpoint, uncompiled(learner.network), learner.settings.rules)
-    learner.steps = checkpoint.facts["steps"]
-    learner.updates = checkpoint.facts["updates"]
+    learner.steps = checkpoint.metadata["steps"]
+    learner.updates = checkpoint.metadata["updates"]
     if games := checkpoint.part("games"):
         own = group.share(len(games["cards"]))
         learner.envs.load_state_dict({key: rows[own].numpy() for key, rows in games.items()})
@@ -94,8 +94,8 @@ def _storable(param_group: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _state_in(checkpoint: Stored, learner: Learner) -> dict[str, Any]:
-    if "state" in checkpoint.facts:
-        return unpack(json.loads(checkpoint.facts["state"]), checkpoint.part("state"))
+    if "state" in checkpoint.metadata:
+        return unpack(json.loads(checkpoint.metadata["state"]), checkpoint.part("state"))
     # Version 1 has only the optimiser's state, by the index of each parameter.
     names = [name for name, _ in learner.network.named_parameters()]
     optimizer: dict[str, Tensors] = {}

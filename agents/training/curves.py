@@ -63,7 +63,9 @@ def plot_curves(paths: Sequence[Path], x: str = "steps", title: str = "") -> Fig
             labels.append(name + variant)
 
     columns = 2 if max(map(len, labels)) <= _LONGEST_IN_TWO_COLUMNS else 1
-    add_legend_below(figure, lines, [textwrap.fill(drawable(one), 50) for one in labels], columns)
+    add_legend_below(
+        figure, lines, [textwrap.fill(drawable(label), 50) for label in labels], columns
+    )
     axes.set_title(drawable(title), parse_math=False)
     axes.set_xlabel("million decisions" if x == "steps" else "minutes")
     axes.set_ylabel("wins on validation deals")

@@ -34,7 +34,7 @@ class FoundRun(NamedTuple):
 
     @property
     def steps(self) -> int:
-        return self.checkpoint.facts["steps"] if self.checkpoint else 0
+        return self.checkpoint.metadata["steps"] if self.checkpoint else 0
 
 
 def open_run(
@@ -209,7 +209,7 @@ def _context_as_stored(found: FoundRun, changes: dict[str, Any], group: Group) -
             f"{', '.join(CHANGEABLE_ON_RESUME + OF_THE_MACHINE)} may change. "
             "To train its weights in another way, use --init-from"
         )
-    seconds = found.checkpoint.facts.get("seconds", 0) if found.checkpoint else 0
+    seconds = found.checkpoint.metadata.get("seconds", 0) if found.checkpoint else 0
     if {"minutes", "steps"} & set(differences) and settings.progress(found.steps, seconds) == 1:
         raise InputError(
             f"minutes and steps are the run's total, and it has already had "
@@ -239,9 +239,9 @@ def _create_folder(folder: Path | None, context: Context) -> Path:
 def _copy_parent(folder: Path, context: Context) -> None:
     """With a copy of its first weights, a run repeats wherever it is moved to."""
     if initial := context.initial:
-        facts = {"steps": initial.facts.get("steps"), "parents": initial.lineage[:-1]}
+        metadata = {"steps": initial.metadata.get("steps"), "parents": initial.lineage[:-1]}
         path = folder / run_folder.PARENT_FILE
-        storage.save(path, initial.settings, facts, network=initial.part("network"))
+        storage.save(path, initial.settings, metadata, network=initial.part("network"))
 
 
 def _record_changes(run: Run, found: FoundRun) -> None:

@@ -208,7 +208,7 @@ class Run:
     def _require_latest_checkpoint(self) -> None:
         """The folder was not locked since the run was opened, so another may have gone on."""
         path = self.folder / run_folder.CHECKPOINT_FILE
-        if path.exists() and storage.read_facts(path)["steps"] != self._saved_steps:
+        if path.exists() and storage.read_metadata(path)["steps"] != self._saved_steps:
             raise InputError(f"{self.folder} has been trained further meanwhile; resume it again")
 
     def _begin(self) -> EventLog | None:
@@ -357,16 +357,16 @@ class Run:
         own = envs.held_out_starts if isinstance(envs, TrainingEnvs) else set()
         held_out = set(self.settings.held_out_starts).union(*group.all_gather("its starts", own))
         self.settings = replace(self.settings, held_out_starts=tuple(sorted(held_out)))
-        facts, parts = gather_state(self.learner, group)
+        metadata, parts = gather_state(self.learner, group)
         if self.rank == 0:
-            facts |= {
+            metadata |= {
                 "parents": self.parents,
                 "seconds": self.seconds,
                 "curve": [*map(asdict, self.curve)],
                 "recent_games": list(self._recent_games),
             }
             path = self.folder / run_folder.CHECKPOINT_FILE
-            storage.save(path, self.settings, facts, best=self.best_weights, **parts)
+            storage.save(path, self.settings, metadata, best=self.best_weights, **parts)
             self._saved_steps = self.steps
             self._save_other_files()
         self._saved_settings = self.settings
@@ -374,22 +374,22 @@ class Run:
     def _save_other_files(self) -> None:
         """They all follow from the checkpoint, so a resume mends them."""
         path = self.folder / run_folder.POLICY_FILE
-        facts = asdict(self.best) | {"parents": self.parents}
-        storage.save(path, self.settings, facts, network=self.best_weights)
+        metadata = asdict(self.best) | {"parents": self.parents}
+        storage.save(path, self.settings, metadata, network=self.best_weights)
         run_folder.save_settings(self.folder, self.settings)
         run_folder.save_curve(self.folder, self.curve)
 
     def _restore(self, checkpoint: storage.Stored) -> None:
-        facts = checkpoint.facts
+        metadata = checkpoint.metadata
         stored = checkpoint.settings
         try:
-            self.seconds = facts["seconds"]
-            self._saved_steps = facts["steps"]
-            self.curve = [Measurement(**point) for point in facts["curve"]]
+            self.seconds = metadata["seconds"]
+            self._saved_steps = metadata["steps"]
+            self.curve = [Measurement(**point) for point in metadata["curve"]]
         except KeyError as error:
             raise InputError(f"the checkpoint in {self.folder} lacks {error}") from None
-        self.parents = facts.get("parents", [])
-        self._recent_games.extend(map(tuple, facts.get("recent_games", [])))
+        self.parents = metadata.get("parents", [])
+        self._recent_games.extend(map(tuple, metadata.get("recent_games", [])))
         group = self.context.group
         restore_state(self.learner, group, checkpoint)
         self.best_weights = checkpoint.part("best") or group.from_first(
@@ -410,7 +410,7 @@ class Run:
         if self.best.steps == self.steps:
             return checkpoint.part("network")
         policy = storage.load(self.folder / run_folder.POLICY_FILE)
-        if not policy.facts.items() >= asdict(self.best).items():
+        if not policy.metadata.items() >= asdict(self.best).items():
             raise InputError(
                 f"{self.folder / run_folder.POLICY_FILE} is not this run's best policy, and the "
                 "checkpoint has no copy; use --init-from "

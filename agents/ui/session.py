@@ -161,7 +161,9 @@ class Session:
             self.open(self.game)
         else:
             self._drop_choice()
-            self.message = f"There is no move to undo. {LEFT * bool(self.shelf.records)}".rstrip()
+            self.message = "There is no move to undo."
+            if self.shelf.records:
+                self.message += f" {LEFT}"
 
     def restart(self) -> None:
         self.switch_to(self.game.restarted())

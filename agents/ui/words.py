@@ -12,7 +12,7 @@ UNPROVEN = "This deal is not on the list of winnable ones, so it may have no win
 
 
 def count_moves(game: Game) -> str:
-    return f"{len(game.history)} move{'s' * (len(game.history) != 1)}"
+    return "1 move" if len(game.history) == 1 else f"{len(game.history)} moves"
 
 
 def name_game(game: Game) -> str:
@@ -42,7 +42,7 @@ def describe_advice(game: Game, advice: Advice) -> str:
 def describe_rules(game: Game) -> str:
     """The size, the redeals, and wherever else the rules leave the standard game."""
     rules = game.rules
-    redeals = f"{rules.redeals or 'no'} redeal{'s' * (rules.redeals != 1)}"
+    redeals = "1 redeal" if rules.redeals == 1 else f"{rules.redeals or 'no'} redeals"
     points = {
         f"2 to {_top_rank(rules)}": True,
         redeals: True,

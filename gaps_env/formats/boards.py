@@ -108,7 +108,9 @@ def _four_rows(table: Table, text: str) -> Table:
                 raise _unreadable(cell, f"cell {number}")
         cards = [card for cell in cells if (card := read_cell(cell)) not in (None, GAP)]
         gaps, hint = len(cells) - len(cards), _what_is_missing(cards, (len(cells) + 3) // 4)
-        hint = f"; {hint}" if hint else "; mark every gap, as --" * (gaps < 4)
+        if not hint and gaps < 4:
+            hint = "mark every gap, as --"
+        hint = f"; {hint}" if hint else ""
         raise InputError(
             "a flat board lists all its cells, which for a full deck are 48 cards and 4 gaps, but "
             f"this has {len(cells) - gaps} and {gaps}{hint}"

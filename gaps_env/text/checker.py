@@ -85,8 +85,8 @@ def reward(
         None if own is None else _score_of_row(completion, own, prompt, rules, partial)
         for completion, own, prompt in zip(completions, board, prompts, strict=True)
     ]
-    warn_if_unanswered([one.error for one in scores if one is not None])
-    return [None if one is None else one.reward for one in scores]
+    warn_if_unanswered([checked.error for checked in scores if checked is not None])
+    return [None if checked is None else checked.reward for checked in scores]
 
 
 def _score_of_row(reply: Any, board: str, prompt: Any, rules: Rules | None, partial: bool) -> Score:

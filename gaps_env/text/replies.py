@@ -55,7 +55,9 @@ def _text_of(reply: Any) -> str:
     if isinstance(reply, str):
         return reply
     messages = reply if isinstance(reply, list | tuple) else [reply]
-    own = [one for one in messages if _field(one, "role") in ("assistant", "model", None)]
+    own = [
+        message for message in messages if _field(message, "role") in ("assistant", "model", None)
+    ]
     content = _field(own[-1], "content") if own else None
     if isinstance(content, list | tuple):
         content = "".join(map(_text_of_part, content))

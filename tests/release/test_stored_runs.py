@@ -54,7 +54,7 @@ def test_a_run_resumes_from_all_its_state(gaps, run):
         assert (games[name] == rows.numpy()[: len(games[name])]).all()
 
     resumed = gaps_agents.train(resume="a", steps=opened.steps + 1, test_games=0)
-    assert resumed.steps > opened.steps == before.facts["steps"]
+    assert resumed.steps > opened.steps == before.metadata["steps"]
     assert resumed.curve[: len(opened.curve)] == opened.curve
     weights = resumed.learner.network.state_dict()
     moved = [(weights[key] - one).abs().max() for key, one in before.part("network").items()]
@@ -115,7 +115,7 @@ def test_a_run_of_two_processes_resumes_in_two(gaps):
     shutil.copy("a/code/mine.py", ".")
     assert gaps(f"train --resume a --steps 768 --processes 2 {OWN_CODE}").status == 0
     checkpoint = storage.load(Path("a/checkpoint.safetensors"))
-    state = unpack(json.loads(checkpoint.facts["state"]), checkpoint.part("state"))
+    state = unpack(json.loads(checkpoint.metadata["state"]), checkpoint.part("state"))
     assert state["learners"] == ({"calls": 6, "rank": 0}, {"calls": 6, "rank": 1})
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from gaps_env import Rules, Simulator
 from gaps_env.compiled import REDEAL, games_from_cards
 
-_STEEPNESS = 8  # weighs a guide's opinion against the beam's cost of likeness
-_FOR_LOCKING = 0.2  # little, or a finished row would count for more than the chance to win
+_STEEPNESS = 8  # A unit of value is worth this many log-odds of a win.
+# A lost game is worth this times its share of locked cards. With more, a finished row would count
+# for more than the chance to win.
+_FOR_LOCKING = 0.2
 
 
 class Lessons(NamedTuple):
@@ -70,6 +72,6 @@ def take_lessons(
     # A stuck board is worth what its game came to.
     size, outcomes = lessons.boards.shape[1], outcome_of(shares, reward)
     boards, own = (
-        np.concatenate(one)[:, None].repeat(size, 1) for one in (stuck_boards, stuck_games)
+        np.concatenate(parts)[:, None].repeat(size, 1) for parts in (stuck_boards, stuck_games)
     )
     return joined([*parts, stuck_lessons(boards, outcomes[own], rules)]), int(np.sum(shares == 1))

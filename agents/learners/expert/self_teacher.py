@@ -16,22 +16,24 @@ from ...planning.guided.beam import Depth, plan_rounds
 from ...planning.guided.beam_steps import places
 from .lessons import Lessons, joined, log_odds_of, outcome_of, stuck_lessons
 
-_BOARDS = 8  # in a lesson
-_SHUTTLE_COST = 0.02  # or a search would move 2s back and forth on hopes that feed each other
+_BOARDS = 8  # A lesson compares this many boards.
+_SHUTTLE_COST = 0.02  # This penalty keeps values from rising round a cycle of moves of 2s.
 _MOST_SHUTTLES = 6
-_STUCK_LESSONS, _SHUFFLES = 2, 6  # from a round, and for each of their boards
+_STUCK_LESSONS = 2  # A round gives this many lessons of stuck boards.
+_SHUFFLES = 6  # A stuck board's target is the mean over this many redeals.
 _MOVE_SHARPNESS = 8.0
 
 
 class Backup(NamedTuple):
     """How a search passes outcomes up its tree."""
 
-    width: int  # by default
-    trust: float  # in what lies below a board, against its own value
-    # Of a board that was not searched, in the last round and before it: the best of many guesses is
-    # too high. False hopes of a win cost a good place to stop, but much doubt drowns the ranking.
+    width: int  # The beam's default width.
+    trust: float  # The weight of the value backed up from below, against the board's own.
+    # A penalty on the value of a leaf, in the last round and in earlier ones, since the maximum of
+    # many estimates is too high. Too little chases wins that are not there, and too much hides the
+    # differences between boards.
     doubts: tuple[float, float]
-    takes_first_choice: bool = False  # the network's, in place of the best move that was found
+    takes_first_choice: bool = False  # Back up the network's move, and not the best one.
 
 
 BACKUPS = {

@@ -49,7 +49,7 @@ class _WithGradients(torch.autograd.Function):
     def backward(context: Any, of_sums: Tensor) -> Any:
         planes = context.planes
         weights = _, mixes, matrices = context.saved_tensors
-        gradients = [one.new_zeros(one.shape) for one in weights]
+        gradients = [tensor.new_zeros(tensor.shape) for tensor in weights]
         work = *_arrays(of_sums, *gradients), *_scratch(3, len(mixes) + 2)
         graph = graph_arrays(1, planes.shape[2])
         add_gradients(planes, _arrays(*weights, matrices.mT), graph, work)

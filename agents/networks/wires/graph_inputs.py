@@ -63,13 +63,18 @@ def read_graph(planes: Tensor) -> Graph:
         for _ in range(3):
             length = links * (1 + follow(length, wires[wire]))
         blocks.append(length)
+    onward_length = onwards % 32
+    onward_fronts = (onwards // 32 % 32).clamp(max=3)
+    onward_ending = onwards // 1024
+    backward_length = backwards % 32
+    backward_start = backwards // 32
     facts = [
         kind * 13 + ranks - 1 - column,
         (left_kind * 13 + kind) * 2 + is_same_suit,
         (column - run) * 13 + or_gap(height - own_run, GAP),
         (home * 2 + (run > 0)) * 25 + 12 + column - height,
-        ((onwards % 32) * 4 + onwards // 1024) * 4 + (onwards // 32 % 32).clamp(max=3),
-        (backwards % 32) * 4 + backwards // 32,
+        (onward_length * 4 + onward_ending) * 4 + onward_fronts,
+        backward_length * 4 + backward_start,
         (is_two * 2 + (column == 0)) * 3 + by_cell(redeals),
         blocks[0] * 5 + blocks[1],
     ]

@@ -38,7 +38,7 @@ def check_planes(planes: Tensor) -> Tensor:
 def fill_actions(ranks: int) -> np.ndarray:
     """By row, column and suit."""
     fill = Rules(ranks=ranks).fill_action
-    return np.reshape([fill(*one) for one in np.ndindex(4, ranks, 4)], (4, ranks, 4))
+    return np.reshape([fill(*place) for place in np.ndindex(4, ranks, 4)], (4, ranks, 4))
 
 
 def is_static() -> bool:

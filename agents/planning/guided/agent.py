@@ -80,7 +80,9 @@ class GuidedAgent(BatchedAgent):
     def _planned(self, turns: Turns) -> np.ndarray:
         """The plans' actions, or -1."""
         boards = zip(turns.games.tolist(), turns.cards, strict=True)
-        actions = np.array([self._plans[game].get(one.tobytes(), -1) for game, one in boards], int)
+        actions = np.array(
+            [self._plans[game].get(cards.tobytes(), -1) for game, cards in boards], int
+        )
         return np.where(turns.masks[np.arange(len(actions)), actions], actions, -1)
 
     def _ask(

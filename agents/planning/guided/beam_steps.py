@@ -95,11 +95,11 @@ def _expand(
                 highest = max(highest, odds[legal])
                 legal += 1
         total = 0.0
-        for one in range(legal):
-            odds[one] = np.exp(odds[one] - highest)
-            total += odds[one]
-        for one in range(legal):
-            move = moves[one]
+        for choice in range(legal):
+            odds[choice] = np.exp(odds[choice] - highest)
+            total += odds[choice]
+        for choice in range(legal):
+            move = moves[choice]
             if move == REDEAL:
                 continue
             board = local_copy(game.board)
@@ -115,7 +115,7 @@ def _expand(
             parents[count] = index
             actions[count] = action_for(game, move)
             keys[count] = _key(board, turns[index])
-            log_probs[count] = np.log(odds[one] / total + 1e-9)
+            log_probs[count] = np.log(odds[choice] / total + 1e-9)
             is_idle[count] = is_shuttle(game.board, move) & (board.locked <= game.board.locked)
             count += 1
     return count

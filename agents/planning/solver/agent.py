@@ -62,7 +62,8 @@ class SolverAgent(PlanningAgent):
             width *= 2
         self.counters["nodes"] += search.nodes
         if win is None:
-            return search.line_to_stop + [game.rules.redeal_action] * (game.redeals_left > 0)
+            redeal = [game.rules.redeal_action] if game.redeals_left else []
+            return search.line_to_stop + redeal
         return shorten(game.engine_board(), win, _SHORTENING)
 
 

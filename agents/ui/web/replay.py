@@ -54,7 +54,7 @@ class Replay:
             "agent": printable(agent_name),
             "rules": describe_rules(game),
             "frames": _frames(game, agent),
-            "rounds": [_round_view(one, positions) for one in rounds],
+            "rounds": [_round_view(round_, positions) for round_ in rounds],
         }
 
     @property
@@ -112,20 +112,25 @@ def _frames(last: Game, agent: Agent | None) -> list[View]:
     return frames
 
 
-def _round_view(one: RoundAnalysis, positions: list[Game]) -> View:
+def _round_view(round_: RoundAnalysis, positions: list[Game]) -> View:
     """`focus` is the position worth a look, and `blamed` spans the moves that may be fatal."""
-    text = f"Round {one.number}: {'won' if one.won else _VERDICTS[one.verdict]}"
-    view: View = {"number": one.number, "start": one.start, "end": one.end, "focus": one.start}
-    alive, dead = one.last_winnable, one.first_unwinnable
-    if dead is None and (one.end + 1 < len(positions) or positions[one.end].over):
-        dead = min(one.end + 1, len(positions) - 1)  # the round ended without a win
-    if alive is None and one.verdict == "unknown" and one.first_unwinnable is not None:
+    text = f"Round {round_.number}: {'won' if round_.won else _VERDICTS[round_.verdict]}"
+    view: View = {
+        "number": round_.number,
+        "start": round_.start,
+        "end": round_.end,
+        "focus": round_.start,
+    }
+    alive, dead = round_.last_winnable, round_.first_unwinnable
+    if dead is None and (round_.end + 1 < len(positions) or positions[round_.end].over):
+        dead = min(round_.end + 1, len(positions) - 1)  # the round ended without a win
+    if alive is None and round_.verdict == "unknown" and round_.first_unwinnable is not None:
         text += f"; no win after move {dead}"
         view["focus"] = dead
-    elif alive is not None and not one.won:
+    elif alive is not None and not round_.won:
         view["focus"] = alive
         line = positions[alive].copy(seed=0)
-        if one.winning_line and play_legal_part(line, one.winning_line):
+        if round_.winning_line and play_legal_part(line, round_.winning_line):
             view["line"] = _frames(line, None)
         if dead is not None:
             view["blamed"] = alive, dead - 1

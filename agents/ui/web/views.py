@@ -38,11 +38,12 @@ def position_view(game: Game, chances: Mapping[int, float], value: float | None)
 
 def session_view(session: Session) -> View:
     game, advice = session.game, session.advice
+    rules = describe_rules(game)
     chances, value = (advice.probabilities, advice.value) if advice else ({}, None)
     return {
         "position": position_view(game, chances, value),
         "deal": None if game.deal_number is None else str(game.deal_number),
-        "rules": describe_rules(game) + f" {UNPROVEN}" * session.dealer.is_unproven(game),
+        "rules": f"{rules} {UNPROVEN}" if session.dealer.is_unproven(game) else rules,
         "revision": session.revision,
         "movesPlayed": len(game.history),
         "mayUndo": session.may_undo,

@@ -165,8 +165,10 @@ def _block(context: Any, builder: Any, array_type: Any, array: Any, start: Any) 
 
 def spread(builder: Any, value: Any, vector_type: Any) -> Any:
     """An LLVM vector with `value` in every lane."""
-    one = builder.insert_element(vector_type(None), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, vector_type.count)(None))
+    first_lane = builder.insert_element(vector_type(None), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(
+        first_lane, first_lane, ir.VectorType(cgutils.int32_t, vector_type.count)(None)
+    )
 
 
 @intrinsic

@@ -37,7 +37,7 @@ class _Unoptimised:
         """Numba writes to the routine's variables, so those alone are made real."""
         self.own_module = self._final_module
         variables = self.own_module.global_variables
-        names = [one.name for one in variables if one.linkage == llvm.Linkage.common]
+        names = [variable.name for variable in variables if variable.linkage == llvm.Linkage.common]
         declared = "\n".join(f'@"{name}" = common global ptr null' for name in names)
         self._final_module = llvm.parse_assembly(declared)
         self._finalize_final_module()

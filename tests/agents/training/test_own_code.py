@@ -262,7 +262,7 @@ def test_the_same_call_goes_on_and_then_returns_the_finished_run():
     settings = TINY | {"test_games": 5}
     stopped = open_run("a", False, None, settings)
     stopped.train(on_progress=stop_at(128))
-    assert (stopped.steps, stopped.report, checkpoint_of("a").facts["steps"]) == (128, None, 128)
+    assert (stopped.steps, stopped.report, checkpoint_of("a").metadata["steps"]) == (128, None, 128)
     assert train("a", **settings).report is not None
     train("b", **settings)
     assert_same_state("a", "b")
@@ -402,7 +402,7 @@ def test_runs_in_two_threads_learn_what_each_does_alone():
 def test_a_run_keeps_the_folder_that_it_began_in(tmp_path):
     (tmp_path / "other").mkdir()
     run = train("a", on_update=lambda run: os.chdir(tmp_path / "other"), **TINY | {"test_games": 2})
-    assert (checkpoint_of(tmp_path / "a").facts["steps"], os.listdir()) == (256, [])
+    assert (checkpoint_of(tmp_path / "a").metadata["steps"], os.listdir()) == (256, [])
     assert run.agent().settings == run.settings
 
 

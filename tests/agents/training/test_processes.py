@@ -150,7 +150,7 @@ def test_a_script_under_torchrun():
     assert Path("shaping/code/main-script.py").read_text() == CASES
     assert [first["resuming"], second["resuming"]] == [[[1032, 2064], rank, 2] for rank in (0, 1)]
     assert_same_state("whole", "parts")
-    assert [point["games"] for point in checkpoint_of("whole").facts["curve"]] == [21] * 3
+    assert [point["games"] for point in checkpoint_of("whole").metadata["curve"]] == [21] * 3
 
     assert [first["regression"], second["regression"]] == [[[3, 10], [6, 20]], [[3, 20], [6, 40]]]
     assert finish(sys.executable, "-c", "import cases; cases.regression()").returncode == 0
@@ -160,7 +160,7 @@ def test_a_script_under_torchrun():
     for name in ("failing", "callback"):
         assert second[name] == "ZeroDivisionError: division by zero"
         assert first[name] == f"ChildProcessError: process 1 failed with {second[name]}"
-    assert checkpoint_of("callback").facts["steps"] == 516
+    assert checkpoint_of("callback").metadata["steps"] == 516
     for name, words in {
         "early": "process 0 has come to step",
         "other_seed": "process 1 differs from process 0: it has seed 1, not 0",
@@ -207,7 +207,7 @@ def test_after_a_death_both_launchers_go_on_to_the_same_weights():
     done = finish(*GAPS, *FLAGS, own, "--processes=2", "--out=ours")
     assert done.returncode == 1
     assert "process died" in done.stderr
-    assert checkpoint_of("ours").facts["steps"] == 1032
+    assert checkpoint_of("ours").metadata["steps"] == 1032
     assert finish(*GAPS, "--resume=ours", own).returncode == 0
     assert checkpoint_of("ours").settings.processes == 2
 
@@ -252,7 +252,7 @@ def test_a_signal_leaves_a_checkpoint_and_no_process(stop):
         command, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as run:
         try:
-            while not Path("a/curve.json").exists() or not checkpoint_of("a").facts["steps"]:
+            while not Path("a/curve.json").exists() or not checkpoint_of("a").metadata["steps"]:
                 assert run.poll() is None
                 time.sleep(0.05)
             everyone = processes_in(run.pid)
@@ -274,7 +274,7 @@ def test_a_signal_leaves_a_checkpoint_and_no_process(stop):
     assert "Traceback" not in errors
     if stop != signal.SIGKILL:
         assert (run.returncode, errors.count("Stopped and saved")) == (128 + stop, 1)
-    steps = checkpoint_of("a").facts["steps"]
+    steps = checkpoint_of("a").metadata["steps"]
     with pytest.warns(UserWarning, match="had processes=2, and goes on with 1"):
         assert train(resume="a", steps=steps + 1).steps == steps + 516
 
@@ -315,4 +315,4 @@ def test_the_guides_line_joins_two_hosts():
     assert done.returncode == 0, done.stderr
     assert not os.listdir("1")
     checkpoint = checkpoint_of("0/runs/wide")
-    assert (checkpoint.facts["steps"], checkpoint.settings.processes) == (2064, 2)
+    assert (checkpoint.metadata["steps"], checkpoint.settings.processes) == (2064, 2)

@@ -66,7 +66,7 @@ def test_a_stopped_sweep_goes_on_with_its_unfinished_run(gaps):
     Path("stopping.py").write_text(STOPPED_ONCE)
     line = f"sweep {SMALL} --network stopping:Net --seeds 0 --workers 1 --out"
     assert gaps(line, "s").status == 143
-    assert checkpoint_of("s/seed-0").facts["steps"] == 64
+    assert checkpoint_of("s/seed-0").metadata["steps"] == 64
     assert gaps("evaluate s").fails_with("no run in s is finished")
     for out in ("s", "whole"):
         assert gaps(line, out).status == 0

@@ -128,7 +128,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, changes):
 
     with pytest.raises(Interrupted):
         trained(tmp_path / "a", on_update=interrupt, **changes)
-    assert checkpoint(tmp_path / "a").facts["steps"] == 1536
+    assert checkpoint(tmp_path / "a").metadata["steps"] == 1536
     train(resume=tmp_path / "a", on_update=lambda run: None)
     assert_same_state(tmp_path / "a", trained(tmp_path / "b", **changes).folder)
 
@@ -140,7 +140,7 @@ def test_a_run_survives_a_signal(gaps, tiny, stop):
     command = [sys.executable, ROOT / "train.py", *line.split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            while not Path("a/curve.json").exists() or checkpoint("a").facts["steps"] < 500:
+            while not Path("a/curve.json").exists() or checkpoint("a").metadata["steps"] < 500:
                 assert process.poll() is None
                 time.sleep(0.05)
             assert gaps("train --resume a").fails_with("another process")
@@ -151,9 +151,9 @@ def test_a_run_survives_a_signal(gaps, tiny, stop):
     assert "Traceback" not in errors
     if stop != signal.SIGKILL:
         assert (process.returncode, "--resume a" in errors) == (128 + stop, True)
-    steps = checkpoint("a").facts["steps"]
+    steps = checkpoint("a").metadata["steps"]
     assert gaps("train --resume a --steps", steps + 256).status == 0
-    assert checkpoint("a").facts["steps"] == steps + 256
+    assert checkpoint("a").metadata["steps"] == steps + 256
 
 
 def test_weights_load_while_a_run_keeps_replacing_them(tmp_path):
@@ -173,7 +173,7 @@ def test_weights_load_while_a_run_keeps_replacing_them(tmp_path):
             os.link(tmp_path / next(names), spare)
             spare.replace(path)
     for stored in reading.result():
-        assert stored.part("network")["w"].sum() == stored.facts["size"]
+        assert stored.part("network")["w"].sum() == stored.metadata["size"]
 
 
 def test_a_run_that_was_overtaken_leaves_the_newer_checkpoint(finished, tmp_path):
@@ -182,7 +182,7 @@ def test_a_run_that_was_overtaken_leaves_the_newer_checkpoint(finished, tmp_path
     train(resume=tmp_path / "a", steps=2816)
     with pytest.raises(ValueError, match="resume it again"):
         overtaken.train()
-    assert checkpoint(tmp_path / "a").facts["steps"] == 2816
+    assert checkpoint(tmp_path / "a").metadata["steps"] == 2816
     assert run_folder.settings_of(tmp_path / "a").steps == 2816
 
 
@@ -197,7 +197,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, finished):
             trained(tmp_path, checkpoint_seconds=1e-9, on_update=fill_the_disk)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert checkpoint(tmp_path).facts["steps"] == 128
+    assert checkpoint(tmp_path).metadata["steps"] == 128
     assert not list(tmp_path.glob(".*.partial"))
     train(resume=tmp_path, on_update=lambda run: None)
     assert_same_state(tmp_path, finished)
@@ -438,7 +438,7 @@ def test_a_path_is_a_setting():
 def test_a_failing_callback_costs_no_work(tmp_path, tiny):
     with pytest.raises(ZeroDivisionError):
         train(tmp_path / "a", config=tiny, on_update=lambda run: 1 / (run.steps - 384))
-    assert checkpoint(tmp_path / "a").facts["steps"] == 384
+    assert checkpoint(tmp_path / "a").metadata["steps"] == 384
 
 
 def test_results_are_written_before_anything_is_printed(gaps, tiny, monkeypatch):
@@ -490,7 +490,7 @@ def test_a_flag_counts_even_if_the_settings_file_was_edited_to_match(gaps, finis
     shutil.copytree(finished, "a")
     run_folder.save_settings(Path("a"), replace(SETTINGS, steps=2816))
     gaps("train --resume a --steps 2816")
-    assert checkpoint("a").facts["steps"] == 2816
+    assert checkpoint("a").metadata["steps"] == 2816
 
 
 def test_a_run_that_was_killed_before_its_settings_can_start_again(gaps, tiny):
