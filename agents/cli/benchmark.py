@@ -10,8 +10,7 @@ from gaps_env.checks import check_int
 from gaps_env.puzzles import PUZZLES_PER_SET
 
 from .arguments import Switch, parse, read_varied
-from .comparing import Comparing
-from .showing import Showing
+from .comparing import Comparing, Showing
 from .streams import prints_to_stderr
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import tyro
 
 from .arguments import parse
-from .showing import Showing
+from .comparing import Showing
 
 
 @dataclass

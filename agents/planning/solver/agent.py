@@ -4,6 +4,7 @@ import numpy as np
 
 from gaps_env import Game
 from gaps_env.checks import check_int
+from gaps_env.deals import hash_words
 from gaps_env.lines import play_legal_part
 
 from ..by_round import PlanningAgent
@@ -11,7 +12,6 @@ from ..search.beam import Beam, Goal
 from ..search.redeals import MOST_LOCKED, chance_of, redeal_goal
 from ..search.tables import shipped_tables
 from .exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
-from .probing import probe
 from .shortening import shorten
 from .solving import DEFAULT_MEMORY, with_fixed_twos
 
@@ -130,3 +130,27 @@ class _Round:
                 self._goals = []
                 break
         return None
+
+
+_OPENINGS = range(5, 36)  # how many moves the beam makes before a probe
+_PROBE_NODES, _PROBE_MEMORY = 20_000, 10**7
+
+
+def probe(root: np.ndarray, width: int, count: int) -> tuple[list[int] | None, int]:
+    """A winning line if one of `count` probes finds one, and the boards that were looked at.
+
+    A probe is a short exhaustive search from a board of a beam. One long search can spend all its
+    time below a bad first move, and a beam loses its way in the middle of a round. Many short
+    searches, each after a good opening, find hard wins far sooner.
+    """
+    beam, nodes = Beam(root, width, shipped_tables().weights), 0
+    draws = [divmod(hash_words("probe", count, index), len(_OPENINGS)) for index in range(count)]
+    while beam.depth < _OPENINGS[-1] and beam.advance():
+        places = {place % beam.size for place, opening in draws if _OPENINGS[opening] == beam.depth}
+        for place in sorted(places):
+            search = ExhaustiveSearch(beam.boards_at(np.array([place])).copy(), _PROBE_MEMORY)
+            search.run(_PROBE_NODES, lambda: True)
+            nodes += search.nodes
+            if search.status == FOUND_WIN:
+                return beam.line_to(place) + search.winning_line(), nodes + beam.nodes
+    return None, nodes + beam.nodes

@@ -8,12 +8,14 @@ from pathlib import Path
 import msgspec
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gaps_env import Game
 from gaps_env.checks import InputError
@@ -23,7 +25,6 @@ from ..dealer import Dealer
 from ..session import Session
 from ..words import printable
 from .commands import obey
-from .origins import OwnOriginMiddleware
 from .views import session_view
 
 MAX_GAMES = 64
@@ -116,3 +117,35 @@ async def _read_upload(request: Request, dealer: Dealer) -> Game:
 
 def _refuse(request: Request, error: Exception) -> Response:
     return PlainTextResponse(printable(error), 400)
+
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",  # or an upgrade would meet the last release's scripts
+}
+
+
+class OwnOriginMiddleware:
+    """Keeps other sites' pages away from the server. CORS would only hide its answers from them.
+
+    It is plain ASGI, because `BaseHTTPMiddleware` turns the refusal of a large body into a crash.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        app = self._app
+        if scope["type"] == "http" and _is_foreign(Headers(scope=scope)):
+            app = PlainTextResponse("requests from other origins are refused", 403)
+        await app(scope, receive, send_with_headers)
+
+
+def _is_foreign(headers: Headers) -> bool:
+    host = headers.get("host")
+    return headers.get("origin") not in (None, f"http://{host}", f"https://{host}")

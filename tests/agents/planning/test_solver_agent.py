@@ -8,7 +8,7 @@ import pytest
 from support import play_randomly
 
 from gaps_agents import evaluate, load, solve
-from gaps_agents.planning.solver.probing import probe
+from gaps_agents.planning.solver.agent import probe
 from gaps_agents.planning.solver.solving import is_winning_line, with_fixed_twos
 from gaps_env import Game, Rules
 
