@@ -7,7 +7,9 @@ from typing import NamedTuple
 from gaps_env import Game
 from gaps_env.deals import hash_words
 
-from ..core.interface import RESIGN, Agent, Capabilities, capabilities_of
+from ..core.interface import RESIGN, Agent, capabilities_of
+
+_MEANING_OF_OUTCOME = "the share of cards that it expects to end with locked, plus 1 for a win"
 
 
 class Advice(NamedTuple):
@@ -39,11 +41,11 @@ class Adviser:
         self._expected = start, (*game.history, action)
         if capabilities.explain is None:
             return Advice(int(action), {}, None)
-        return Advice(int(action), *capabilities.explain(position), _meaning_of_value(capabilities))
-
-
-def _meaning_of_value(capabilities: Capabilities) -> str:
-    if capabilities.settings is None:
-        return "its own score for this position"
-    most = {"locked": ", of 2 for a won game", "sparse": ", of 1 for a win"}
-    return f"the reward that it still expects{most.get(capabilities.settings.reward, '')}"
+        probabilities, value = capabilities.explain(position)
+        if capabilities.settings is None or value is None:
+            return Advice(int(action), probabilities, value, "its own score for this position")
+        # A network's value is the reward still to come, which means nothing to a player.
+        if capabilities.settings.reward != "locked":
+            return Advice(int(action), probabilities, None)
+        outcome = min(max(value + game.locked / game.rules.num_cards, 0), 2)
+        return Advice(int(action), probabilities, outcome, _MEANING_OF_OUTCOME)

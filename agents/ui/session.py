@@ -87,7 +87,11 @@ class Session:
             self.message,
             "The solver is searching..." if self._wants_verdict else self._verdict,
         ]
-        if self.advice is not None:
+        if self.game.over:  # Nothing may take the place of the ending.
+            news.insert(0, self._prompt())
+        elif self.autoplays:  # A text of changing length would move Pause from under a finger.
+            news.append("The agent is playing.")
+        elif self.advice is not None:
             news.append(describe_advice(self.game, self.advice))
         elif self._awaits_advice:
             news.append("Thinking...")
@@ -104,7 +108,9 @@ class Session:
         is_second_half = cell is not None and cell == self.landed
         self._drop_choice()
         if is_second_half:
-            self.message = "The card has moved there. One click is enough."
+            self.message = (
+                "" if self.game.over else "The card has moved there. One click is enough."
+            )
             return
         if cell in choices:
             self.play(choices[cell])
@@ -117,7 +123,7 @@ class Session:
         if len(options) == 1:
             is_card = self.game.grid[cell] != GAP
             self.play(*options.values())
-            if is_card and not self.game.over:
+            if is_card:
                 (self.landed,) = options
         elif options:
             self.selected, self.choices = cell, options

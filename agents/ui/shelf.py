@@ -16,6 +16,7 @@ class _Entry(NamedTuple):
 class Shelf:
     def __init__(self) -> None:
         self._entries: list[_Entry] = []
+        self._swaps = 0  # They are counted since the last game was put here.
 
     @property
     def records(self) -> list[str]:
@@ -24,15 +25,18 @@ class Shelf:
 
     def put(self, game: Game, successor: Game) -> None:
         """Keep a game, unless it is left for itself. Those with no moves make room first."""
+        self._swaps = 0
         if (entry := _entry(game)) != _entry(successor):
             self._entries.append(entry)
         if len(self._entries) > MAX_GAMES:
             self._entries.remove(min(self._entries, key=lambda entry: entry.has_begun))
 
     def swap(self, game: Game) -> Game:
-        """The latest game, for one that goes to the bottom. So each comes round again."""
-        self._entries.insert(0, _entry(game))
-        return read_record(self._entries.pop().record.encode())
+        """Exchange a game for an earlier one. Each call goes further back, and then round again."""
+        self._swaps += 1
+        earlier = self._entries.pop(max(len(self._entries) - self._swaps, 0))
+        self._entries.append(_entry(game))
+        return read_record(earlier.record.encode())
 
 
 def _entry(game: Game) -> _Entry:

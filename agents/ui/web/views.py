@@ -3,6 +3,7 @@
 A cell is one number, counted along the rows. Big numbers go as text, which JavaScript cannot round.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,12 +28,16 @@ def position_view(game: Game, chances: Mapping[int, float], value: float | None)
         "ending": "won" if game.won else "lost" if game.over else None,
         "last": ends_of(game, game.last_move),
         "moves": [
-            (_number(game, move.source), _number(game, move.target), _rounded(chances.get(action)))
+            (
+                _number(game, move.source),
+                _number(game, move.target),
+                _shortened(chances.get(action)),
+            )
             for action, move in legal_moves(game).items()
         ],
         "idle": [ends_of(game, move) for move in idle_moves(game)],
-        "redealChance": _rounded(chances.get(game.rules.redeal_action)),
-        "value": _rounded(value),
+        "redealChance": _shortened(chances.get(game.rules.redeal_action)),
+        "value": _shortened(value),
     }
 
 
@@ -67,5 +72,8 @@ def _number(game: Game, cell: Cell) -> int:
     return cell[0] * game.rules.ranks + cell[1]
 
 
-def _rounded(number: float | None) -> float | None:
-    return None if number is None else round(float(number), 4)
+def _shortened(number: float | None) -> float | None:
+    """The pages round again, which gives the same as rounding once only after a cut."""
+    if number is None or not math.isfinite(number):
+        return None
+    return math.trunc(number * 10_000) / 10_000

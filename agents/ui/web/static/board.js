@@ -28,7 +28,7 @@ function trail(...places) {
 }
 
 export class Board {
-  /** With `onClick`, each cell is a button. */
+  /** With `onClick`, each cell is a button. It gets the cell, and that of any card whose name was clicked in a gap. */
   constructor(root, onClick = null) {
     Object.assign(this, { root, onClick, columns: 0 });
   }
@@ -105,7 +105,7 @@ export class Board {
         this.focus(cell);
         this.showPartners(null);
         // A double click would also fill the gap that its first click opened.
-        if (event.detail < 2) this.onClick(cell);
+        if (event.detail < 2) this.onClick(cell, event.target.closest(".fit")?.source);
       };
     } else {
       element.role = "img";
@@ -145,6 +145,7 @@ export class Board {
     const list = add(add(element, "span", "slot"), "span", fits.length > 1 ? "fits several" : "fits");
     const wanted = fits.map(([source, , chance = null]) => {
       const line = add(list, "span", "fit", cardIndex(names[source]));
+      line.source = source;
       if (chance === null) return cardInWords(names[source]);
       add(line, "span", "chance", `${hundredths(chance)}<span>%</span>`);
       line.style.setProperty("--chance", chance);
@@ -182,7 +183,7 @@ export function drawFigures(position, agent) {
     .concat([["Redeal", position.redealChance]])
     .filter(([, chance]) => chance !== null)
     .sort((one, other) => other[1] - one[1]);
-  byId("about-chances").textContent = options.length ? `How likely ${agent} is to pick each move:` : "";
+  byId("about-chances").textContent = options.length ? `How much ${agent} favours each move:` : "";
   byId("chances").replaceChildren();
   for (const [label, chance] of options) {
     const item = add(byId("chances"), "li", "", `<span>${label}</span><b>${percent(chance)}</b>`);

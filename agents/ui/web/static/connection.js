@@ -12,20 +12,19 @@ export class Connection {
   #id = null;
   #records = storedRecords(); // the game in play is last
   #revision = null;
-  #kept = []; // this tab's own among the `keptGames`
   #renamed = new Map(); // a position that was brought back has a new revision
 
   constructor() {
     // The id is stored only while the page is away, so a duplicated tab gets a game of its own.
     const takeId = () => {
-      this.#id = sessionStorage.getItem("gaps-id") ?? this.#id;
-      sessionStorage.removeItem("gaps-id");
+      this.#id = load("sessionStorage", "gaps-id") ?? this.#id;
+      store("sessionStorage", "gaps-id", null);
     };
     takeId();
     addEventListener("pageshow", takeId);
     addEventListener("pagehide", () => {
-      if (this.#id) sessionStorage.setItem("gaps-id", this.#id);
-      this.#keep(this.#kept); // another tab may have played on from the same position
+      if (this.#id) store("sessionStorage", "gaps-id", this.#id);
+      keepAgain(this.#records.at(-1));
     });
   }
 
@@ -63,17 +62,11 @@ export class Connection {
     }
     const view = read(reply);
     this.#revision = view.revision;
+    const before = this.#records.at(-1);
     this.#records = [...view.setAside, view.record];
     storeRecords(view);
-    this.#keep((view.position.ending ? view.setAside : this.#records).filter(hasBegun));
+    if (view.record !== before) keep(view.record, view.setAside.includes(before) ? null : before);
     return view;
-  }
-
-  /** Games with moves outlive their tab, and are offered to the next one. */
-  #keep(records) {
-    const others = keptGames().filter((record) => !this.#kept.includes(record) && !records.includes(record));
-    this.#kept = records;
-    store(localStorage, "gaps-games", [...others, ...records].slice(-MAX_KEPT));
   }
 
   /** Opens each record in turn. One that is refused is left out, as it would be refused for ever. */
@@ -92,26 +85,54 @@ export class Connection {
   }
 }
 
-const hasBegun = (record) => JSON.parse(record).actions.length > 0;
-const keptGames = () => JSON.parse(localStorage.getItem("gaps-games")) ?? [];
+const keptGames = () => JSON.parse(load("localStorage", "gaps-games")) ?? [];
+
+/**
+ * Games with moves outlive their tab, and are offered to the next one. A tab writes only the game
+ * that it has just changed, in place of its position `before`. So the oldest of all tabs' games goes.
+ */
+function keep(record, before = null) {
+  const others = keptGames().filter((other) => other !== record && other !== before);
+  const own = JSON.parse(record).actions.length ? [record] : [];
+  store("localStorage", "gaps-games", JSON.stringify([...others, ...own].slice(-MAX_KEPT)));
+}
+
+/** Another tab may have taken this position up. If it went another way, this one is kept too. */
+function keepAgain(record) {
+  if (!record) return;
+  const lineOf = (text) => {
+    const { actions, final_board, ...start } = JSON.parse(text);
+    return JSON.stringify(start) + actions.map((action) => `${action},`).join("");
+  };
+  if (!keptGames().some((other) => lineOf(other).startsWith(lineOf(record)))) keep(record);
+}
 
 function storedRecords() {
-  const setAside = JSON.parse(sessionStorage.getItem("gaps-set-aside")) ?? [];
-  return [...setAside, sessionStorage.getItem("gaps-record")].filter(Boolean);
+  const setAside = JSON.parse(load("sessionStorage", "gaps-set-aside")) ?? [];
+  return [...setAside, load("sessionStorage", "gaps-record")].filter(Boolean);
 }
 
 function storeRecords({ record, setAside }) {
-  sessionStorage.removeItem("gaps-set-aside");
-  sessionStorage.setItem("gaps-record", record);
-  store(sessionStorage, "gaps-set-aside", setAside);
+  store("sessionStorage", "gaps-set-aside", null); // which leaves room for the game in play
+  store("sessionStorage", "gaps-record", record);
+  store("sessionStorage", "gaps-set-aside", JSON.stringify(setAside));
 }
 
-function store(storage, key, records) {
+// A storage may be blocked, or too small. The page and the server then still have the games.
+
+function load(storage, key) {
   try {
-    storage.setItem(key, JSON.stringify(records));
+    return window[storage].getItem(key);
   } catch {
-    // They are too long for the storage. The page and the server still have them.
+    return null;
   }
+}
+
+function store(storage, key, text) {
+  try {
+    if (text === null) window[storage].removeItem(key);
+    else window[storage].setItem(key, text);
+  } catch {}
 }
 
 async function post(url, body) {

@@ -60,9 +60,10 @@ function countUnanswered(change) {
 }
 
 /** While a choice is open, a click makes it or drops it, and never plays anything else. */
-function click(cell) {
+function click(clicked, named) {
   const { selected, choices, position } = view;
-  if (selected === null) return send({ do: "click", cell });
+  if (selected === null) return send({ do: "click", cell: clicked });
+  const cell = clicked === selected ? named : clicked;
   if (!choices.includes(cell)) return dropChoice();
   const [source, to] = position.moves.find(([from, to]) => [selected, cell].every((end) => end === from || end === to));
   move(source, to);
@@ -137,7 +138,9 @@ byId("file").onchange = ({ target }) => {
 byId("deal").onsubmit = (event) => {
   event.preventDefault();
   document.activeElement.blur();
-  send({ do: "deal", number: byId("number").value });
+  const number = byId("number").value;
+  byId("number").value = view?.deal ?? ""; // the answer brings the new deal's, if there is one
+  send({ do: "deal", number });
 };
 byId("problem").onclick = () => (byId("problem").textContent = "");
 
