@@ -11,7 +11,7 @@ QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: train expert ppo-grid puzzle-guide test test-quick test-long test-bounds test-wheel test-oldest test-newest \
-	test-web test-tutorial test-integrations test-jax wheel check docs tutorial benchmark benchmark-jax
+	test-web test-tutorial test-integrations test-jax wheel check check-python docs tutorial benchmark benchmark-jax
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
@@ -107,7 +107,14 @@ benchmark: $(VENV)/train.installed
 benchmark-jax: $(JAX)/installed
 	$(JAX)/bin/python benchmarks/speed/jax_env.py
 
+# It comes before any virtual environment, so that an old Python leaves none behind.
+check-python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"gaps-env needs Python 3.11 or later, not %d.%d; name one, as in: make train PYTHON=python3.12" \
+		% sys.version_info[:2] or 0)'
+
 $(BIN)/python:
+	@$(MAKE) --no-print-directory check-python
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/train.installed: pyproject.toml constraints.txt | $(BIN)/python
@@ -124,12 +131,14 @@ $(VENV)/docs.installed: $(VENV)/train.installed
 
 # RLlib pins an older Gymnasium, so these tests have a virtual environment of their own.
 $(INTEGRATIONS)/installed: pyproject.toml tests/integrations.txt
+	@$(MAKE) --no-print-directory check-python
 	$(PYTHON) -m venv $(INTEGRATIONS)
 	$(INTEGRATIONS)/bin/python -m pip install -r tests/integrations.txt -e ".[train,ray]"
 	touch $@
 
 # JAX is large, and nothing else needs it.
 $(JAX)/installed: pyproject.toml constraints.txt tests/jax.txt
+	@$(MAKE) --no-print-directory check-python
 	$(PYTHON) -m venv $(JAX)
 	$(JAX)/bin/python -m pip install -c constraints.txt -r tests/jax.txt -e ".[jax]"
 	touch $@
