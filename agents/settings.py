@@ -20,7 +20,7 @@ from gaps_env.checks import InputError, check_choice, check_int, check_keys
 from gaps_env.deals import ORDERED_SETS, is_deals_text, ordered_deals
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited
 from gaps_env.ids import ENV_IDS, options_of
-from gaps_env.rewards import REWARD_NAMES
+from gaps_env.rewards import REWARD_NAMES, RewardName
 from gaps_env.rules import RULE_NAMES, Rules, check_rules
 
 FORMAT, VERSION = "gaps-settings", 5
@@ -103,6 +103,8 @@ class Settings:
     """Deals in each measurement. With minutes, fewer if they would take a tenth of the time."""
     beam: BeamWidth | None = None
     """The width of a beam that plays the validation and test deals."""
+    beam_reward: RewardName | None = None
+    """With a reward of your own: the named reward that a beam should take the values for."""
     test_games: TestGames = 10_000
     """Test deals for the closing comparison with the baselines; 0 for none."""
     checkpoint_seconds: Positive = 30.0
@@ -155,9 +157,9 @@ class Settings:
         return {name: size for name, size in sizes.items() if size is not None}
 
     @property
-    def named_reward(self) -> str:
-        """What a beam takes the network's values for. A function starts from `locked`."""
-        return self.reward if self.reward in REWARD_NAMES else "locked"
+    def named_reward(self) -> str | None:
+        """What a beam takes the network's values for. Of a function, only the user can say that."""
+        return self.reward if self.reward in REWARD_NAMES else self.beam_reward
 
     @property
     def held_out_sets(self) -> list[str]:
@@ -365,6 +367,8 @@ def _migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
     if version <= 4:
         if values.get("device") == "auto":  # It was the default, and so nobody's choice.
             values["device"] = "cpu"
+        if values.get("beam") and ":" in str(values.get("reward")):
+            values["beam_reward"] = "locked"
         # Only an object got a name in the script's module, or one with angle brackets.
         names = {role: str(values.get(role)) for role in ROLES}
         objects = [role for role, name in names.items() if "__main__:" in name or "<" in name]

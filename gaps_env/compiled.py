@@ -4,7 +4,7 @@ Only compiled code, such as a `@kernel` of your own, can call the functions of t
 check nothing. Start from `Game.engine_board()`. What comes from `batching` is checked.
 """
 
-from .batching.batch import MAX_ENVS, Batch, Outputs, info_of, observation_space
+from .batching.batch import MAX_ENVS, Batch, HasStarts, Outputs, info_of, observation_space
 from .batching.observer import Observer
 from .batching.positions import check_cards, describe, games_from_cards, masks_of, planes_from_cards
 from .batching.starts import check_starts

@@ -22,12 +22,15 @@ _BYTE, _SIGNED_BYTE = np.dtype(np.uint8), np.dtype(np.int8)
 
 
 class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
-    """Gaps solitaire. The keywords are the fields of `Rules` and of `EnvOptions`."""
+    """Gaps solitaire. The keywords are the fields of `Rules` and of `EnvOptions`.
+
+    With none, it plays `Gaps-v1`, but with no limit on steps.
+    """
 
     metadata = METADATA
 
     def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
-        self.options = options = EnvOptions.from_keywords(keywords)
+        options = EnvOptions.from_keywords({"stop_loops": True} | keywords)
         self.rules = options.rules
         self.render_mode = render_mode
         self._viewer = Viewer(render_mode)
@@ -62,7 +65,7 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
             seed = check_int("seed", seed, 0)
         as_it_ended = copy_games(batch.games), batch.trails.copy()
         stream = first_seed(self) if seed is None and not batch.started else seed
-        if options or self.options.starts is not None:
+        if options or len(batch.starts):
             batch.reset(_ONLY_GAME, [stream], options, seed)
             observation, *_, info = self._advance(LOOK)[0]
         else:
@@ -91,17 +94,17 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         elif self._raises and not game.over and action not in game.legal_actions():
             raise InputError(game.why_illegal(action))
         before = game.copy(exact=True) if self._skips else None
-        unpaid = batch.before_step() if batch.has_reward_function else None
-        step, played = self._advance(action)
+        paid = batch.pay(np.array([action], np.uint8)) if batch.has_reward_function else None
+        outcome, played = self._advance(action)
         if played:
             game._actions += (action,) if before is None else _with_forced_moves(before, action)
-        if unpaid is not None:
-            rewards = np.array([step[1]])
-            batch.pay(unpaid, np.array([action]), rewards, np.array([step[4]["illegal_action"]]))
-            step = step[0], rewards.item(), *step[2:]
+        if paid is not None:
+            observation, _, terminated, truncated, info = outcome
+            reward = paid.item() - self.options.illegal_penalty * info["illegal_action"]
+            outcome = observation, reward, terminated, truncated, info
         if self.render_mode == "human":
             self.render()
-        return step
+        return outcome
 
     def _advance(self, action: int) -> tuple[Outcome, bool]:
         """Also return whether a move was played."""

@@ -53,7 +53,7 @@ class Game:
         self._last_round_start: tuple[int, bytes, np.ndarray] | None = None
 
     @classmethod
-    def deal(cls, number: int, rules: Rules | None = None, *, stop_loops: bool = False) -> Self:
+    def deal(cls, number: int, rules: Rules | None = None, *, stop_loops: bool = True) -> Self:
         """The numbered deal, which fixes the first layout and every redeal's shuffle."""
         rules = _STANDARD if rules is None else check_rules(rules)
         number = check_deal(number)
@@ -69,7 +69,7 @@ class Game:
         redeals_left: int | None = None,
         seed: int = 0,
         *,
-        stop_loops: bool = False,
+        stop_loops: bool = True,
     ) -> Self:
         """A game from a written board. `seed` fixes its shuffles, which are no numbered deal's.
 
@@ -93,7 +93,7 @@ class Game:
         rules: Rules | None = None,
         seed: int = 0,
         *,
-        stop_loops: bool = False,
+        stop_loops: bool = True,
     ) -> Self:
         """A game from one `cards` observation. `rules` and `seed` are as in `from_text`."""
         cards = np.array(cards)

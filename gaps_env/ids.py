@@ -9,12 +9,13 @@ from .options import STEP_LIMIT, EnvOptions
 from .puzzles import PUZZLE_RANKS
 
 ENV_IDS: dict[str, dict[str, Any]] = {
-    "Gaps-v0": {},
+    "Gaps-v0": {"stop_loops": False},
     "Gaps-v1": {"stop_loops": True},
     "GapsFeatures-v0": {"stop_loops": True, "observation": "features"},
     **{
         f"GapsPuzzle-{ranks}-v0": {
             "puzzle": ranks,
+            "stop_loops": False,
             "rules": {"ranks": ranks, "redeals": 0, "twos_move": False},
         }
         for ranks in PUZZLE_RANKS

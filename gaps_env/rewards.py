@@ -13,22 +13,22 @@ REWARD_NAMES = get_args(RewardName)
 
 
 class Step(NamedTuple):
-    """What a reward function is given. The arrays have a row for each game that stepped."""
+    """What a reward function is given. The arrays have a row for each move, forced ones too."""
 
     cards: np.ndarray
-    """`uint8 (games, 4 * ranks + 1)`: the `cards` observations before the step."""
+    """`uint8 (moves, 4 * ranks + 1)`: the `cards` observations before the move."""
     actions: np.ndarray
-    """`int64 (games,)`: ordinary actions, also where the env takes the slots of `features`."""
+    """`int64 (moves,)`: ordinary actions, also where the env takes the slots of `features`."""
     next_cards: np.ndarray
-    """`uint8 (games, 4 * ranks + 1)`: the boards that the step led to, and never the next deals."""
+    """`uint8 (moves, 4 * ranks + 1)`: the boards that the move led to, and never the next deals."""
     terminated: np.ndarray
-    """`bool (games,)`"""
+    """`bool (moves,)`"""
     won: np.ndarray
-    """`bool (games,)`"""
+    """`bool (moves,)`"""
     rules: Rules
     """The same for all."""
     rewards: np.ndarray
-    """`float64 (games,)`: those of the reward `locked`."""
+    """`float64 (moves,)`: those of the reward `locked`."""
 
 
 RewardFunction = Callable[[Step], Any]
@@ -40,28 +40,25 @@ def engine_reward(reward: Reward) -> int:
     return REWARD_NAMES.index("locked" if callable(reward) else reward)
 
 
-def pay(function: RewardFunction, step: Step, rows: np.ndarray) -> None:
-    """Replace these rows of `step.rewards` by what the function makes of a copy of them."""
-    if not len(rows):
-        return
-    answer = function(
-        Step._make(column if isinstance(column, Rules) else column[rows] for column in step)
-    )
+def rewards_of(function: Any, step: Step) -> np.ndarray:
+    """What the function pays for these moves, checked. It is never called with none."""
+    if not len(step.actions):
+        return step.rewards
+    answer = function(step)
     try:
         rewards = np.asarray(answer)
-    except (ValueError, RuntimeError, TypeError):  # ragged lists, or tensors that are not plain
+    except (ValueError, RuntimeError, TypeError):  # It is ragged, or a tensor that is not plain.
         rewards = np.array(None)
     if rewards.dtype.kind not in "biuf":
         problem = f"a {type(answer).__name__} that is no array of numbers"
-    elif rewards.shape != rows.shape:
+    elif rewards.shape != step.actions.shape:
         problem = f"the shape {rewards.shape}"
     elif not np.isfinite(rewards).all():
         problem = "NaN or infinity"
     else:
-        step.rewards[rows] = rewards
-        return
+        return rewards
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     raise InputError(
-        f"the reward {name} must return one finite number for each of the {len(rows)} games that "
-        f"stepped, but it returned {problem}"
+        f"the reward {name} must return one finite number for each of the {len(step.actions)} "
+        f"moves, but it returned {problem}"
     )

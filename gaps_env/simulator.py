@@ -21,7 +21,7 @@ from .engine.rounds import REDEAL, blank_games
 from .engine.simulation import Steps
 from .features.slots import slot_actions_of
 from .options import EnvOptions, ObservationName
-from .rewards import Reward, Step, engine_reward, pay
+from .rewards import Reward, Step, engine_reward, rewards_of
 from .rules import Rules, check_rules
 
 _IN_ORDER = (0, 1, 2, 3)
@@ -97,8 +97,7 @@ class Simulator:
             raise InputError(f"state {refused} redeals, which is a matter of chance; pass seeds")
         boards.total += len(cards)
         if callable(self._options.reward):
-            step = self._as_step(cards, actions.astype(np.int64), out)
-            pay(self._options.reward, step, np.flatnonzero(self._games(cards)["moves"]))
+            self._repay(cards, actions.astype(np.int64), out, self._games(cards)["moves"] != 0)
         return out
 
     def expand(self, cards: np.ndarray) -> Children:
@@ -109,8 +108,7 @@ class Simulator:
         engine.expand_states(games, *self._pay, parents, actions, tuple(out))
         boards.total += count
         if callable(self._options.reward):
-            step = self._as_step(np.asarray(cards)[parents], actions, out)
-            pay(self._options.reward, step, np.arange(count))
+            self._repay(np.asarray(cards)[parents], actions, out, np.arange(count))
         return Children(parents, actions, *out)
 
     def observe(self, cards: np.ndarray, observation: ObservationName = "planes") -> np.ndarray:
@@ -151,8 +149,11 @@ class Simulator:
             )
         return turned, mapping
 
-    def _as_step(self, cards: np.ndarray, actions: np.ndarray, out: Steps) -> Step:
-        return Step(cards, actions, out.cards, out.terminated, out.won, self.rules, out.rewards)
+    def _repay(self, cards: np.ndarray, actions: np.ndarray, out: Steps, rows: np.ndarray) -> None:
+        """Replace these rows of the rewards by the user's function's, which gets copies."""
+        arrays = (array[rows] for array in (cards, actions, out.cards, out.terminated, out.won))
+        step = Step._make([*arrays, self.rules, out.rewards[rows]])
+        out.rewards[rows] = rewards_of(self._options.reward, step)
 
     def _games(self, cards: np.ndarray) -> np.ndarray:
         return games_from_cards(cards, self.rules, most_redeals=self.rules.redeals)

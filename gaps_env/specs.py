@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .batching.batch import HasStarts
 from .deals import deals_as_text
 
 
@@ -32,7 +33,7 @@ def _as_json_data(value: Any) -> Any:
     return value.item() if isinstance(value, np.ndarray | np.generic) else value
 
 
-class PortableSpec:
+class PortableSpec(HasStarts):
     """Keeps the keywords in `spec` fit for `EnvSpec.to_json`, which knows no range or array."""
 
     _spec: Any = None
@@ -44,6 +45,9 @@ class PortableSpec:
     @spec.setter
     def spec(self, spec: Any) -> None:
         if spec is not None:
+            # Up to 0.4.0, a stored spec named `stop_loops` only if loops were stopped.
+            if "stop_loops" not in spec.kwargs and not self._batch.started:
+                self._batch.allow_loops()
             spec = replace(spec, kwargs=_as_json_data(spec.kwargs))
         self._spec = spec
 

@@ -9,7 +9,6 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from .batching.batch import Batch, info_of
-from .batching.starts import check_starts
 from .checks import InputError, check_int
 from .engine.episodes import Outputs
 from .game import Game
@@ -43,7 +42,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         self._viewer = Viewer(render_mode)
         self._batch = Batch(
             num_envs,
-            EnvOptions.from_keywords(keywords),
+            EnvOptions.from_keywords({"stop_loops": True} | keywords),
             step_limit=max_episode_steps,
             autoreset=self.autoreset_mode is AutoresetMode.NEXT_STEP,
             count_forced=False,  # the single env's `TimeLimit` counts steps
@@ -114,15 +113,6 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         """The boards of all envs, as `cards` observations: `uint8 (num_envs, 4 * ranks + 1)`."""
         self._batch.require_started()
         return self._batch.cards()
-
-    @property
-    def starts(self) -> np.ndarray | None:
-        """`uint8 (boards, 4 * ranks + 1)`, from which new games are drawn; None means deals."""
-        return self._batch.starts.copy() if len(self._batch.starts) else None
-
-    @starts.setter
-    def starts(self, starts: np.ndarray | None) -> None:
-        self._batch.starts = check_starts(starts, self.rules)
 
     def state_dict(self) -> dict[str, Any]:
         """The games in progress and their streams of deals, as arrays with a row for each env."""

@@ -75,7 +75,7 @@ def run(args: Sequence[str]) -> None:
     elif command.board is not None:
         _solve_one(game_from_file(command, setup.rules), budget, command.json)
     elif command.deal is not None:
-        _solve_one(Game.deal(command.deal, setup.rules), budget, command.json)
+        _solve_one(Game.deal(command.deal, setup.rules, stop_loops=False), budget, command.json)
 
 
 def _read_bytes(text: str) -> int:
@@ -96,6 +96,8 @@ def _solve_one(game: "Game", budget: "Budget", as_json: bool) -> None:
         print(json.dumps(answer | vars(result)))
         return
     print(f"{game.to_text()}\n\n{result.verdict} ({result.nodes:,} nodes, {result.seconds:.2f} s)")
+    if result.barred:
+        print("But the only win found moves a 2 that stop_loops has barred.")
     if result.actions:
         line = write_moves(game, result.actions)
         print(textwrap.fill(f"Move these {len(result.actions)} cards: {line}", 80))

@@ -43,9 +43,9 @@ def _step_one_env() -> None:
         env.step(0)
 
 
-def _step_many_envs(observation: str, illegal: str = "ignore") -> None:
+def _step_many_envs(observation: str, **keywords: Any) -> None:
     # With one env, arrays would have other layouts.
-    envs = gymnasium.make_vec("Gaps-v1", 2, observation=observation, illegal=illegal)
+    envs = gymnasium.make_vec("Gaps-v1", 2, observation=observation, **keywords)
     envs.step(envs.reset()[1]["action_mask"].argmax(1))
     envs.action_masks()  # type: ignore[attr-defined]
 
@@ -87,13 +87,14 @@ WARM_UPS: dict[str, Callable[[], object]] = {
     "exhaustive._search visited.copy_visits shortening._search beam._to_actions": load_kernels,
     "beam_steps._expand beam_steps.ends_of beam_steps._count_earlier beam_steps._keys_of "
     "beam_steps._insert": lambda: evaluate(with_beam(no_guide, 2), 2),
+    "episodes.list_moves": lambda: _step_many_envs("cards", reward=lambda step: step.rewards),
     "episodes.step_one": _step_one_env,
     "simulation.step_states": lambda: Simulator().step(_cards(), [0]),
     "simulation.expand_states": lambda: Simulator().expand(_cards()),
     "value.list_features fitting.add_gradient": _tune,
     "rounds.start_position rounds.list_actions rounds.try_action": _play_a_game,
     "episodes.first_illegal observations.write_all_masks": lambda: _step_many_envs(
-        "cards", "raise"
+        "cards", illegal="raise"
     ),
     "following.follow_games following.bar_masked_shuttles observations.write_all_planes": _observe,
     "baselines._score_actions": lambda: evaluate(load("greedy"), 2),

@@ -84,6 +84,12 @@ def spell(value: Any) -> str:
     return f"<{type(value).__name__}>"
 
 
+def keywords_of(role: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Among the options, those such as `network.ticks`, by their last names."""
+    prefix = f"{role}."
+    return {key.removeprefix(prefix): options[key] for key in options if key.startswith(prefix)}
+
+
 def takes_option(function: Callable[..., Any], option: str) -> bool:
     parameters = inspect.signature(function).parameters
     return option in parameters or any(

@@ -38,17 +38,21 @@ def evaluate(
     keep_actions: bool = False,
     on_progress: Callable[[int], None] | None = None,
     on_batch: Callable[[Results], None] | None = None,
+    **rule_flags: Any,
 ) -> Results:
     """Play the first `games` of `deals`: by default 1,000 of a named set, or all that are listed.
 
-    The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it.
+    The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it,
+    and so does a rule by its own name, as in `ranks=7`.
     With neither, a run or an agent of `as_agent` plays its own game, and any other `Gaps-v1`.
     Every game is played to its end or to `max_steps`, with a seed that depends on `seed` and its
     deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
     As each batch ends, `on_progress` gets its number of games, and `on_batch` its results.
     """
     given = rules if isinstance(rules, Mapping | None) else vars(check_rules(rules))
-    setup = choose_setup([require_agent(agent)], env, given, deals, max_steps)
+    setup = choose_setup(
+        [require_agent(agent)], env, {**(given or {}), **rule_flags}, deals, max_steps
+    )
 
     def announce(part: Results) -> None:
         if on_batch is not None:

@@ -16,6 +16,7 @@ from ..core.interface import Guide, capabilities_of
 from ..core.plugins import import_plugin, module_name
 from ..jobs.packing import BuiltByWorkers
 from ..planning.guided.agent import GuidedAgent
+from ..settings import Settings
 
 
 def no_guide(cards: np.ndarray, masks: np.ndarray) -> tuple[None, np.ndarray]:
@@ -28,9 +29,8 @@ def guided_by(given: Any, width: int, reward: str | None, pad_batches: bool) -> 
     if isinstance(guide, GuidedAgent):
         return GuidedAgent(guide.guide, width, reward or guide.reward, guide.network)
     if (capabilities := capabilities_of(guide)).guide and capabilities.settings:
-        return GuidedAgent(
-            capabilities.guide, width, reward or capabilities.settings.named_reward, guide
-        )
+        reward = reward or require_named_reward(capabilities.settings)
+        return GuidedAgent(capabilities.guide, width, reward, guide)
     if not callable(guide) or isinstance(guide, type):
         raise InputError(
             f"a {type(guide).__name__} cannot guide a beam; give a function of cards and masks, a "
@@ -39,6 +39,16 @@ def guided_by(given: Any, width: int, reward: str | None, pad_batches: bool) -> 
     usual = "locked" if _is_module(guide) else "sparse"
     padding = Padding() if check_bool("pad_batches", pad_batches) else None
     return GuidedAgent(partial(_guide_for, given, padding), width, reward or usual)
+
+
+def require_named_reward(settings: Settings) -> str:
+    if settings.named_reward is None:
+        raise InputError(
+            f"a beam must know what the values of the reward {settings.reward} stand for. If they "
+            "are like those of locked, potential or sparse, say so with reward=, or in training "
+            "with beam_reward="
+        )
+    return settings.named_reward
 
 
 def named_guide(name: str) -> BuiltByWorkers:

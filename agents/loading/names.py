@@ -12,7 +12,7 @@ from gaps_env.rewards import RewardName
 
 from ..core.baselines import GreedyAgent, RandomAgent
 from ..core.interface import Agent, is_agent
-from ..core.naming import Spec, check_call
+from ..core.naming import Spec, check_call, keywords_of
 from ..core.plugins import import_plugin, is_plugin_name, module_name
 from ..core.run_folder import holds_weights
 from ..jobs.packing import BuiltByWorkers
@@ -34,16 +34,25 @@ def _network(
     device: str = "cpu",
     network: Any = None,
     weights: str = "best",
+    reward: RewardName | None = None,
+    network_keywords: dict[str, Any] | None = None,
 ) -> Agent:
     require_extra("train")
     from ..networks.agent import NetworkAgent
 
-    agent = NetworkAgent(source, sample=sample, device=device, network=network, weights=weights)
+    agent = NetworkAgent(
+        source,
+        sample=sample,
+        device=device,
+        network=network,
+        weights=weights,
+        network_keywords=network_keywords,
+    )
     if beam == _AS_VALIDATED:
         beam = agent.training.beam if agent.training and not sample else None
     if beam is not None and sample:
         raise InputError("a beam draws no samples; give beam or sample, not both")
-    return agent if beam is None else with_beam(agent, beam)
+    return agent if beam is None else with_beam(agent, beam, reward)
 
 
 def _unguided(beam: int = DEFAULT_WIDTH) -> Agent:
@@ -86,7 +95,8 @@ def factory_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
 def load(name: str | os.PathLike[str], /, **options: Any) -> Agent:
     """A built-in agent, a run's folder, a weights file, or `module:Class` for one of your own.
 
-    A run that was validated with a beam plays with it, unless `beam=None`.
+    A run that was validated with a beam plays with it, unless `beam=None`. An option such as
+    `**{"network.ticks": 8}` replaces a keyword that its network was stored with.
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(
@@ -94,6 +104,9 @@ def load(name: str | os.PathLike[str], /, **options: Any) -> Agent:
             "of a torch module or a function, and `as_agent` of a policy"
         )
     factory = factory_of(name)
+    if getattr(factory, "func", None) is _network and (own := keywords_of("network", options)):
+        options = {key: options[key] for key in options if not key.startswith("network.")}
+        options["network_keywords"] = own
     check_call(factory, name, options)
     agent = factory(**options)
     if not is_agent(agent):

@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import nn
@@ -38,6 +39,7 @@ class NetworkAgent(SeededAgent):
         device: str = "cpu",
         network: NetworkChoice | None = None,
         weights: str = "best",
+        network_keywords: dict[str, Any] | None = None,
     ) -> None:
         self.counters = Tally("evaluations")
         super().__init__()
@@ -45,7 +47,7 @@ class NetworkAgent(SeededAgent):
         self.settings = self._stored.settings
         is_shipped = isinstance(source, str | Path) and SHIPPED in weights_file(source).parents
         self.setup = None if is_shipped else Setup(self.settings.env, self.settings.rules)
-        self._code = stored_network(self.settings, network)
+        self._code = stored_network(self.settings, network, network_keywords)
         self.training = None if is_shipped else self._training(source)
         self._sample = check_bool("sample", sample)
         self._device = choose_device(device)

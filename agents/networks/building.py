@@ -5,6 +5,7 @@ to logits `(batch, actions)` and values `(batch,)`. The policy applies the mask.
 attribute `observation = "planes"`, it gets that observation in their place.
 """
 
+import inspect
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from gaps_env import Rules, Simulator
 from gaps_env.checks import InputError, check_int
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.puzzles import one_round
+from gaps_env.rules import RULE_NAMES
 
 from ..core.code import Code, find_code, stored_code
 from ..core.naming import check_call
@@ -42,8 +44,12 @@ NETWORKS: dict[str, type[nn.Module]] = {
 }
 
 
-def stored_network(settings: Settings, choice: NetworkChoice | None) -> Code:
-    return stored_code("network", settings.network, choice, NETWORKS)
+def stored_network(
+    settings: Settings, choice: NetworkChoice | None, keywords: dict[str, Any] | None = None
+) -> Code:
+    """The class of stored weights, with its stored keywords and any that replace them."""
+    code = stored_code("network", settings.network, choice, NETWORKS)
+    return code._replace(keywords=code.keywords | (keywords or {}))
 
 
 def build_network(code: Code, settings: Settings, rules: Rules) -> nn.Module:
@@ -99,19 +105,36 @@ def copy_weights(stored: Stored, network: nn.Module, rules: Rules) -> None:
         )
 
 
-def store_network(network: nn.Module, path: Path, kind: type[Settings], **settings: Any) -> None:
-    """Save a bare network, once it is sure that its class and these settings rebuild it."""
+def store_network(network: nn.Module, path: Path, kind: type[Settings], **given: Any) -> None:
+    """Save a bare network, once it is sure that its class and what is given rebuild it."""
     network = uncompiled(network)
     code = find_code("network", type(network), NETWORKS)
-    own = {"network": code.name, "rules": getattr(network, "rules", Rules())}
-    chosen = kind().changed(own | getattr(network, "sizes", {})).changed(settings)
+    usual = kind()
+    parameters = inspect.signature(code.function).parameters.keys() - {"rules", "width", "layers"}
+    settings = {
+        name: given.pop(name) for name in given.keys() & {*vars(usual), *RULE_NAMES} - parameters
+    }
+    own = {"rules": getattr(network, "rules", Rules())}
+    if isinstance(network, tuple(NETWORKS.values())):
+        own |= getattr(network, "sizes", {})
+    keywords = {name.removeprefix("network."): value for name, value in given.items()}
+    own["network"] = code._replace(keywords=keywords).text
+    chosen = usual.changed(own).changed(settings)
+
+    boards = Simulator(chosen.rules).deal(range(FIRST_TRAINING_DEAL, FIRST_TRAINING_DEAL + 8))
     try:
         with seeded(0):
-            rebuilt = build_network(code, chosen, chosen.rules)
-        rebuilt.load_state_dict(network.state_dict())
-    except RuntimeError as error:
+            rebuilt = build_network(code._replace(keywords=keywords), chosen, chosen.rules)
+        rebuilt.load_state_dict(network.state_dict(), assign=True)
+        rebuilt.to(next(network.parameters(), torch.empty(0)).device)
+        outputs = []
+        for candidate in (network, rebuilt):
+            with seeded(0):
+                outputs.append(infer(candidate, chosen.rules, boards))
+        torch.testing.assert_close(*outputs, rtol=1e-5, atol=1e-6, equal_nan=True)
+    except (RuntimeError, AssertionError) as error:
         raise InputError(
-            f"give save_model the rules, width and layers that this {type(network).__name__} was "
-            f"built with. {error}"
+            f"give save_model the rules and every keyword that this {type(network).__name__} was "
+            f"built with, or it would load as another network. {error}"
         ) from None
     save(path, chosen, {}, network=network.state_dict())

@@ -32,7 +32,8 @@ def save_model(
 ) -> None:
     """Write a model from `load_model`, or a bare network, to a file that both loaders read.
 
-    For a network of your own, `settings` are the `rules`, `width` and `layers` that rebuild it.
+    For a network of your own, `settings` are the `rules` and the keywords that rebuild it, such as
+    `ticks=4`. It is refused if the rebuilt network gives other outputs.
     """
     require_extra("train")
     from torch import nn

@@ -15,6 +15,7 @@ from gaps_env.ids import id_of
 from gaps_env.rules import RULE_NAMES
 
 from ..core.code import REWARDS, find_code
+from ..core.naming import Spec, keywords_of
 from ..networks.building import NetworkChoice, build_network, copy_weights, stored_network
 from ..networks.devices import choose_device, seeded
 from ..networks.soap import OPTIMIZERS
@@ -37,6 +38,7 @@ _FOR_RUNS_ONLY = (
     "threads",
     "algorithm",
     "beam",
+    "beam_reward",
     "logit_weight",
 )
 
@@ -49,6 +51,8 @@ def model_of(
     **changes: Any,
 ) -> GapsPPO:
     """With a `seed`, SB3 seeds the env, and the generators of Python, NumPy and torch."""
+    keywords = keywords_of("network", changes)
+    changes = {name: value for name, value in changes.items() if not name.startswith("network.")}
     unused = [name for name in _FOR_RUNS_ONLY if name in changes]
     if unused:
         raise InputError(f"a model takes no {', '.join(unused)}; gaps_agents.train does")
@@ -66,7 +70,9 @@ def model_of(
         env = _native_env(settings, reward)
     else:
         settings = _fitted_to(env, settings, changes)
-    code = stored_network(settings, network)
+    code = stored_network(settings, network, keywords)
+    stored_name = Spec.parse(settings.network).name
+    settings = settings.changed({"network": code._replace(name=stored_name).text})
     with seeded(0):
         build_network(code, settings, settings.rules)  # it refuses what does not fit
     with nullcontext() if "seed" in changes else seeded(0):

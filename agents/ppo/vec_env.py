@@ -10,14 +10,14 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from gaps_env.checks import check_int
-from gaps_env.compiled import Batch, info_of
+from gaps_env.compiled import Batch, HasStarts, info_of
 from gaps_env.deals import hash_words
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT
 from gaps_env.viewer import METADATA, Viewer
 
 
-class GapsVecEnv(VecEnv):
+class GapsVecEnv(HasStarts, VecEnv):
     """An SB3 `VecEnv` of an id and its keywords. Only an env whose game ended has an `info`.
 
     Moves that `skip_forced` plays count towards `max_episode_steps`, and an episode's length.
@@ -35,19 +35,19 @@ class GapsVecEnv(VecEnv):
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self.options = options_of(env, skip_forced=skip_forced, **keywords)
-        self.batch = Batch(num_envs, self.options, step_limit=max_episode_steps, threads=threads)
+        options = options_of(env, skip_forced=skip_forced, **keywords)
+        self._batch = Batch(num_envs, options, step_limit=max_episode_steps, threads=threads)
         self.rules = self.options.rules
         self.render_mode = render_mode
         self._viewer = Viewer(render_mode)
-        self.num_envs = self.batch.size
+        self.num_envs = self._batch.size
         self.returns = np.zeros(self.num_envs)
         self._created = time.monotonic()
         self._actions: Any = None
         self._users_seed: int | None = None
         self._first_info: dict[str, np.ndarray] = {}
         super().__init__(
-            self.num_envs, self.batch.observation_space, Discrete(self.batch.num_actions)
+            self.num_envs, self._batch.observation_space, Discrete(self._batch.num_actions)
         )
         self.metadata = dict(METADATA)
         if seed is not None:
@@ -61,18 +61,18 @@ class GapsVecEnv(VecEnv):
         return self._seeds
 
     def reset(self) -> np.ndarray:
-        streams = self.batch.episodes.copy()
-        self.batch.reset(np.arange(self.num_envs), self._seeds, None, self._users_seed)
+        streams = self._batch.episodes.copy()
+        self._batch.reset(np.arange(self.num_envs), self._seeds, None, self._users_seed)
         for env, options in enumerate(self._options):
             if options:
-                self.batch.episodes[env] = streams[env]  # so that its stream skips no deal
-                self.batch.reset(np.array([env]), self._seeds, options, self._users_seed)
+                self._batch.episodes[env] = streams[env]  # so that its stream skips no deal
+                self._batch.reset(np.array([env]), self._seeds, options, self._users_seed)
         self._reset_seeds()
         self._reset_options()
         self.returns[:] = 0
-        out = self.batch.report()
+        out = self._batch.report()
         self._first_info = info_of(out)
-        return self.batch.observations(out)
+        return self._batch.observations(out)
 
     @property
     def reset_infos(self) -> list[dict[str, Any]]:
@@ -87,41 +87,45 @@ class GapsVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        out = self.batch.step(self._actions)
+        out = self._batch.step(self._actions)
         self.returns += out.rewards
         dones = out.terminated | out.truncated
         ended = np.flatnonzero(dones)
         columns = {key: values[ended] for key, values in info_of(out).items()}
-        columns["terminal_observation"] = self.batch.observations(out)[ended]
+        columns["terminal_observation"] = self._batch.observations(out)[ended]
         columns["TimeLimit.truncated"] = ~out.terminated[ended]
         seconds = round(time.monotonic() - self._created, 6)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for env, info in zip(ended, _rows(columns), strict=True):
-            length = int(self.batch.episodes["steps"][env])
+            length = int(self._batch.episodes["steps"][env])
             infos[env] = info | {
                 "episode": {"r": self.returns[env].item(), "l": length, "t": seconds}
             }
         self.returns[ended] = 0
-        self.batch.restart(ended, out)
+        self._batch.restart(ended, out)
         for key, values in self._first_info.items():
             values[ended] = info_of(out)[key][ended]
-        return self.batch.observations(out), out.rewards.astype(np.float32), dones, infos
+        return self._batch.observations(out), out.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> np.ndarray:
-        return self.batch.masks()
+        return self._batch.masks()
 
     def get_images(self) -> list[np.ndarray | None]:
         return self.env_method("render")
 
     def close(self) -> None:
         self._viewer.close()
-        self.batch.close()
+        self._batch.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise AttributeError(f"cannot set {attr_name!r}: the games share options fixed at creation")
+        if attr_name != "starts" or indices is not None:
+            raise AttributeError(
+                f"cannot set {attr_name!r}: only starts can, for all games at once"
+            )
+        self.starts = value
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -135,7 +139,7 @@ class GapsVecEnv(VecEnv):
             )
         shown = envs[:1] if self.render_mode == "human" else envs
         fps: Any = self.metadata["render_fps"]
-        return [self._viewer.render(self.batch.game(env), fps) for env in shown]
+        return [self._viewer.render(self._batch.game(env), fps) for env in shown]
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]

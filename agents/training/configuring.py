@@ -14,12 +14,13 @@ from gaps_env.compiled import check_starts
 from gaps_env.deals import deals_as_text, ordered_deals
 
 from ..core.code import REWARDS, Code, find_code
-from ..core.naming import check_call
+from ..core.naming import check_call, keywords_of
 from ..evaluation.choosing import spell_out_deals
 from ..learners.base import Context, Learner
 from ..learners.expert.learner import ExpertIteration
 from ..learners.group import Group
 from ..learners.ppo import PPO
+from ..loading.guides import require_named_reward
 from ..networks.building import NETWORKS
 from ..networks.storage import Stored, load_policy
 from ..settings import RECORDED, ROLES, SIZES_OF_NULL, Settings
@@ -85,6 +86,8 @@ def new_context(
     }
     machine = _machine_for(settings, learner, group, begun)
     settings = settings.changed(first_sizes | settings.network_options | derived | machine).sized()
+    if settings.beam is not None:
+        require_named_reward(settings)
     if settings.held_out_sets:
         sets = " and ".join(settings.held_out_sets)
         warnings.warn(f"this run trains on {sets} deals, which taints its figures", stacklevel=1)
@@ -125,12 +128,7 @@ def _code_in(layers: Sequence[Layer], role: str, usual: str) -> Code:
     choices = [usual, *(layer[role] for layer in layers if role in layer)]
     earlier = choices[-2] if len(choices) > 1 and isinstance(choices[-2], str) else ""
     code = find_code(role, choices[-1], BUILT_IN[role], earlier)
-    keywords = {
-        key.partition(".")[2]: value
-        for layer in layers
-        for key, value in layer.items()
-        if key.startswith(f"{role}.")
-    }
+    keywords = keywords_of(role, ChainMap(*map(dict, reversed(layers))))
     return code._replace(keywords=code.keywords | keywords)
 
 

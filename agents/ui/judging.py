@@ -10,15 +10,15 @@ _LOOKING_BACK = 2.0  # seconds
 
 def judge_round(game: Game) -> str:
     solution = solve(game)
-    if solution.verdict == "winnable":
-        return "Yes: this round can still be won."
-    if solution.verdict == "unwinnable":
-        return f"No: this round cannot be won. {_way_out(game)}"
     if solution.barred:
         return (
             "The only win that the solver found moves a locked 2 to another row, "
             "which is barred once 2s have looped or changed rows too often."
         )
+    if solution.verdict == "winnable":
+        return "Yes: this round can still be won."
+    if solution.verdict == "unwinnable":
+        return f"No: this round cannot be won. {_way_out(game)}"
     return f"The solver could not tell, given {DEFAULT_SECONDS:g} seconds."
 
 

@@ -15,7 +15,9 @@ def idle_moves(game: Game) -> list[Move]:
     """Moves that fit but may not be played, as the game is hopeless or `stop_loops` bars them."""
     if not game.over and not game.stop_loops:
         return []
-    free = Game.from_cards(game.cards, replace(game.rules, end_when_hopeless=False))
+    free = Game.from_cards(
+        game.cards, replace(game.rules, end_when_hopeless=False), stop_loops=False
+    )
     return [
         move for action, move in legal_moves(free).items() if action not in game.legal_actions()
     ]

@@ -31,7 +31,7 @@ def name_move(move: Move | None) -> str:
 def describe_advice(game: Game, advice: Advice) -> str:
     words = f"Hint: {name_move(game.move(advice.action))}."
     if advice.probabilities:
-        words += " Each % is how likely the agent is to pick that move."
+        words += " Each % is how much the agent favours that move."
     if (redeal := advice.probabilities.get(game.rules.redeal_action)) is not None:
         words += f" Redeal: {redeal:.0%}."
     if advice.value is not None:
@@ -59,7 +59,7 @@ def describe_rules(game: Game) -> str:
 
 
 def why_lost(game: Game) -> str:
-    if not Game.from_cards(game.cards, game.rules).over:
+    if not Game.from_cards(game.cards, game.rules, stop_loops=False).over:
         return f"{BARRED} No other move can help, and no redeal is left."
     if idle_moves(game):
         return "Cards could still move, but none can ever be locked, and no redeal is left."

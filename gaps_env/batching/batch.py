@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from ..engine import episodes as engine
 from ..engine.episodes import NEXT_DEAL, Outputs
 from ..engine.loops import blank_trails
 from ..engine.numbering import MAX_REDEALS, PLANES, REDEALS_PLANE, SHUTTLE_LIMIT
-from ..engine.rounds import PLAYING, WON, blank_games, copy_games
+from ..engine.rounds import PLAYING, blank_games, copy_games
 from ..features import slots
 from ..game import Game
 from ..options import STEP_LIMIT, EnvOptions
-from ..rewards import Step, engine_reward, pay
+from ..rewards import Step, engine_reward, rewards_of
 from .positions import games_from_cards, masks_of, slot_masks_of
 from .recycling import Recycler
 from .starts import check_starts, read_reset_options
@@ -82,7 +83,7 @@ class Batch:
 
         self.settings = settings = np.zeros(1, engine.SETTINGS)
         settings["gamma"] = options.gamma
-        settings["illegal_penalty"] = 0 if self.has_reward_function else options.illegal_penalty
+        settings["illegal_penalty"] = options.illegal_penalty
         settings["reward"] = engine_reward(options.reward)
         settings["as_planes"] = options.observation == "planes"
         settings["autoreset"] = autoreset
@@ -136,7 +137,7 @@ class Batch:
         with self._turn.lock:
             actions = self._check_actions(actions)
             arrays = self._new_arrays()
-            before = self.before_step() if self.has_reward_function else None
+            paid = self.pay(actions) if self.has_reward_function else None
             state = (
                 self.games,
                 self.trails,
@@ -148,33 +149,31 @@ class Batch:
             out = Outputs._make(arrays)
             if self.has_slots:
                 self._write_features(np.arange(self.size), out)
-            if before is not None:
-                self.pay(before, actions, out.rewards, out.illegal)
+            if paid is not None:
+                out.rewards[:] = paid - self.options.illegal_penalty * out.illegal
         return out
 
-    def before_step(self) -> tuple[np.ndarray, np.ndarray]:
-        """The boards, and the indices of the games that the next step will pay."""
-        restarts = self.episodes["ended"] & self.settings["autoreset"]
-        has_been_paid = self.over & (self.episodes["steps"] > 0)
-        return self.cards(), np.flatnonzero(~(restarts | has_been_paid))
+    def pay(self, actions: np.ndarray) -> np.ndarray:
+        """What the user's function pays each game for all the moves of its next step."""
+        rules = self.options.rules
+        state = self.episodes, self.settings, actions
+        rows, count = 0, 4 * self.size
+        while count > rows:  # Forced moves seldom need a second try.
+            rows = count
+            cards, next_cards = np.empty((2, rows, 4 * rules.ranks + 1), np.uint8)
+            owners, played = np.empty((2, rows), np.int64)
+            terminated, won = np.empty((2, rows), np.bool_)
+            arrays = owners, cards, played, next_cards, terminated, won, np.empty(rows)
+            count = engine.list_moves(self.games, self.trails.copy(), *state, arrays)
+        *columns, rewards = (array[:count] for array in arrays[1:])
+        paid = rewards_of(self.options.reward, Step._make([*columns, rules, rewards]))
+        return np.bincount(owners[:count], paid, self.size)
 
-    def pay(
-        self,
-        before: tuple[np.ndarray, np.ndarray],
-        actions: np.ndarray,
-        rewards: np.ndarray,
-        illegal: np.ndarray,
-    ) -> None:
-        """Turn the `rewards` of the last step into those of the user's function."""
-        cards, rows = before
-        options = self.options
-        won = self.games["status"] == WON
-        step = Step(
-            cards, actions.astype(np.int64), self.cards(), self.over, won, options.rules, rewards
-        )
-        assert callable(options.reward)
-        pay(options.reward, step, rows)
-        rewards -= options.illegal_penalty * illegal
+    def allow_loops(self) -> None:
+        """Play without `stop_loops`. Call it before the first game."""
+        self.options = replace(self.options, stop_loops=False)
+        self.games["stop_loops"] = False
+        self.trails = blank_trails(0)
 
     def cards(self) -> np.ndarray:
         ranks = self.options.rules.ranks
@@ -323,3 +322,23 @@ def info_of(out: Outputs) -> dict[str, np.ndarray]:
         "illegal_action": out.illegal,
         "deal": out.deals,
     }
+
+
+class HasStarts:
+    """An env on a `Batch`, whose starts may be changed at any time."""
+
+    _batch: Batch
+
+    @property
+    def options(self) -> EnvOptions:
+        """The checked keywords that it was made with."""
+        return self._batch.options
+
+    @property
+    def starts(self) -> np.ndarray | None:
+        """`uint8 (boards, 4 * ranks + 1)`, from which new games are drawn; None means deals."""
+        return self._batch.starts.copy() if len(self._batch.starts) else None
+
+    @starts.setter
+    def starts(self, starts: np.ndarray | None) -> None:
+        self._batch.starts = check_starts(starts, self.options.rules)

@@ -5,11 +5,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .board import ROW, pop_move, read_cells
-from .compiler.intrinsics import borrow, copy_bytes, fetch_add, view
+from .compiler.intrinsics import borrow, copy_bytes, fetch_add, local_copy, view
 from .compiler.jit import Record, atomic_kernel, inline, int64, kernel, routine, uint32
 from .observations import write_cards, write_mask, write_planes
 from .rewards import reward_for
-from .rounds import ILLEGAL, PLAYING, WON, deal, move_for, play_move, settle, watch_for_loops
+from .rounds import (
+    ILLEGAL,
+    PLAYING,
+    WON,
+    action_for,
+    deal,
+    move_for,
+    play_move,
+    settle,
+    watch_for_loops,
+)
 from .shuffle import draw, mix
 
 NEXT_DEAL = -2  # asks for the next game of the stream
@@ -142,10 +152,7 @@ def _step(
         while move != ILLEGAL:
             watch_for_loops(game, trails, index, move)
             play_move(game, move)
-            move = _forced_move(game) if settings.skip_forced else ILLEGAL
-            if settings.count_forced:
-                move = move if episode.steps < settings.step_limit else ILLEGAL
-                episode.steps += move != ILLEGAL
+            move = _move_to_skip(game, episode, settings)
     elif episode.steps > 1:  # only a game that was over at its deal has an ending left to pay
         return 0.0, False
     reward = reward_for(game, locked_before, settings.reward, settings.gamma)
@@ -153,10 +160,56 @@ def _step(
 
 
 @inline
-def _forced_move(game: Record) -> int:
-    """The only legal move, or ILLEGAL if there is none or a choice."""
+def _move_to_skip(game: Record, episode: Record, settings: Record) -> int:
+    """The only legal move, if the step goes on through it. Otherwise ILLEGAL."""
+    if not settings.skip_forced:
+        return ILLEGAL
     move, other_moves = pop_move(int64(game.moves))
-    return move if game.moves and not other_moves else ILLEGAL
+    has_time = not settings.count_forced or episode.steps < settings.step_limit
+    if other_moves or not game.moves or not has_time:
+        return ILLEGAL
+    episode.steps += settings.count_forced
+    return move
+
+
+@kernel
+def list_moves(
+    games: np.ndarray,
+    trails: np.ndarray,
+    episodes: np.ndarray,
+    all_settings: np.ndarray,
+    actions: np.ndarray,
+    arrays: tuple[np.ndarray, ...],
+) -> int:
+    """Describe each move that the next step would play and pay, and return their number.
+
+    It changes only `trails`. If the arrays have fewer rows than that, their last is overwritten.
+    """
+    owners, cards, played, next_cards, terminated, won, rewards = borrow(arrays)
+    settings, count = all_settings[0], 0
+    for index in range(len(games)):
+        game, episode = local_copy(games[index]), local_copy(episodes[index])
+        if (episode.ended and settings.autoreset) or (game.status != PLAYING and episode.steps):
+            continue
+        episode.steps += 1
+        action = int64(actions[index])
+        move = move_for(game, action)
+        while True:
+            row, locked_before = min(count, len(owners) - 1), game.board.locked
+            count += 1
+            write_cards(game, cards[row])
+            if move != ILLEGAL:
+                watch_for_loops(game, trails, index, move)
+                play_move(game, move)
+                move = _move_to_skip(game, episode, settings)
+            write_cards(game, next_cards[row])
+            owners[row], played[row] = index, action
+            terminated[row], won[row] = game.status != PLAYING, game.status == WON
+            rewards[row] = reward_for(game, locked_before, settings.reward, settings.gamma)
+            if move == ILLEGAL:
+                break
+            action = action_for(game, move)
+    return count
 
 
 @atomic_kernel

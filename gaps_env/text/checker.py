@@ -57,7 +57,7 @@ def game_of(board: str, rules: Rules | None = None) -> Game:
     """The game of a task's `board`. By default it has the puzzles' rules, at the board's size."""
     if rules is None:
         rules = one_round(len(read_board(board)[0]))
-    return Game.from_text(board, rules)
+    return Game.from_text(board, rules, stop_loops=False)
 
 
 def reward(
@@ -92,7 +92,10 @@ def reward(
 def _score_of_row(reply: Any, board: str, prompt: Any, rules: Rules | None, partial: bool) -> Score:
     stated = None if rules else game_in(str(prompt), board)
     result = score(stated or game_of(board, rules), reply, partial=partial)
-    if not (rules or stated or result.won) and score(Game.from_text(board), reply).won:
+    if (
+        not (rules or stated or result.won)
+        and score(Game.from_text(board, stop_loops=False), reply).won
+    ):
         warnings.warn(
             "a reply wins under the standard rules, but is scored under the puzzles', where a "
             "locked 2 stays. If those are not meant, give rules= or prompts=",

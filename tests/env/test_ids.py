@@ -1,6 +1,7 @@
 """What holds on every id, and the keywords that they share."""
 
 import copy
+import json
 import pickle
 import threading
 
@@ -12,7 +13,9 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import SyncVectorEnv
 from support import BOARD, ONE_FROM_WON, OPEN_STARTS, SAMPLES, assert_same, legal_choices
 
+import gaps_env
 from gaps_env import ENV_IDS, Game, MaskInObservation, Rules, Simulator
+from gaps_env.ids import options_of
 from gaps_env.puzzles import puzzle_deals
 
 
@@ -170,3 +173,30 @@ def test_threads_that_share_an_env_take_turns():
     for thread in threads:
         thread.join()
     assert_same(shared.step(actions), alone.step(actions))
+
+
+@pytest.mark.parametrize("make", [gaps_env.GapsEnv, lambda: gaps_env.GapsVectorEnv(2)])
+def test_the_classes_play_gaps_v1(make):
+    assert make().options == options_of("Gaps-v1")
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_a_spec_that_was_stored_without_stop_loops_keeps_its_loops(make):
+    stored = json.loads(gym.spec("Gaps-v0").to_json()) | {"kwargs": {"ranks": 4}}
+    env = make(EnvSpec.from_json(json.dumps(stored)))
+    info = env.reset(options={"board": OPEN_STARTS})[1]
+    for action in [
+        2,
+        gaps_env.Rules(ranks=4).fill_action(2, 0, 2),
+    ] * 5:  # This 2 goes to the first row, and back.
+        assert np.ravel(info["action_mask"])[action]
+        info = env.step(action if make is gym.make else [action])[4]
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_new_starts_are_used_by_every_env(make):
+    env, board = make("Gaps-v1", observation="cards"), Game.deal(2**40).cards
+    env.unwrapped.starts = board[None]
+    assert (env.reset()[0] == board).all()
+    env.unwrapped.starts = None
+    assert (env.reset()[0] != board).any()

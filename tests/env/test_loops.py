@@ -23,7 +23,7 @@ def shuttles(board, rules):
 def test_the_mask_follows_the_written_rule(rules, deal):
     game, plain, rng = (
         Game.deal(deal, rules, stop_loops=True),
-        Game.deal(deal, rules),
+        Game.deal(deal, rules, stop_loops=False),
         random.Random(deal),
     )
     seen, barred = set(), False

@@ -49,7 +49,7 @@ def test_version_2_keeps_its_mask_whatever_the_reader_prefers(kind, stop_loops):
 
 @pytest.mark.parametrize(("shuttles", "is_masked"), [(2, True), (3, False)])
 def test_version_1_takes_the_readers_mask_if_its_moves_allow(shuttles, is_masked):
-    game = Game.from_text(OPEN_STARTS)
+    game = Game.from_text(OPEN_STARTS, stop_loops=False)
     for move in range(shuttles):
         game.play(game.rules.fill_action(2 * (move % 2), 0, 2))
     old = json.loads(record_text(game)) | {"version": 1}

@@ -107,3 +107,38 @@ def test_any_other_answer_is_refused_by_the_functions_name(answer):
     envs.reset(seed=0)
     with pytest.raises(InputError, match="the reward mistaken must return one finite number"):
         envs.step([0, 0])
+
+
+@pytest.mark.parametrize("make", [partial(gym.make_vec, num_envs=1), gym.make])
+@pytest.mark.parametrize("rules", [RULES, Rules()])
+def test_a_games_return_is_the_same_with_forced_moves_skipped(make, rules):
+    def played(deal, skip_forced):
+        env = make("Gaps-v1", rules=rules, reward=everything, skip_forced=skip_forced)
+        info = env.reset(options={"deal": deal})[1]
+        total, steps, is_over = 0, 0, False
+        while not is_over:
+            _, reward, is_over, _, info = env.step(info["action_mask"].argmax(-1))
+            total += np.sum(reward)
+            steps += 1
+        return total, steps
+
+    skipped, whole = (
+        np.array([played(deal, skips) for deal in range(10)]) for skips in (True, False)
+    )
+    assert skipped[:, 0] == pytest.approx(whole[:, 0], rel=1e-12)
+    assert skipped[:, 1].sum() < whole[:, 1].sum()
+
+
+def test_every_redeal_is_charged_also_in_a_step_of_many_moves():
+    def charge(step):
+        longest.append(len(step.actions))
+        return -1.0 * (step.actions == step.rules.redeal_action)
+
+    longest, rng = [], np.random.default_rng(0)
+    envs = gym.make_vec("Gaps-v1", 2, reward=charge, skip_forced=True, autoreset_mode="Disabled")
+    info, returns = envs.reset(seed=0)[1], 0
+    for _ in range(300):
+        _, rewards, *_, info = envs.step(legal_choices(info["action_mask"], rng))
+        returns += rewards
+    assert returns.tolist() == (info["redeals_left"] - 2).tolist() == [-2, -2]
+    assert max(longest) > 4 * 2  # The first arrays were too short for these.

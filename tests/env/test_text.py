@@ -56,7 +56,7 @@ def test_the_prompt_states_a_rule_just_when_it_is_in_force(change, says):
 
 
 def test_the_prompt_states_stop_loops_and_when_it_has_struck():
-    assert "barred" not in text.prompt(Game.from_text(SHUTTLES))
+    assert "barred" not in text.prompt(Game.from_text(SHUTTLES, stop_loops=False))
     game = Game.from_text(SHUTTLES, stop_loops=True)
     for move in ("2C>row2", "2C>row1"):
         assert "barred until" in text.prompt(game)

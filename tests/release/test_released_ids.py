@@ -29,7 +29,9 @@ def episode_of(env_id, steps=150):
 
 
 def test_the_ids_keep_their_keywords():
-    assert ENV_IDS.items() >= IDS.items()
+    # That release left `stop_loops` out where it was off.
+    for env, keywords in IDS.items():
+        assert ENV_IDS[env] == {"stop_loops": False} | keywords
 
 
 @pytest.mark.parametrize("env", sorted(IDS.keys() - {"Gaps-v0"}))  # frozen.json pins that one

@@ -22,7 +22,7 @@ def search_teacher(
 ) -> tuple[Lessons, np.ndarray]:
     parts, ends, for_redeal = [], [], redeal_goal(shipped_tables().chances, _STEERING)
     for start in starts:
-        game = Game.from_cards(start, rules)
+        game = Game.from_cards(start, rules, stop_loops=False)
         lessons = _follow(game, *_search(game, width, for_redeal if start[-1] else WIN_ONLY, rng))
         count = most if game.won else round(most * _SHARE_IF_REDEALT) * (not game.over)
         parts.append(lessons.take(rng.permutation(len(lessons.boards))[:count]))

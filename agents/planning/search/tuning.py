@@ -66,7 +66,7 @@ def redealt(runs: Sequence[int], seed: int) -> Game:
     """A game just after a redeal that kept runs of these lengths."""
     suits = [[card_number(rank, suit) for rank in range(2, 14)] for suit in range(4)]
     rows = [[*cards[:run], GAP, *cards[run:]] for cards, run in zip(suits, runs, strict=True)]
-    game = Game.from_text(board_text(rows), _RULES, seed=seed)
+    game = Game.from_text(board_text(rows), _RULES, seed=seed, stop_loops=False)
     if not game.won:
         game.play(_RULES.redeal_action)
     return game
@@ -80,7 +80,7 @@ def _winning_lists(weights: np.ndarray, width: int, numbers: range) -> list[np.n
         if rng.random() < _REDEALT_SHARE:
             game = redealt(rng.integers(9, size=4).tolist(), number)
         else:
-            game = Game.deal(FIRST_TRAINING_DEAL + number, _RULES)
+            game = Game.deal(FIRST_TRAINING_DEAL + number, _RULES, stop_loops=False)
         beam, rivals = Beam(game.engine_board(), width, weights), {}
         while beam.advance():
             if beam.size > _RIVALS and rng.random() < _DEPTHS_KEPT:

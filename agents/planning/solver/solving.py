@@ -41,13 +41,13 @@ class Solution:
     verdict: Verdict
     """`winnable`, `unwinnable`, or `unknown` if the budget ran out."""
     actions: list[int] | None
-    """A short winning line: empty if the game is won already, and None unless it is winnable."""
+    """A short winning line: empty if the game is won already, and None if there is none to play."""
     nodes: int
     """Boards that the searches looked at."""
     seconds: float
     """The time that they took."""
     barred: bool = False
-    """Whether it is `unknown` because `stop_loops` bars the only win that was found."""
+    """Whether `stop_loops` bars the only win that was found. There are then no `actions`."""
 
 
 class Budget:
@@ -93,10 +93,10 @@ def solve(
     solution = _Attempt(game, budget).run()
     if solution.actions is None or is_winning_line(game, solution.actions):
         return solution
-    # `stop_loops` bars a shuttle that the line needs. A line with none can still prove a win.
+    # `stop_loops` bars a shuttle that the line needs. A line with none may still be played.
     retry = _Attempt(with_fixed_twos(game), budget.less(solution.seconds, solution.nodes)).run()
     return Solution(
-        "unknown" if retry.actions is None else "winnable",
+        "winnable",
         retry.actions,
         solution.nodes + retry.nodes,
         solution.seconds + retry.seconds,

@@ -115,7 +115,12 @@ def _terms(rules: Rules, budget: Budget) -> dict[str, Any]:
 
 
 def _solve_deal(rules: Rules, budget: Budget, deal: int) -> Row:
-    result = solve(Game.deal(deal, rules), budget.seconds, nodes=budget.nodes, memory=budget.memory)
+    result = solve(
+        Game.deal(deal, rules, stop_loops=False),
+        budget.seconds,
+        nodes=budget.nodes,
+        memory=budget.memory,
+    )
     return {"deal": deal} | vars(result) | {"seconds": round(result.seconds, 3)}
 
 

@@ -107,8 +107,6 @@ def test_a_dataset_carries_the_verdict_of_every_legal_fill(gaps, monkeypatch, tm
             for choice in np.flatnonzero(mask):
                 if fill := fills.get(choice if env == "Gaps-v0" else game.slot_actions[choice]):
                     expected[choice] = 2 - oracle.winnable(oracle.after(board, fill), game.rules)
-            if game.stop_loops:  # a win that needs a barred shuttle is unknown
-                expected[(codes == 3) & (expected == 1)] = 3
             assert codes.tolist() == expected.tolist()
             seen |= set(codes.tolist())
             played.step(action)

@@ -59,7 +59,7 @@ def test_a_wandering_line_is_cut_short():
 def test_a_shortened_line_wins_and_repeats_no_board(boards):
     had_repeats = 0
     for deal in range(40):
-        game = Game.deal(deal, Rules(ranks=7))
+        game = Game.deal(deal, Rules(ranks=7), stop_loops=False)
         proof = ExhaustiveSearch(game.engine_board(), 10**7)
         proof.run(10**5, lambda: True)
         if proof.status == FOUND_WIN:
@@ -79,7 +79,7 @@ def test_a_shortened_line_wins_and_repeats_no_board(boards):
 def test_an_analysis_finds_the_move_that_brute_force_blames(options):
     blamed = 0
     for deal in range(12):
-        game = play_randomly(Game.deal(deal, Rules(**options)), seed=deal)
+        game = play_randomly(Game.deal(deal, Rules(**options), stop_loops=False), seed=deal)
         positions, rounds = game.positions(), analyse(game, nodes=NODES).rounds
         assert len(rounds) == 1 + game.rules.redeals - game.redeals_left
         for number, one in enumerate(rounds, 1):

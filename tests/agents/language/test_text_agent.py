@@ -66,7 +66,10 @@ def test_the_legal_part_of_a_reply_is_played_and_restores_patience():
 
 
 def test_going_in_circles_is_useless():
-    game, heard = Game.from_text("2C 4C 3C --\n-- 3D 2D 4D\n2H 3H 4H --\n2S 3S 4S --"), []
+    game, heard = (
+        Game.from_text("2C 4C 3C --\n-- 3D 2D 4D\n2H 3H 4H --\n2S 3S 4S --", stop_loops=False),
+        [],
+    )
     agent = as_text_agent(always("<answer>2C>row2 2C>row1</answer>", heard), patience=2)
     while (action := agent.act(game)) != RESIGN:
         game.play(action)

@@ -215,5 +215,5 @@ def test_a_bare_network_is_saved_with_what_rebuilds_it(tmp_path):
             .games["illegal_actions"]
             .any()
         )
-    with pytest.raises(ValueError, match="rules, width and layers"):
+    with pytest.raises(ValueError, match="the rules and every keyword"):
         save_model(network, path)

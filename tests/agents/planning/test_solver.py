@@ -56,7 +56,7 @@ def small_games(ranks, deals, options):
                 )
                 cells[king], cells[home] = cells[home], cells[king]
         rows = [" ".join(cells[row * ranks : (row + 1) * ranks]) for row in range(4)]
-        game = Game.from_text("\n".join(rows), rules)
+        game = Game.from_text("\n".join(rows), rules, stop_loops=False)
         while len(game.legal_actions()):
             yield game.copy()
             for _ in range(3):
@@ -87,7 +87,7 @@ def test_it_agrees_with_brute_force(switches):
 def test_the_exhaustive_search_never_prunes_a_win_that_a_beam_finds(options):
     outcomes = []
     for deal in range(400):
-        game = Game.deal(deal, Rules(ranks=6 + deal % 2, **options))
+        game = Game.deal(deal, Rules(ranks=6 + deal % 2, **options), stop_loops=False)
         proof = ExhaustiveSearch(game.engine_board(), 10**8)
         proof.run(10**5, lambda: True)
         if proof.status == FOUND_WIN:

@@ -33,15 +33,17 @@ def test_once_shuttles_are_barred_lines_do_without_them():
     for game in filter(None, (with_shuttles_barred(deal, 5) for deal in range(120))):
         solution = solve(game, nodes=10**6)
         can_win = oracle.winnable(oracle.parse(game.to_text()), with_fixed_twos(game).rules)
-        assert (solution.verdict == "winnable") == can_win
+        assert (solution.actions is not None) == can_win
+        by_the_rules = oracle.winnable(oracle.parse(game.to_text()), game.rules)
+        assert (solution.verdict == "winnable") == by_the_rules
         assert not can_win or is_winning_line(game, solution.actions)
-        verdicts[solution.verdict] += 1
+        verdicts["barred" if solution.barred else solution.verdict] += 1
         agent.reset()
         while not game.over:
             game.play(agent.act(game.copy(seed=0)))
         assert game.won == can_win
     assert verdicts["winnable"] > 5
-    assert verdicts["unknown"] > 0
+    assert verdicts["barred"] > 0
 
 
 @pytest.mark.parametrize("ranks", [5, 7, 9])

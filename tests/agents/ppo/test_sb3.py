@@ -74,7 +74,7 @@ def test_runs_with_different_seeds_share_no_deals():
     def deals(seed):
         env = gaps_agents.load_model(seed=seed, envs=512).env
         env.reset()
-        return set(env.batch.report().deals)
+        return set(env._batch.report().deals)
 
     assert deals(0) == deals(0)
     assert len(deals(0) | deals(1) | deals(2)) == 3 * 512
@@ -83,7 +83,7 @@ def test_runs_with_different_seeds_share_no_deals():
 def test_skipping_forced_moves_loses_no_reward():
     env, rng = GapsVecEnv(20, seed=0, skip_forced=True, ranks=6), np.random.default_rng(0)
     env.reset()
-    at_start = env.batch.report().locked
+    at_start = env._batch.report().locked
     for _ in range(100):
         _, _, dones, infos = env.step(legal_choices(env.action_masks(), rng))
         assert (env.action_masks()[~dones].sum(1) > 1).all()
@@ -91,7 +91,7 @@ def test_skipping_forced_moves_loses_no_reward():
             info = infos[index]
             gain = (info["locked"] - at_start[index]) / 20 + info["is_success"]
             assert info["episode"]["r"] == pytest.approx(gain)
-        at_start[dones] = env.batch.report().locked[dones]
+        at_start[dones] = env._batch.report().locked[dones]
 
 
 def test_a_run_comes_back_as_an_sb3_model(tmp_path):

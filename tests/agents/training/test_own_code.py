@@ -80,7 +80,7 @@ def stop_at(steps):
 
 
 def shaped(step, cost=0.01):
-    return step.rewards - cost
+    return step.rewards - np.mean(cost)
 
 
 @pytest.mark.usefixtures("mine")
@@ -179,7 +179,7 @@ def test_functions_from_a_notebook_are_recorded_and_never_run_without():
     with pytest.raises(InputError, match="give load_model that reward"):
         load_model("a").learn(1)
     assert load_model("a", reward=notebook["taxed"]).learn(1).rollout_buffer.rewards.mean() < -0.5
-    assert load("a", beam=2).reward == "locked"
+    assert load("a", beam=2, reward="locked").reward == "locked"
     notebook["args"].cost = 0.25
     with pytest.raises(InputError, match="resume=True"):
         train("a", reward=reward, **TINY)

@@ -96,7 +96,7 @@ def test_a_run_on_a_cluster_comes_back_in_slices(tmp_path, monkeypatch):
 def test_a_sweep_varies_the_keywords_of_a_reward_and_refuses_changed_code(gaps):
     Path("mine.py").write_text("def flat(step, pay=1):\n    return 0 * step.rewards + pay\n")
     line = f"sweep --out s {SMALL} --reward mine.py:flat --vary reward.pay=0,0.5"
-    line += " --seeds 0 1 --workers 1"
+    line += " --seeds 0 1 --workers 1 --no-skip-forced"
     assert gaps(line).status == 0
     for pay in (0, 0.5):
         checkpoint = checkpoint_of(f"s/reward.pay-{pay}_seed-0")

@@ -196,7 +196,7 @@ def test_the_solver_names_barred_twos_as_its_reason():
             if move.source[1] == move.target[1] == 0
         ]:
             game.play(shuttles[0])
-        if not game.over and solve(game).verdict == "unknown":
+        if not game.over and solve(game).barred:
             reasons.add(judge_round(game))
     (reason,) = reasons
     assert "moves a locked 2" in reason

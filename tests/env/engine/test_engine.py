@@ -20,7 +20,7 @@ from gaps_env.engine.hopeless import is_hopeless
 
 
 def check_against_oracle(rules, deal, seed):
-    game, rng = Game.deal(deal, rules), random.Random(seed)
+    game, rng = Game.deal(deal, rules, stop_loops=False), random.Random(seed)
     board, redeals_left = oracle.first_layout(deal, rules), rules.redeals
     for _ in range(300):
         legal = oracle.legal_actions(board, redeals_left, rules)

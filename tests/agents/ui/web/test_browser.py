@@ -133,7 +133,9 @@ def test_a_saved_game_opens_again_and_a_bad_file_is_explained(page):
 
 def test_a_lost_board_crosses_out_only_dead_gaps_and_shows_its_rules(page):
     upload(page, record_text(Game.from_text(HOPELESS, Rules(ranks=4, redeals=0))))
-    expect(page.locator("#rules")).to_have_text("Rules: 2 to 4; no redeals.")
+    expect(page.locator("#rules")).to_have_text(
+        "Rules: 2 to 4; no redeals; 2s may not loop between rows."
+    )
     expect(page.locator("#status")).to_contain_text("none can ever be locked")
     expect(cell(page, 0, 1)).to_have_accessible_name(re.compile("4 of clubs, which may not be"))
     expect(page.locator("#board .dead")).to_have_count(3)

@@ -24,7 +24,7 @@ def shuttling(moves):
     """A full board with 12 or more legal moves throughout, which makes the largest frames."""
     cards = [rank + suit for rank in "23456789TJQK" for suit in "CDHS"][::-1]
     rows = [["--", *cards[12 * row : 12 * row + 12]] for row in range(4)]
-    game = Game.from_text("\n".join(map(" ".join, rows)))
+    game = Game.from_text("\n".join(map(" ".join, rows)), stop_loops=False)
     for move in range(moves):
         game.play(game.rules.fill_action(move % 2, 0, 1))
     return game
@@ -38,7 +38,9 @@ def test_a_network_adds_its_probabilities_and_values(gaps):
     chances, value = load("ppo").explain(game.restarted())
     first = frames[0]["position"]
     assert [move[2] for move in first["moves"]] == pytest.approx(list(chances.values()), abs=1e-3)
-    assert first["value"] == pytest.approx(value, abs=1e-3)
+    assert first["value"] == pytest.approx(
+        min(value + first["locked"] / game.rules.num_cards, 2), abs=1e-3
+    )
 
 
 @pytest.mark.slow
@@ -109,7 +111,7 @@ def test_names_stay_text_in_a_notebook_too():
 def test_the_analysis_must_be_of_the_same_game():
     analysis = analyse(Game.deal(0), nodes=1)
     assert data_of(Replay(Game.deal(0), analysis=analysis).html)["rounds"]
-    others = [Game.deal(1), Game.deal(0, stop_loops=True), Game.deal(0, Rules(twos_move=False))]
+    others = [Game.deal(1), Game.deal(0, stop_loops=False), Game.deal(0, Rules(twos_move=False))]
     for other in [load_record(RECORD), *others]:
         with pytest.raises(InputError, match="for this game"):
             Replay(other, analysis=analysis)
