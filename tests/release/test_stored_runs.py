@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +126,7 @@ def test_a_run_from_a_script_resumes_when_asked_to(gaps):
         return 2 * step.rewards
 
     shutil.copytree(SAMPLES / "faee290/script", "a")
-    assert gaps("train --config a/settings.json").fails_with("a/code/main-script.py made it")
+    assert gaps("train --config a/settings.json").fails_with("as a/code/main-script.py did")
     assert gaps_agents.train(resume="a", reward=doubled).steps == 16
 
 
@@ -138,6 +140,17 @@ def test_a_zip_with_settings_of_version_4_keeps_them():
     model = MaskablePPO.load(SAMPLES / "faee290/sb3.zip")
     assert (model.settings.rules.ranks, model.settings.rollout_size) == (4, 8)
     assert model.settings.changed({"gamma": 0.5}).gamma == 0.5
+
+
+@pytest.mark.long
+def test_a_run_of_version_5_goes_on_under_the_script_that_it_keeps(tmp_path):
+    folder = shutil.copytree(SAMPLES / "run-v5", tmp_path / "run-v5")
+    stored = storage.load(folder / "checkpoint.safetensors").settings
+    assert (stored.group, stored.objects) == ("tempered", ("algorithm", "on_update"))
+    script = shutil.copy(folder / "code/main-script.py", tmp_path)
+    steps, log_alpha = subprocess.check_output([sys.executable, script], cwd=tmp_path).split()
+    # Adam moves it by its group's rate: twice by 0.0005 before the stop, and twice by half that.
+    assert (int(steps), float(log_alpha)) == (32, pytest.approx(1 - 0.0015, abs=1e-5))
 
 
 def test_a_finished_sweep_is_not_trained_again(gaps):

@@ -142,3 +142,8 @@ def test_any_iterable_of_files_or_reports_is_taken_and_an_empty_file_named(gaps,
     assert merge_benchmarks(list(reports.values()))["methods"][1]["name"] == "greedy (1)"
     Path("empty.json").touch()
     assert gaps("merge empty.json").err == "gaps merge: error: empty.json: it is empty\n"
+
+
+def test_a_stored_report_of_version_2_opens_whole():
+    path = SAMPLES / "benchmark-v2.json"
+    assert merge_benchmarks([path]) == json.loads(path.read_text())
