@@ -138,7 +138,6 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._viewer.close()
-        self._batch.close()
 
     def _seed_of_each(self, seed: Any) -> Sequence[int | None] | None:
         if seed is None:

@@ -115,7 +115,6 @@ class GapsVecEnv(HasStarts, VecEnv):
 
     def close(self) -> None:
         self._viewer.close()
-        self._batch.close()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]

@@ -25,7 +25,7 @@ from ..rewards import Step, engine_reward, rewards_of
 from .positions import games_from_cards, masks_of, slot_masks_of
 from .recycling import Recycler
 from .starts import check_starts, read_reset_options
-from .threads import KernelThreads
+from .threads import CALLERS_SHARE, run_on_threads
 
 MAX_ENVS = 2**20
 MAX_THREADS = 256
@@ -79,7 +79,8 @@ class Batch:
         self._observations = Recycler(self.size, self.observation_space.low.nbytes)
         self._shapes = [(self.size, self.num_actions)] + [self.size] * (len(_DTYPES) - 1)
         self._turn = _Lock()
-        self._threads = KernelThreads(check_int("threads", threads, 1, MAX_THREADS), self.size)
+        threads = check_int("threads", threads, 1, MAX_THREADS)
+        self._helpers = min(threads - 1, (self.size - 1) // CALLERS_SHARE)
 
         self.settings = settings = np.zeros(1, engine.SETTINGS)
         settings["gamma"] = options.gamma
@@ -145,7 +146,8 @@ class Batch:
                 self.settings,
                 (self.listed, self.starts),
             )
-            self._threads.run(engine.step_many, (*state, actions, self._for_engine(arrays)))
+            arguments = *state, actions, self._for_engine(arrays)
+            run_on_threads(engine.step_many, arguments, self._helpers)
             out = Outputs._make(arrays)
             if self.has_slots:
                 self._write_features(np.arange(self.size), out)
@@ -198,7 +200,8 @@ class Batch:
         return (cards, np.empty((self.size, rules.num_actions), np.int8), *arrays[2:])
 
     def _write_features(self, chosen: np.ndarray, out: Outputs) -> None:
-        self._threads.run(slots.write_features, (self.games, chosen, out.observations, out.masks))
+        arguments = self.games, chosen, out.observations, out.masks
+        run_on_threads(slots.write_features, arguments, self._helpers)
 
     def _check_actions(self, given: Any) -> np.ndarray:
         actions = np.asarray(given)
@@ -295,9 +298,6 @@ class Batch:
     def require_started(self) -> None:
         if not self.started:
             raise ResetNeeded("reset the whole env before anything else")
-
-    def close(self) -> None:
-        self._threads.close()
 
 
 def observation_space(options: EnvOptions) -> spaces.Box:

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from support import assert_same, legal_choices
 
-from gaps_env.batching.threads import KernelThreads
+from gaps_env.batching.threads import run_on_threads
 from gaps_env.engine import episodes
 
 
@@ -95,7 +95,7 @@ def test_an_error_on_a_helper_thread_reaches_the_caller():
         began.wait()
 
     with pytest.raises(MemoryError):
-        KernelThreads(2, 2000).run(kernel, ())
+        run_on_threads(kernel, (), 1)
 
 
 def test_the_documented_line_samples_a_batch():
