@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited, write_atomically
 
 from ..settings import ROLES, Settings, read_layer, read_settings
@@ -67,7 +67,7 @@ def held(folder: Path) -> Iterator[None]:
         yield
 
 
-def create_run(folder: Path | None, settings: Settings, code: Mapping[str, bytes]) -> Path:
+def create_run(folder: Path | None, settings: Settings) -> Path:
     """Make a run's folder: by default the first free `runs/run-N`."""
     if folder is None:
         folder = next(filter(_claim, (Path("runs", f"run-{n}") for n in count(1))))
@@ -79,7 +79,6 @@ def create_run(folder: Path | None, settings: Settings, code: Mapping[str, bytes
         require_unused(folder)  # of two runs that race here, one fails
         save_json(folder / VERSIONS_FILE, about)
         save_settings(folder, settings)
-        save_files(folder / CODE_FOLDER, code)
     return folder
 
 
@@ -173,11 +172,10 @@ def curve_of(folder: Path) -> list[Measurement]:
 def read_config(path: Path, given: Collection[str]) -> dict[str, Any]:
     """A file's settings, unless they need code that is neither here nor among those `given`."""
     layer = read_layer(path)
-    code = path.with_name(CODE_FOLDER)
-    require_objects(path, layer.get("objects", ()), given, code)
+    require_objects(path.parent, layer.get("objects", ()), given)
     for role in (role for role in ROLES if role in layer and role not in given):
         file, _, name = Spec.parse(str(layer[role])).name.rpartition(":")
-        copy = code / Path(file).name
+        copy = path.parent / CODE_FOLDER / Path(file).name
         if file.endswith(".py") and not os.path.exists(file) and copy.exists():
             raise InputError(
                 f"there is no file {file}, but the run keeps a copy: give --{role} {copy}:{name}"
@@ -185,13 +183,12 @@ def read_config(path: Path, given: Collection[str]) -> dict[str, Any]:
     return layer
 
 
-def require_objects(
-    source: Path, objects: Iterable[str], given: Collection[str], code: Path
-) -> None:
+def require_objects(folder: Path, objects: Iterable[str], given: Collection[str]) -> None:
     """No file holds the Python objects that a run was given, so they must be given again."""
     if missing := [name for name in objects if name not in given]:
-        script = f" {code / SCRIPT_FILE} made it." if (code / SCRIPT_FILE).exists() else ""
+        script = folder / CODE_FOLDER / SCRIPT_FILE
         raise InputError(
-            f"the run of {source} was given {' and '.join(missing)} in Python, and no file holds "
-            f"that.{script} Call gaps_agents.train with {missing[0]}=..."
+            f"this run was given {' and '.join(missing)} in Python, and no file holds that. "
+            f"Call gaps_agents.train with {missing[0]}=..."
+            + (f", as {script} did" if script.exists() else "")
         )

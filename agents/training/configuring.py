@@ -39,7 +39,7 @@ def new_context(
     layers: Sequence[Layer],
     group: Group,
     begun: Settings | None = None,
-    parent: tuple[str | None, Stored] | None = None,
+    parent: Stored | None = None,
 ) -> Context:
     """Build a run's settings, and import the code that they name.
 
@@ -48,7 +48,7 @@ def new_context(
         group: The processes that will train.
         begun: The settings of the run's checkpoint, if it has one. It then needs neither its
             first weights nor its `starts`.
-        parent: A run's `init_from`, and its own copy of those weights.
+        parent: A copy of the weights that the first layer's `init_from` names.
     """
     algorithm = _code_in(layers, "algorithm", "ppo")
     learner = learner_class(algorithm)
@@ -73,8 +73,8 @@ def new_context(
     if settings.init_from is not None and begun is not None:
         first_sizes = begun.network_options
     elif settings.init_from is not None:
-        is_copied = parent is not None and parent[0] == settings.init_from
-        initial = parent[1] if parent and is_copied else load_policy(settings.init_from)
+        is_copied = settings.init_from == layers[0].get("init_from")
+        initial = parent if parent and is_copied else load_policy(settings.init_from)
         first_sizes = initial.settings.network_options
     starts, starts_name = _starts_in(layers, settings, is_needed=begun is None)
     objects = [role for role, code in codes.items() if code.is_object]

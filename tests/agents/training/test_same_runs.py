@@ -80,7 +80,7 @@ def test_a_callback_must_be_given_again_and_the_folder_holds_its_script(gaps):
     assert Path("a/code/main-script.py").read_text() == script
     for line in ("train --config a/settings.json", "train --resume a"):
         assert gaps(line).fails_with("given on_update in Python")
-        assert gaps(line).fails_with("a/code/main-script.py made it")
+        assert gaps(line).fails_with("as a/code/main-script.py did")
     for resume in (False, True):
         with pytest.raises(InputError, match="on_update"):
             train("a", resume=resume, **TINY)
