@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tyro
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.extras import require_extra
 
 from ..core.naming import drawable

@@ -9,8 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 import msgspec
 import tyro
 
-from gaps_env.checks import InputError
-from gaps_env.ids import ENV_IDS
+from gaps_env import ENV_IDS, InputError
 
 from ..core.naming import read_value
 

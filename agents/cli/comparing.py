@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import tyro
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.extras import require_extra
 from gaps_env.formats.files import write_atomically
 from gaps_env.options import STEP_LIMIT

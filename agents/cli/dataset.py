@@ -6,10 +6,10 @@ from functools import partial
 
 import tyro
 
+from gaps_env import ENV_IDS
 from gaps_env.checks import InputError, check_int
 from gaps_env.deals import FIRST_TRAINING_DEAL
 from gaps_env.extras import require_extra
-from gaps_env.ids import ENV_IDS
 from gaps_env.options import EnvOptions, ObservationName
 from gaps_env.rewards import RewardName
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.extras import MissingExtraError
 
 from ..core.signals import stop_signals

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.formats.files import write_atomically
 
 from .arguments import EnvId, check_output_files, parse

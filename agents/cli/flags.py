@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 import tyro
 
-from gaps_env.checks import InputError
+from gaps_env import InputError, Rules
 from gaps_env.extras import require_extra
-from gaps_env.rules import Rules
 
 from ..core.naming import Spec
 from ..settings import OUR_SETTINGS, RECORDED, ROLES, Settings

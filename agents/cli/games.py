@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gaps_env import Game, Rules
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError, Rules
 from gaps_env.formats.files import read_limited
 from gaps_env.records import MAX_RECORD_BYTES, is_record, read_game
 

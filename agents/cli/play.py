@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.deals import ORDERED_SETS, is_deals_text
 from gaps_env.extras import require_extra
 from gaps_env.options import EnvOptions

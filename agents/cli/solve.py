@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import tyro
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from .arguments import EnvId, RayAddress, Switch, Workers, check_output_file, parse
 from .flags import RuleFlags

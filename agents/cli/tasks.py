@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from gaps_env import Rules
 from gaps_env.checks import InputError, check_int
 from gaps_env.formats.files import write_atomically
-from gaps_env.rules import Rules
 
 from .arguments import Switch, Workers, check_output_file, parse
 

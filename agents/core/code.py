@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.rewards import REWARD_NAMES
 
 from .naming import Spec, spell

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from ..settings import OF_THE_MACHINE, ROLES, Settings
 from .run_folder import CODE_FOLDER, PARENT_FILE, SCRIPT_FILE, is_run

@@ -17,7 +17,7 @@ from typing import Any
 
 import cloudpickle
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 Sources = dict[str, tuple[str, bytes]]  # a module's name, its file's path and what the file holds
 

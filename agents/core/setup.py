@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gaps_env import Rules
 from gaps_env.checks import InputError, check_int
 from gaps_env.deals import ORDERED_SETS
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
-from gaps_env.rules import Rules
 
 MAX_GAMES = 10_000_000
 

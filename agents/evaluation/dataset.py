@@ -13,8 +13,7 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_dataset import parse_dataset_id
 from minari.storage import get_dataset_path
 
-from gaps_env import MaskInObservation
-from gaps_env.checks import InputError
+from gaps_env import InputError, MaskInObservation
 from gaps_env.options import STEP_LIMIT
 
 from .results import Results

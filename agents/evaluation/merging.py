@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from .report import Method, NotPlayed, Report, Result, Source, read_report
 

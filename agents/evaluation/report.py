@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from gaps_env import Rules
-from gaps_env.checks import InputError
+from gaps_env import InputError, Rules
 from gaps_env.formats.files import check_format, decode, parse_json, read_limited
 from gaps_env.options import STEP_LIMIT
 from gaps_env.puzzles import PUZZLES_PER_SET

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import numpy.rec  # until it is imported, cloudpickle copies the class of a record array by value
 
-from gaps_env import Game, Rules
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError, Rules
 from gaps_env.ids import options_of
 
 from ..core.statistics import wilson_interval

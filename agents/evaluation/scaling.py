@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.extras import require_extra
 
 from ..core.interface import capabilities_of

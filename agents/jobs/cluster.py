@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from ..core.versions import code_digest
 from .failures import Failure

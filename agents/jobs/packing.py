@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from ..core.plugins import provide_sources, users_sources
 from .failures import attempt

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gaps_env import ENV_IDS, GapsVectorEnv
-from gaps_env.checks import InputError
+from gaps_env import ENV_IDS, GapsVectorEnv, InputError
 from gaps_env.deals import hash_words
 
 from ..core.code import Code

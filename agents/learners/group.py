@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 Result = TypeVar("Result")
 

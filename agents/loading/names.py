@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.extras import require_extra
 from gaps_env.rewards import RewardName
 

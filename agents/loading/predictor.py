@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.compiled import observation_space
 from gaps_env.options import EnvOptions
 

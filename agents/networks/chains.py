@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gaps_env import Rules
 from gaps_env.compiled import MOVE_FEATURES, POSITION_FEATURES, describe
-from gaps_env.rules import Rules
 
 from .exchange import Exchange
 from .inputs import untraced

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 _generators_in_use = threading.RLock()
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import torch
 
-from gaps_env import Rules, Simulator
-from gaps_env.checks import InputError
+from gaps_env import InputError, Rules, Simulator
 from gaps_env.formats.files import write_atomically
 
 from .agent import NetworkAgent

@@ -8,8 +8,8 @@ from numpy.polynomial.legendre import legvander
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from gaps_env import Rules
 from gaps_env.compiled import LOCKED_PLANE
-from gaps_env.rules import Rules
 
 from .compiled.graph_pass import Pooled, compiled_pass
 from .compiled.lanes import LANES

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from gaps_env.rules import Rules
+from gaps_env import Rules
 
 from .graph import GraphNetwork
 

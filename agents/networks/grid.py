@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from gaps_env import Rules
 from gaps_env.compiled import GAP_PLANE, LOCKED_PLANE, REDEALS_PLANE
-from gaps_env.rules import Rules
 
 from .exchange import Exchange
 from .wires.layout import DESTINATION, WANTED, WIRES

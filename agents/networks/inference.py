@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from gaps_env import Rules
-from gaps_env.checks import InputError
+from gaps_env import InputError, Rules
 
 from ..core.interface import Guide
 from .devices import torch_threads

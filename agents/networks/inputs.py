@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gaps_env import Rules
+from gaps_env import InputError, Rules
 from gaps_env.cards import GAP, RANK_NAMES
-from gaps_env.checks import InputError
 from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES, REDEALS_PLANE, planes_from_cards
 
 

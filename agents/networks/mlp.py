@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
+from gaps_env import Rules
 from gaps_env.compiled import PLANES
-from gaps_env.rules import Rules
 
 from .inputs import as_planes
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecEnv
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.options import EnvOptions
 
 from ..settings import Settings

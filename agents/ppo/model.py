@@ -9,7 +9,7 @@ import gymnasium
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.deals import deals_as_text, hash_words
 from gaps_env.ids import id_of
 from gaps_env.rules import RULE_NAMES

@@ -10,10 +10,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from gaps_env import Game
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError, Rules
 from gaps_env.deals import FIRST_TRAINING_DEAL
-from gaps_env.rules import Rules
 
 from ..core.code import find_code
 from ..networks.building import NETWORKS

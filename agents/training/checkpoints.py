@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from ..learners.base import Learner
 from ..learners.group import Group

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gaps_env import Rules
-from gaps_env.checks import InputError
+from gaps_env import InputError, Rules
 from gaps_env.ids import options_of
 
 from ..core import run_folder

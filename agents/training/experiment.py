@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 
 from ..core import run_folder
 from ..core.code import named_code

@@ -12,9 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from gaps_env.checks import InputError
+from gaps_env import InputError, Rules
 from gaps_env.compiled import FIRST_SUIT_PLANE, GAP_PLANE, PLANES
-from gaps_env.rules import Rules
 
 from .layout import SUIT_PLACES
 

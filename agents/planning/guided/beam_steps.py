@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.compiled import (
     CELLS,
     REDEAL,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaps_env.checks import InputError
+from gaps_env import InputError
 from gaps_env.formats.files import check_format, read_limited, write_atomically
 
 from .lanes import LANES

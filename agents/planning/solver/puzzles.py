@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gaps_env import Game, Rules
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError, Rules
 from gaps_env.deals import ORDERED_SETS
 from gaps_env.puzzles import puzzle_rules
 

@@ -9,8 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from gaps_env import Game, Rules
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError, Rules
 from gaps_env.deals import hash_words
 from gaps_env.formats.files import check_format, parse_json, write_atomically
 

@@ -17,8 +17,7 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gaps_env import Game
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError
 from gaps_env.records import MAX_RECORD_BYTES, read_game
 
 from ..dealer import Dealer

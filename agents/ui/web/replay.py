@@ -8,8 +8,7 @@ from string import Template
 
 import msgspec
 
-from gaps_env import Game
-from gaps_env.checks import InputError
+from gaps_env import Game, InputError
 from gaps_env.formats.files import write_atomically
 from gaps_env.game import check_game
 from gaps_env.lines import play_legal_part
