@@ -37,7 +37,9 @@ def plan_sweep(
         changes = dict(zip(axes, values, strict=True))
         name = "_".join(f"{key}-{value}" for key, value in changes.items())
         folder = out / re.sub(r"[^\w.-]", "-", name)
-        context = new_context([{"threads": 1}, *layers, changes], Group())
+        # A run's settings, as a config, would otherwise put all arms in that run's group.
+        own = {"group": None, "processes": 1} | changes
+        context = new_context([{"threads": 1}, *layers, own], Group())
         if plan.setdefault(folder, context).settings != context.settings:
             raise InputError(f"two different runs would both be called {folder.name}")
     return plan

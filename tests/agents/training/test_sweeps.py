@@ -107,3 +107,9 @@ def test_a_sweep_varies_the_keywords_of_a_reward_and_refuses_changed_code(gaps):
     assert gaps(line.replace("pay=", "cost=")).fails_with("unknown option of the reward")
     Path("mine.py").write_text("def flat(step, pay=1):\n    return step.rewards\n")
     assert gaps(line).fails_with("mine.py is no longer as in")
+
+
+def test_a_sweep_takes_neither_the_group_nor_the_processes_of_its_config(tmp_path):
+    plan = sweep.plan_sweep([{"group": "mine", "processes": 2}], {"gamma": [0.5, 1]}, [0], tmp_path)
+    settings = [context.settings for context in plan.values()]
+    assert {(one.group, one.processes, one.threads) for one in settings} == {(None, 1, 1)}
