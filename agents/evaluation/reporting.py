@@ -130,9 +130,15 @@ def _result_of(comparison: Comparison, seeds: Sequence[Contestant], env: str) ->
     if is_enough(ladder, by_seed):
         result.saves = savings(ladder, by_seed)
         is_on_cpu = all(seed.spec.texts.get("device", "cpu") == "cpu" for seed in seeds)
-        if not is_on_cpu or result.has_hidden_time(len(by_seed[0].games)):
+        # On a busy machine the control waits too, and CPU time is still a fair measure.
+        waits_more = _busy_share(joined(by_seed)) < min(map(_busy_share, ladder.values())) / 1.5
+        if not is_on_cpu or (waits_more and result.has_hidden_time(len(by_seed[0].games))):
             result.saves.cpu_seconds = result.saves.intervals.cpu_seconds = None
     return result
+
+
+def _busy_share(results: Results) -> float:
+    return results.cpu_seconds / max(results.wall_seconds, 1e-9)
 
 
 def _finished(by_seed: Sequence[Results]) -> Finished:

@@ -16,6 +16,7 @@ import pytest
 from support import ROOT
 
 from gaps_agents import Results, benchmark, evaluate, load, plot_benchmark, with_beam
+from gaps_agents.core import clocks
 from gaps_agents.evaluation import savings as module
 from gaps_agents.evaluation.results import OUTCOME
 from gaps_agents.evaluation.savings import is_enough, savings
@@ -186,3 +187,13 @@ def test_a_stop_while_the_control_plays_is_marked_also_after_a_merge(gaps, monke
     for name in "ab":
         Path(f"{name}.json").write_text(stopped.out)
     assert "Not finished: the control (a), the control (b)" in gaps("merge a.json b.json").out
+
+
+def test_on_a_busy_machine_there_is_still_a_saving(monkeypatch):
+    def with_a_slow_wall_clock(now=clocks._now):
+        cpu, _, boards = now()
+        return np.array([cpu, 1000 * cpu, boards])
+
+    monkeypatch.setattr(clocks, "_now", with_a_slow_wall_clock)
+    report = benchmark(["unguided,beam=3"], 20, envs=[P7], score=True)
+    assert report["methods"][0]["results"][P7]["saves"]["cpu_seconds"] > 0
