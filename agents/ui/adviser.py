@@ -9,7 +9,7 @@ from gaps_env.deals import hash_words
 
 from ..core.interface import RESIGN, Agent, capabilities_of
 
-_MEANING_OF_OUTCOME = "the share of cards that it expects to end with locked, plus 1 for a win"
+_MEANING_OF_OUTCOME = "the ending that it expects, as the share of cards locked plus 1 for a win"
 
 
 class Advice(NamedTuple):

@@ -39,7 +39,7 @@ def test_a_replay_opens_offline(context, game, gaps, tmp_path):
     page.goto((tmp_path / "page.html").as_uri())
     expect(page.locator("#title")).to_have_text(f"{MARKUP}.json")
     position = game.restarted()
-    expect(page.locator("#value")).to_have_text(re.compile(r"Value -?\d\.\d\d by ppo: the share"))
+    expect(page.locator("#value")).to_have_text(re.compile(r"Value -?\d\.\d\d by ppo: the ending"))
     expect(page.locator(".cell .chance")).to_have_count(len(position.legal_actions()))
 
     for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
@@ -48,7 +48,7 @@ def test_a_replay_opens_offline(context, game, gaps, tmp_path):
     expect_board(page, position)
     page.get_by_role("slider").fill(str(len(game.history)))
     expect_board(page, game)
-    expect(page.locator("#value")).to_contain_text("Value by ppo: the share")  # with no number
+    expect(page.locator("#value")).to_contain_text("Value by ppo: the ending")  # with no number
     page.get_by_role("button", name="fatal move").first.click()
     expect(page.locator("#status")).to_contain_text(f"Fatal move {fatal_moves(game)[0] + 1}:")
     expect(page.locator(".cell[data-mark=fatal]")).to_have_count(2)
