@@ -107,7 +107,7 @@ def test_every_turn_and_redeal_of_pysolfc():
     assert len(games) == 12
     for rounds in (game["rounds"] for game in games):
         for this, following in itertools.zip_longest(rounds, rounds[1:]):
-            game = Game.from_text(this["board"])
+            game = Game.from_text(this["board"], stop_loops=False)  # PySolFC allows loops.
             for turn in this["turns"]:
                 assert game.legal_actions() == sorted(map(action, turn["legal"]))
                 game.play(action(turn["play"]))
