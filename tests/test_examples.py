@@ -75,8 +75,8 @@ def output_of(tmp_path):
 @pytest.mark.long
 def test_the_shaping_sweep_shows_its_cost_beside_none(output_of):
     shown = "".join(output_of("shaping_sweep.py", 30_000, 200).split())
-    assert re.search(r"cost=0[^.]", shown)
-    assert "cost=0.02" in shown
+    told = re.findall(r"cost-([\d.]+)_seed-2:reward=.*?:dead_gaps,cost=([\d.]+)\.", shown)
+    assert sorted(told) == [("0", "0"), ("0.02", "0.02")]
 
 
 @pytest.mark.long
