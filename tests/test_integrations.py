@@ -105,7 +105,7 @@ def test_a_benchmark_equals_the_local_one(tmp_path):
         json.loads(out, parse_float=lambda text: round(float(text), 6))
         for out in here_and_there(line, tmp_path)
     )
-    assert remote["methods"][1]["results"]["Gaps-v1"]["saves"]["boards"] > 0
+    assert remote["methods"][1]["results"]["Gaps-v1"]["saves"]["width"] > 0
     assert without_times(remote) == without_times(local)
 
 
