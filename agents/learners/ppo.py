@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gaps_env import GapsVectorEnv, Rules, Simulator
 
+from ..networks.inputs import as_planes
 from ..networks.masking import entropy_of, masked_log_probs, sample
 from ..settings import PPOSettings
 from .base import Learner
@@ -35,6 +36,19 @@ class Batch:
     """By generalised advantage estimation, and not yet normalised."""
     returns: Tensor
     """The values plus the advantages, which the values learn."""
+    next_cards: Tensor
+    """The `cards` after each step, even if it ended the game. With `skip_forced`, a step may hold
+    several moves."""
+
+    @property
+    def planes(self) -> Tensor:
+        """`cards` as the `planes` observation, `uint8 (steps, 19, 4, ranks)`."""
+        return as_planes(self.cards, self.rules)
+
+    @property
+    def next_planes(self) -> Tensor:
+        """`next_cards` as the `planes` observation."""
+        return as_planes(self.next_cards, self.rules)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -48,11 +62,14 @@ class Batch:
         """The same steps with the rows and the suits shuffled, and actions and masks to match."""
         rows = np.random.permutation(4).tolist()
         suits = rows if self.rules.fixed_suits else np.random.permutation(4).tolist()
-        cards, mapping = Simulator(self.rules).permute(self.cards.cpu().numpy(), rows, suits)
+        simulator = Simulator(self.rules)
+        cards, mapping = simulator.permute(self.cards.cpu().numpy(), rows, suits)
+        next_cards, _ = simulator.permute(self.next_cards.cpu().numpy(), rows, suits)
         new_actions = torch.from_numpy(mapping).to(self.actions)
         return replace(
             self,
             cards=torch.from_numpy(cards).to(self.cards),
+            next_cards=torch.from_numpy(next_cards).to(self.cards),
             masks=self.masks[:, new_actions.argsort()],
             actions=new_actions[self.actions],
         )
@@ -111,7 +128,10 @@ class PPO(Learner):
         return len(rollout)
 
     def loss(self, batch: Batch) -> Tensor:
-        """The clipped objective, the error of the values and the entropy bonus, as one scalar."""
+        """The clipped objective, the error of the values and the entropy bonus, as one scalar.
+
+        If the network has a method `ppo_auxiliary_loss(batch)`, its result is added.
+        """
         settings = self.settings
         logits, values, *_ = self.outputs(batch)
         log_probs = masked_log_probs(logits, batch.masks)
@@ -133,6 +153,10 @@ class PPO(Learner):
         if settings.logit_weight:
             best = logits.masked_fill(~batch.masks, -math.inf).amax(1)
             loss = loss + settings.logit_weight * best.square().mean()
+        if auxiliary_loss := getattr(self.network, "ppo_auxiliary_loss", None):
+            own_loss = auxiliary_loss(batch)
+            self.log("train/auxiliary_loss", own_loss)
+            loss = loss + own_loss
         return loss
 
     @torch.no_grad()
@@ -143,6 +167,7 @@ class PPO(Learner):
         next_cards = self.envs.cards()
         next_masks = self.envs.action_masks()
         cards = torch.empty((*shape, next_cards.shape[1]), dtype=torch.uint8, device=self.device)
+        cards_after = torch.empty_like(cards)
         masks = torch.empty((*shape, next_masks.shape[1]), dtype=torch.bool, device=self.device)
         actions = torch.empty(shape, dtype=torch.int64, device=self.device)
         dones = torch.empty(shape, dtype=torch.bool, device=self.device)
@@ -161,9 +186,14 @@ class PPO(Learner):
             next_masks = info["action_mask"]
             rewards[:, step] = torch.from_numpy(reward).to(rewards)
             dones[:, step] = torch.from_numpy(terminated | truncated).to(self.device)
+            after = next_cards.copy()
+            ended = np.flatnonzero(terminated | truncated)
+            if len(ended):  # These envs already show their next deals.
+                after[ended] = np.stack(info["final_obs"][ended])
+            cards_after[:, step] = torch.from_numpy(after).to(self.device)
             cut_short = np.flatnonzero(truncated & ~terminated)
             if len(cut_short):  # A time-out is no ending, so the game's future still counts.
-                future = self.outputs(np.stack(info["final_obs"][cut_short]))[1]
+                future = self.outputs(after[cut_short])[1]
                 rewards[cut_short, step] += settings.gamma * future
 
         last_values = self.outputs(next_cards)[1].to(values)
@@ -177,6 +207,7 @@ class PPO(Learner):
             values=values.flatten(),
             advantages=advantages.flatten(),
             returns=(values + advantages).flatten(),
+            next_cards=cards_after.flatten(0, 1),
         )
 
     def _minibatches(self, steps: int) -> tuple[Tensor, ...]:

@@ -8,6 +8,7 @@ from support import positions
 from gaps_agents import PPO, load_model, save_model, train
 from gaps_agents.learners.ppo import Batch
 from gaps_agents.networks.masking import masked_log_probs, sample
+from gaps_agents.networks.mlp import MlpNetwork
 from gaps_agents.ppo.vec_env import GapsVecEnv
 from gaps_env import Rules, Simulator
 
@@ -109,7 +110,9 @@ def test_a_permuted_batch_is_the_same_steps(rules):
     simulator, cards = Simulator(rules), positions(rules)
     masks = simulator.mask(cards) != 0
     numbers = [torch.arange(len(cards))] * 4
-    batch = Batch(rules, *map(torch.from_numpy, (cards, masks, masks.argmax(1))), *numbers)
+    next_cards = torch.from_numpy(simulator.step(cards, masks.argmax(1), 0).cards)
+    arrays = map(torch.from_numpy, (cards, masks, masks.argmax(1)))
+    batch = Batch(rules, *arrays, *numbers, next_cards)
     np.random.seed(0)
     turned = batch.permuted()
     assert not turned.cards.equal(batch.cards)
@@ -119,5 +122,34 @@ def test_a_permuted_batch_is_the_same_steps(rules):
     )
     is_fill = batch.actions.numpy() != rules.redeal_action
     assert (before.locked == after.locked)[is_fill].all()
+    assert (after.cards == turned.next_cards.numpy())[is_fill].all()
     assert turned.masks.gather(1, turned.actions[:, None]).all()
     assert turned[2:4].returns.tolist() == [2, 3]
+
+
+class WithLoss(MlpNetwork):
+    """Only its own loss teaches `pulled`."""
+
+    def __init__(self, rules, width):
+        super().__init__(rules, width)
+        self.pulled = torch.nn.Parameter(torch.zeros(()))
+        self.batches = []
+
+    def ppo_auxiliary_loss(self, batch):
+        self.batches.append(batch)
+        return (self.pulled - 1).square()
+
+
+def test_a_network_brings_a_loss_that_sees_the_next_boards(tmp_path):
+    settings = SMALL | {"redeals": 0, "learning_rate": 0.001}
+    run = train(tmp_path, network=WithLoss, steps=1, validation_games=1, test_games=0, **settings)
+    assert run.learner.network.pulled > 0
+    assert run.metrics["train/auxiliary_loss"] == pytest.approx(1, abs=0.05)
+    simulator, endings = Simulator(run.settings.rules), 0
+    for batch in run.learner.network.batches:
+        after = simulator.step(batch.cards.numpy(), batch.actions.numpy(), 0)
+        assert (batch.next_cards.numpy() == after.cards).all()
+        assert (batch.planes.numpy() == simulator.observe(batch.cards.numpy())).all()
+        assert (batch.next_planes.numpy() == simulator.observe(after.cards)).all()
+        endings += after.terminated.sum()
+    assert endings > 10
