@@ -13,6 +13,8 @@ from .checks import InputError, check_choice, check_int
 MAX_DEAL = 2**63 - 1
 FIRST_TRAINING_DEAL = 2**32
 ORDERED_SETS = {"test": range(1_000_000), "validation": range(1_000_000, 2_000_000)}
+# The set "winnable" holds training deals too. Which ones depends on the size of the board.
+SET_NAMES = ("train", "winnable", *ORDERED_SETS)
 _SPELLED_OUT = re.compile(r"\d{1,20}(:-?\d{1,20}(:-?[1-9]\d{0,19})?|(,\d{1,20})*+)")
 
 
@@ -21,17 +23,17 @@ def check_deal(deal: Any) -> int:
 
 
 def ordered_deals(deals: Any) -> Sequence[int] | None:
-    """The checked numbers that a `deals` argument stands for, or None for the training stream."""
+    """The checked numbers that a `deals` argument stands for, or None for a set of training."""
     if isinstance(deals, str):
         if not _SPELLED_OUT.fullmatch(deals):
-            return ORDERED_SETS.get(check_choice("deals", deals, ("train", *ORDERED_SETS)))
+            return ORDERED_SETS.get(check_choice("deals", deals, SET_NAMES))
         numbers = list(map(int, re.split("[:,]", deals)))
         deals = range(*numbers) if ":" in deals else numbers
     if isinstance(deals, np.ndarray):
         deals = deals.tolist()
     if not isinstance(deals, Sequence) or isinstance(deals, bytes):
         raise InputError(
-            "deals must be 'train', 'test', 'validation', a range or a list, "
+            "deals must be 'train', 'winnable', 'test', 'validation', a range or a list, "
             f"not a {type(deals).__name__}"
         )
     if not deals:
@@ -48,7 +50,7 @@ def ordered_deals(deals: Any) -> Sequence[int] | None:
 
 def is_deals_text(text: str) -> bool:
     """Whether this names a set, or spells one out as `START:STOP` or `3,5,8`."""
-    return text in ("train", *ORDERED_SETS) or _SPELLED_OUT.fullmatch(text) is not None
+    return text in SET_NAMES or _SPELLED_OUT.fullmatch(text) is not None
 
 
 def deals_as_text(deals: Sequence[int]) -> str:

@@ -42,12 +42,26 @@ class EnvOptions:
             check_bool(name, getattr(self, name))
         if self.puzzle is not None and check_int("puzzle", self.puzzle, 0) not in PUZZLE_RANKS:
             raise InputError(f"puzzle must be one of {PUZZLE_RANKS}, not {self.puzzle}")
-        if ordered_deals(self.deals) is not None and self.starts is not None:
+        has_deals = ordered_deals(self.deals) is not None or self.draws_winnable
+        if has_deals and self.starts is not None:
             raise InputError("give deals or starts, not both")
+        # The other rules only add moves and rounds, so a puzzle's win is a win under them too.
+        allows_wins = self.rules.kings_move and not self.rules.fixed_suits
+        if self.draws_winnable and not (allows_wins and self.rules.ranks in PUZZLE_RANKS):
+            raise InputError(
+                f"winnable deals are listed for ranks of {PUZZLE_RANKS}, with kings_move and "
+                "without fixed_suits"
+            )
+
+    @property
+    def draws_winnable(self) -> bool:
+        return isinstance(self.deals, str) and self.deals == "winnable"
 
     @property
     def numbers(self) -> Sequence[int] | None:
         """The deals, or None for the endless training stream."""
+        if self.draws_winnable:
+            return puzzle_deals(self.rules.ranks, "winnable")
         if self.puzzle is None or not isinstance(self.deals, str) or self.deals not in ORDERED_SETS:
             return ordered_deals(self.deals)
         if self.rules in map(puzzle_rules, PUZZLE_RANKS):

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from .checks import InputError, check_choice, check_int
-from .deals import ORDERED_SETS
+from .deals import FIRST_TRAINING_DEAL, MAX_DEAL, ORDERED_SETS
 from .formats.files import check_format, write_atomically
 from .rules import Rules
 
 PUZZLE_RANKS = (5, 7, 9, 13)
 PUZZLES_PER_SET = 2000
+# The deals that each list is taken from, in order.
+CANDIDATES = ORDERED_SETS | {"winnable": range(FIRST_TRAINING_DEAL, MAX_DEAL)}
 SHIPPED = Path(__file__).with_name("puzzles.json")
 FORMAT, VERSION = "gaps-puzzles", 1
 
@@ -32,18 +34,30 @@ def puzzle_rules(ranks: int) -> Rules:
 
 
 def puzzle_deals(ranks: int, name: str) -> tuple[int, ...]:
-    """The first 2,000 "test" or "validation" deals that can be won under `puzzle_rules(ranks)`."""
-    key = puzzle_rules(ranks).ranks, check_choice("a set of puzzles", name, ORDERED_SETS)
-    return read_lists(SHIPPED)[key]
+    """The first deals of a set that can be won in one round with fixed 2s.
+
+    Args:
+        ranks: The size of the puzzle: 5, 7, 9 or 13.
+        name: `"test"` or `"validation"`, which list 2,000 deals each. `"winnable"` lists 100,000
+            training deals, or 20,000 at 13 ranks.
+
+    Returns:
+        The deals' numbers, in rising order.
+    """
+    name = check_choice("a set of puzzles", name, CANDIDATES)
+    return _shipped_list(puzzle_rules(ranks).ranks, name)
 
 
 @functools.cache
-def read_lists(path: Path) -> dict[tuple[int, str], tuple[int, ...]]:
+def _shipped_list(ranks: int, name: str) -> tuple[int, ...]:
+    return tuple(read_lists(SHIPPED)[ranks, name].tolist())
+
+
+def read_lists(path: Path) -> dict[tuple[int, str], np.ndarray]:
     lists = {}
     for entry in check_format(json.loads(path.read_bytes()), FORMAT, VERSION)["lists"]:
         is_winnable = np.unpackbits(np.frombuffer(bytes.fromhex(entry["winnable"]), np.uint8))
-        deals = entry["first"] + np.flatnonzero(is_winnable)
-        lists[entry["ranks"], entry["set"]] = tuple(deals.tolist())
+        lists[entry["ranks"], entry["set"]] = entry["first"] + np.flatnonzero(is_winnable)
     return lists
 
 
@@ -51,7 +65,7 @@ def write_lists(lists: Lists, path: Path) -> None:
     """Each list is a bit for every deal from its set's first on, in hexadecimal."""
     entries = []
     for (ranks, name), deals in lists.items():
-        first = ORDERED_SETS[name].start
+        first = CANDIDATES[name].start
         bits = np.packbits(np.isin(np.arange(first, deals[-1] + 1), deals))
         entries.append({"ranks": ranks, "set": name, "first": first, "winnable": bytes(bits).hex()})
     content = {"format": FORMAT, "version": VERSION, "lists": entries}

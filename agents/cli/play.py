@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from gaps_env import InputError
-from gaps_env.deals import ORDERED_SETS, is_deals_text
+from gaps_env.deals import is_deals_text
 from gaps_env.extras import require_extra
 from gaps_env.options import EnvOptions
-from gaps_env.puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules
+from gaps_env.puzzles import CANDIDATES, PUZZLE_RANKS, puzzle_deals, puzzle_rules
 
 from .arguments import EnvId, Switch, parse
 from .flags import RuleFlags
@@ -117,4 +117,4 @@ def _puzzles(options: EnvOptions) -> set[int] | None:
         return None
     if options.rules not in map(puzzle_rules, PUZZLE_RANKS):
         return set()
-    return {deal for name in ORDERED_SETS for deal in puzzle_deals(options.rules.ranks, name)}
+    return {deal for name in CANDIDATES for deal in puzzle_deals(options.rules.ranks, name)}

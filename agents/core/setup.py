@@ -6,7 +6,7 @@ from typing import Any
 
 from gaps_env import Rules
 from gaps_env.checks import InputError, check_int
-from gaps_env.deals import ORDERED_SETS
+from gaps_env.deals import SET_NAMES
 from gaps_env.ids import options_of
 from gaps_env.options import STEP_LIMIT, EnvOptions
 
@@ -37,7 +37,7 @@ class Setup:
                 "deals or --deals takes a set with an end, such as test; train has none"
             )
         if games is None:
-            is_named = isinstance(self.deals, str) and self.deals in ORDERED_SETS
+            is_named = isinstance(self.deals, str) and self.deals in SET_NAMES
             games = min(by_default or (1000 if is_named else len(numbers)), len(numbers))
         name = f"with these deals of {self.env}, games"
         return numbers[: check_int(name, games, 1, min(len(numbers), MAX_GAMES))]

@@ -17,7 +17,8 @@ _SHORT_ENVS = {env: f"Puzzle-{own['puzzle']}" for env, own in ENV_IDS.items() if
 
 def evaluation_sheet(report: Report) -> Sheet:
     (env,) = report.envs
-    title = f"{report.games:,} {report.deals} deals of {env}"
+    deals = "winnable training" if report.deals == "winnable" else report.deals
+    title = f"{report.games:,} {deals} deals of {env}"
     if report.rules and (variant := report.rules.differences(options_of(env).rules)):
         title += f", {variant}"
     wins = [["agent", "wins", "95% interval", "by round", "locked", "steps", "trunc.", "illegal"]]

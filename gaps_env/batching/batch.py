@@ -89,7 +89,7 @@ class Batch:
         settings["as_planes"] = options.observation == "planes"
         settings["autoreset"] = autoreset
         settings["skip_forced"], settings["count_forced"] = options.skip_forced, count_forced
-        settings["shuffle_deals"] = options.shuffle_deals
+        settings["shuffle_deals"] = options.shuffle_deals or options.draws_winnable
         if step_limit is None or step_limit == -1:  # as in `gym.make`
             step_limit = _NO_LIMIT
         settings["step_limit"] = check_int("max_episode_steps", step_limit, 1, _NO_LIMIT)

@@ -66,6 +66,23 @@ def test_puzzles_take_their_sets_from_the_lists():
     assert gym.make("GapsPuzzle-7-v0", redeals=1).unwrapped.rules.redeals == 1
 
 
+@pytest.mark.parametrize(("env", "ranks"), [("GapsPuzzle-7-v0", 7), ("Gaps-v1", 13)])
+def test_the_seed_draws_winnable_training_deals(env, ranks):
+    envs = gym.make_vec(env, 200, deals="winnable")
+    first, again, other = (envs.reset(seed=seed)[1]["deal"].tolist() for seed in (0, 0, 1000))
+    assert first == again != other
+    assert first != sorted(first)
+    assert len(set(first)) > 190
+    assert set(first) <= set(puzzle_deals(ranks, "winnable"))
+    assert gym.make(env, deals="winnable").reset(seed=0)[1]["deal"] == first[0]
+
+
+@pytest.mark.parametrize("rules", [{"ranks": 6}, {"fixed_suits": True}, {"kings_move": False}])
+def test_no_deals_are_winnable_under_rules_that_no_list_proves(rules):
+    with pytest.raises(ValueError, match="winnable deals are listed for"):
+        gym.make("GapsPuzzle-7-v0", deals="winnable", **rules)
+
+
 def test_skip_forced_stops_only_at_choices_and_loses_no_reward():
     env = gym.make("Gaps-v1", skip_forced=True, ranks=6)
     info, rng, done = env.reset(seed=0)[1], np.random.default_rng(0), False

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gaps_env import Game, InputError, Rules
-from gaps_env.deals import ORDERED_SETS
-from gaps_env.puzzles import puzzle_rules
+from gaps_env.puzzles import CANDIDATES, puzzle_rules
 
 from .solving import Budget, is_winning_line
 from .survey import Row, Survey
@@ -24,7 +23,7 @@ def prove_puzzles(
     on_progress: Callable[[int], None] = lambda found: None,
 ) -> list[int]:
     """The first `count` winnable deals of a set. A survey in `folder` keeps the proofs."""
-    rules, candidates, path = puzzle_rules(ranks), ORDERED_SETS[name], f"{ranks}-{name}.jsonl"
+    rules, candidates, path = puzzle_rules(ranks), CANDIDATES[name], f"{ranks}-{name}.jsonl"
     found: list[int] = []
     with Survey(folder / path, rules, _BUDGET) as survey:
         while missing := count - len(found):

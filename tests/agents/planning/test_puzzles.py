@@ -8,16 +8,23 @@ from support import SAMPLES
 
 from gaps_env.checks import InputError
 from gaps_env.deals import ORDERED_SETS
-from gaps_env.puzzles import PUZZLE_RANKS, puzzle_deals, puzzle_rules, read_lists
+from gaps_env.puzzles import (
+    CANDIDATES,
+    PUZZLE_RANKS,
+    SHIPPED,
+    puzzle_deals,
+    puzzle_rules,
+    read_lists,
+)
 
 REBUILD = "puzzles --ranks 5 7 --count 40 --workers 1 --out proofs"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ORDERED_SETS)
-@pytest.mark.parametrize(("ranks", "count"), [(5, 100), (7, 8)])
+@pytest.mark.parametrize("name", CANDIDATES)
+@pytest.mark.parametrize(("ranks", "count"), [(5, 100), (7, 14)])
 def test_brute_force_takes_and_leaves_the_same_deals(name, ranks, count):
-    rules, deals = puzzle_rules(ranks), ORDERED_SETS[name][:count]
+    rules, deals = puzzle_rules(ranks), CANDIDATES[name][:count]
     winnable = [deal for deal in deals if oracle.winnable(oracle.first_layout(deal, rules), rules)]
     assert winnable == [deal for deal in puzzle_deals(ranks, name) if deal in deals]
     assert len(winnable) < count
@@ -29,10 +36,23 @@ def test_the_lists_never_change():
     assert hashlib.sha256(repr(lists).encode()).hexdigest()[:16] == "26cd138361376416"
 
 
+def test_the_winnable_training_deals_never_change():
+    lists = [puzzle_deals(ranks, "winnable") for ranks in PUZZLE_RANKS]
+    assert [len(deals) for deals in lists] == [100_000, 100_000, 100_000, 20_000]
+    assert min(deals[0] for deals in lists) >= 2**32
+    assert hashlib.sha256(repr(lists).encode()).hexdigest()[:16] == "1e6ef3cdd7c255b7"
+    assert SHIPPED.stat().st_size < 10**6
+
+
+def test_the_command_rebuilds_the_winnable_training_deals(gaps):
+    finished = gaps("puzzles --sets winnable --ranks 5 7 9 --count 20 --workers 1")
+    assert (finished.status, finished.out.count("; as shipped")) == (0, 3)
+
+
 def test_stored_lists_still_open():
     lists = read_lists(SAMPLES / "puzzles-v1.json")
-    assert lists[5, "test"] == (0, 1, 2, 4, 5, 6, 7, 10, 13, 14)
-    assert lists[5, "validation"] == puzzle_deals(5, "validation")[:10]
+    assert tuple(lists[5, "test"]) == (0, 1, 2, 4, 5, 6, 7, 10, 13, 14)
+    assert tuple(lists[5, "validation"]) == puzzle_deals(5, "validation")[:10]
 
 
 def test_the_command_rebuilds_the_lists_and_resumes(gaps):
@@ -42,7 +62,7 @@ def test_the_command_rebuilds_the_lists_and_resumes(gaps):
     assert (finished.status, finished.out.count("; as shipped")) == (0, 4)
     assert Path("proofs/7-test.jsonl").read_text().startswith(proofs)
     for key, deals in read_lists(Path("proofs/puzzles.json")).items():
-        assert deals == puzzle_deals(*key)[:40]
+        assert tuple(deals) == puzzle_deals(*key)[:40]
 
 
 @pytest.mark.slow
@@ -67,5 +87,5 @@ def test_the_command_notices_a_wrong_proof(gaps, change, words):
 def test_mistakes_get_a_message(gaps):
     assert gaps("puzzles --ranks 6").fails_with("puzzles have ranks of (5, 7, 9, 13), not 6")
     assert gaps("puzzles --count 0").fails_with("count must be")
-    with pytest.raises(InputError, match="'test', 'validation', not 'train'"):
+    with pytest.raises(InputError, match="'test', 'validation', 'winnable', not 'train'"):
         puzzle_deals(5, "train")
