@@ -33,6 +33,7 @@ SIZES_OF_NULL = {
     "chains": {"width": 64, "layers": 2},
     "one-chain": {"width": 64, "layers": 2},
     "mlp": {"width": 256, "layers": 2},
+    "attention": {"width": 16},
     "grid": {"width": 16, "layers": 2},
     "graph": {"width": 16, "layers": 6},
     "graph-pair": {"width": 16, "layers": 16},
@@ -74,7 +75,7 @@ class Settings:
     env: str = "Gaps-v1"
     """An id. It gives the rules, the sets of deals and the mask; flags override it."""
     deals: Annotated[str, Meta(max_length=MAX_LISTED_DEALS_TEXT)] = "train"
-    """A set's name, START:STOP, or a survey's file for its winnable deals."""
+    """train, winnable, another set, START:STOP, or a survey's file for its winnable deals."""
     rules: Rules = field(default_factory=lambda: _OF_THE_ID)
     reward: str = "locked"
     """locked, potential, sparse, or file.py:function for one of your own."""
@@ -82,7 +83,7 @@ class Settings:
     """The learner: ppo, expert, or file.py:Class. With --help, it shows that learner's settings."""
 
     network: str = "chains"
-    """chains, one-chain, mlp, grid, graph, graph-pair, or file.py:Class for one of your own."""
+    """chains, one-chain, mlp, attention, grid, graph, graph-pair, or file.py:Class."""
     width: Annotated[int, Meta(ge=1, le=4096)] | None = None
     """Units in a layer. By default the network's own."""
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None
@@ -281,7 +282,7 @@ class ExpertSettings(Settings):
     algorithm: str = "expert"
     """The learner: ppo, expert, or file.py:Class."""
     network: str = "graph"
-    """chains, one-chain, mlp, grid, graph, graph-pair, or file.py:Class for one of your own."""
+    """chains, one-chain, mlp, attention, grid, graph, graph-pair, or file.py:Class."""
     reward: str = "locked"
     """locked, potential or sparse. Under locked, a lost game is worth a little for its runs."""
     envs: Count = 128

@@ -23,6 +23,7 @@ from gaps_env.rules import RULE_NAMES
 from ..core.code import Code, find_code, stored_code
 from ..core.naming import check_call
 from ..settings import ExpertSettings, Settings
+from .attention import AttentionNetwork
 from .chains import ChainNetwork, OneChainNetwork
 from .devices import seeded
 from .graph import GraphNetwork
@@ -38,6 +39,7 @@ NETWORKS: dict[str, type[nn.Module]] = {
     "chains": ChainNetwork,
     "one-chain": OneChainNetwork,
     "mlp": MlpNetwork,
+    "attention": AttentionNetwork,
     "grid": GridNetwork,
     "graph": GraphNetwork,
     "graph-pair": GraphPair,

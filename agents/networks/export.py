@@ -20,7 +20,7 @@ def export_onnx(agent: NetworkAgent, path: Path, rules: Rules) -> None:
     if isinstance(network, ChainNetwork):
         raise InputError(
             f"the {agent.settings.network} network cannot be exported: its features come from the "
-            "compiled engine, which ONNX cannot hold. The grid and graph networks can"
+            "compiled engine, which ONNX cannot hold. The other networks can"
         )
     if not (isinstance(network, MlpNetwork) or getattr(network, "observation", None) == "planes"):
         raise InputError('only a network with observation = "planes" can be exported')

@@ -32,6 +32,7 @@ SECTIONS = {
 }
 # Their members are those of the library's class that they extend.
 FOR_TORCH_AND_SB3 = [
+    "gaps_agents.networks.attention.AttentionNetwork",
     "gaps_agents.networks.chains.ChainNetwork",
     "gaps_agents.networks.chains.OneChainNetwork",
     "gaps_agents.networks.graph.GraphNetwork",

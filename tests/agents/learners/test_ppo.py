@@ -64,9 +64,11 @@ def test_an_update_equals_sb3_contribs(network, tmp_path, monkeypatch):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("network", ["chains", "one-chain", "grid", "graph", "graph-pair"])
+@pytest.mark.parametrize(
+    "network", ["chains", "one-chain", "attention", "grid", "graph", "graph-pair"]
+)
 def test_each_network_learns_with_no_other_setting(network, tmp_path):
-    steps = {"graph": 200_000, "graph-pair": 150_000}.get(network, 400_000)
+    steps = {"attention": 200_000, "graph": 200_000, "graph-pair": 150_000}.get(network, 400_000)
     scoring = {"validations": 1, "validation_games": 3000, "test_games": 0}
     untrained, trained = train(
         tmp_path / "a", network=network, steps=steps, threads=1, **scoring

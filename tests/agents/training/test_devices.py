@@ -21,7 +21,8 @@ with pytest.raises((RuntimeError, TypeError)):
 common = dict(device=NAME, ranks=5, envs=8, validations=1, validation_games=3, test_games=3)
 small = dict(rollout_steps=8, batch_size=32)
 for number, own in enumerate([
-    *(small | dict(network=name) for name in ("chains", "mlp", "grid", "graph", "my_net.py:Net")),
+    *(small | dict(network=name) for name in ("chains", "mlp", "attention", "grid", "graph")),
+    small | dict(network="my_net.py:Net"),
     small | dict(algorithm="expert", layers=1),
     small | dict(algorithm="my_ppo.py:MyPPO"),
     small | dict(algorithm="{ROOT}/examples/td_afterstates.py:TD"),
@@ -46,4 +47,4 @@ def test_every_learner_trains_resumes_and_plays_on_a_stand_in_device(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout.split()) == (0, ["2"] * 9), done.stderr
+    assert (done.returncode, done.stdout.split()) == (0, ["2"] * 10), done.stderr
