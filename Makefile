@@ -10,14 +10,17 @@ WHEEL_TO_TEST = --quiet --no-compile "$$(ls $(PACKAGED)/*.whl)[train,render,data
 QUICK = not (slow or long or integration or browser)
 ON_ALL_CORES = -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: train expert ppo-grid puzzle-guide test test-quick test-long test-bounds test-wheel test-oldest test-newest \
-	test-web test-tutorial test-integrations test-jax wheel check check-python docs tutorial benchmark benchmark-jax
+.PHONY: train expert ppo-attention ppo-grid puzzle-guide test test-quick test-long test-bounds test-wheel test-oldest \
+	test-newest test-web test-tutorial test-integrations test-jax wheel check check-python docs tutorial benchmark benchmark-jax
 
 train: $(VENV)/train.installed  ## five minutes of PPO; pass flags in ARGS
 	$(BIN)/python train.py $(ARGS)
 
 expert: $(VENV)/train.installed  ## the recipe of the shipped network of that name
 	$(BIN)/python benchmarks/recipes/train_expert.py runs/expert
+
+ppo-attention: $(VENV)/train.installed  ## likewise
+	$(BIN)/python benchmarks/recipes/train_attention.py runs/ppo-attention
 
 ppo-grid: $(VENV)/train.installed  ## likewise
 	mkdir -p runs && $(BIN)/python benchmarks/recipes/distil_grid.py 9000000 runs/distilled.safetensors

@@ -136,6 +136,16 @@ def test_the_small_guide_learns_from_its_teacher(monkeypatch, tmp_path):
 
 
 @pytest.mark.long
+def test_the_recipe_of_ppo_attention_plays_both_games_and_resumes(monkeypatch, tmp_path):
+    for _ in range(2):
+        monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "0.002"])
+        runpy.run_path(str(ROOT / "benchmarks/recipes/train_attention.py"), run_name="__main__")
+    agent, shipped = load(tmp_path, weights="last"), load("ppo-attention")
+    assert agent.training.steps == 3 * 512 * 16  # two rollouts of the full game, and one of puzzles
+    assert set(agent.settings.differences(shipped.settings)) == {"steps", "validation_games"}
+
+
+@pytest.mark.long
 def test_the_recipe_of_expert_joins_its_runs(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "0.0001"])
     runpy.run_path(str(ROOT / "benchmarks/recipes/train_expert.py"))

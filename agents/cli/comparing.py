@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 @dataclass
 class Comparing:
     agents: tyro.conf.Positional[tuple[str, ...]] = ("greedy", "random")
-    """random, greedy, ppo, ppo-grid, expert, puzzle-guide, unguided, guided, search, solver, a
-    run's or a sweep's folder, or module:Class. Options follow a comma: expert,beam=16 or
-    guided,by=mine.py:f."""
+    """random, greedy, ppo, ppo-attention, ppo-grid, expert, puzzle-guide, unguided, guided,
+    search, solver, a run's or a sweep's folder, or module:Class. Options follow a comma:
+    expert,beam=16 or guided,by=mine.py:f."""
     seed: int = 0
     """For the agents' own randomness."""
     max_steps: int = STEP_LIMIT

@@ -17,7 +17,7 @@ class Export:
     """Write a network that reads the grid as an ONNX file."""
 
     agent: tyro.conf.Positional[str]
-    """expert, ppo-grid, or a run of the graph, grid or mlp network, named as in gaps evaluate."""
+    """A network that reads the planes, such as ppo-attention, named as in gaps evaluate."""
     onnx: Path
     """The file to write."""
     ranks: int | None = None

@@ -9,4 +9,4 @@ if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 SHIPPED = Path(__file__).parent / "pretrained"
-SHIPPED_NETWORKS = ("ppo", "ppo-grid", "expert", "puzzle-guide")
+SHIPPED_NETWORKS = ("ppo", "ppo-attention", "ppo-grid", "expert", "puzzle-guide")

@@ -59,6 +59,7 @@ def values_of(name, **options):
         ("expert", {}, 10),
         ("puzzle-guide", {}, 10),
         ("ppo-grid", {}, 3),
+        ("ppo-attention", {}, 3),
         ("unguided", {"beam": 2}, 10),
         ("search", {"nodes": 1000}, 10),
     ],

@@ -18,6 +18,7 @@ FULL_GAME, PUZZLE = "Gaps-v1", "GapsPuzzle-13-v0"
         ("greedy", {}, FULL_GAME, 10_000, "7.5%"),
         ("ppo", {}, FULL_GAME, 2000, "46.3%"),
         ("ppo-grid", {}, FULL_GAME, 1000, "42.2%"),
+        ("ppo-attention", {}, FULL_GAME, 1000, "31.2%"),
         ("expert", {}, FULL_GAME, 500, "48.6%"),
         ("unguided", {"beam": 16}, FULL_GAME, 500, "55.8%"),
         ("solver", {}, FULL_GAME, 10, "98.8%"),

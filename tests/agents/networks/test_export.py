@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["ppo-grid", "expert", "mlp.safetensors"])
+@pytest.mark.parametrize("name", ["ppo-attention", "ppo-grid", "expert", "mlp.safetensors"])
 def test_onnx_runtime_plays_the_same_moves(gaps, name):
     torch.manual_seed(0)
     gaps_agents.save_model(MlpNetwork(Rules(), width=16), "mlp.safetensors")
