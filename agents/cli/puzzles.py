@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 from gaps_env.checks import InputError, check_int
-from gaps_env.puzzles import CANDIDATES, PUZZLE_RANKS, puzzle_deals, puzzle_rules, write_lists
+from gaps_env.puzzles import (
+    CANDIDATES,
+    PUZZLE_RANKS,
+    Lists,
+    puzzle_deals,
+    puzzle_rules,
+    write_lists,
+)
 
 from .arguments import RayAddress, Workers, check_output_file, parse
 
@@ -44,7 +51,7 @@ def run(args: Sequence[str]) -> int:
     from .progress import ProgressBar
 
     with ProgressBar("proving", sum(counts.values())) as bar:
-        lists = {
+        lists: Lists = {
             (ranks, name): prove_puzzles(
                 ranks, name, count, command.out, command.workers, command.ray, bar.advance
             )
