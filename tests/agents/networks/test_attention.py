@@ -44,7 +44,10 @@ def test_it_learns_as_well_with_the_ranks_relabelled(tmp_path):
 
 
 def share_of_right_sources(network, rules):
-    """Of the legal fills of some boards, those that attend to the cell of the card that moves."""
+    """Of the legal fills of some boards, those that attend to the cell of the card that moves.
+
+    Shuttles are left out. The puzzles bar them and the full game does not, and no plane says which.
+    """
     cards = positions(rules)
     planes = torch.from_numpy(Simulator(rules).observe(cards))
     scores = network._scores(network._cells(planes), attention._layout_of(planes))
@@ -52,8 +55,9 @@ def share_of_right_sources(network, rules):
     for board, sources in zip(cards, scores.argmax(2), strict=True):
         game = Game.from_cards(board, rules)
         for action in set(game.legal_actions()) - {rules.redeal_action}:
-            row, column = game.move(action).source
-            right.append(sources[action] == 1 + row * rules.ranks + column)
+            _, (row, column), (_, target_column) = game.move(action)
+            if column or target_column:
+                right.append(sources[action] == 1 + row * rules.ranks + column)
     assert len(right) > 100
     return np.mean(right)
 
