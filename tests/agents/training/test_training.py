@@ -406,8 +406,8 @@ def test_the_metrics_are_floats_under_the_names_that_the_docs_list(tmp_path, tin
     listed = re.findall(
         r"`((?:run|train|rollout|validation)/\w+)`", (ROOT / "docs/training.md").read_text()
     )
-    # The default network brings no loss of its own.
-    assert seen[-1].keys() ^ set(listed) == {"train/auxiliary_loss"}
+    listed.remove("train/auxiliary_loss")  # The default network brings no loss of its own.
+    assert seen[-1].keys() == set(listed)
     assert {type(value) for metrics in seen for value in metrics.values()} == {float}
     assert [metrics["run/steps"] for metrics in seen] == list(range(128, 2561, 128))
     rates = [metrics["validation/win_rate"] for metrics in seen if "validation/win_rate" in metrics]
