@@ -30,7 +30,7 @@ def value_of(obs: object) -> Tensor:
     return network(torch.as_tensor(obs).float())[:, 0]
 
 
-recent: deque[bool] = deque(maxlen=2000)
+recent: deque[bool] = deque(maxlen=10_000)
 for _ in range(max(1, steps // (ENVS * HORIZON))):
     rollout, outcomes = [], []
     with torch.no_grad():

@@ -54,7 +54,7 @@ def test_stock_learners_learn_from_features(win_rate_of, learner):
 
 @pytest.mark.long
 def test_plain_torch_ppo_learns(win_rate_of):
-    assert win_rate_of("torch_ppo.py", 300_000) > random_ceiling(ranks=5, redeals=0)
+    assert win_rate_of("torch_ppo.py", 600_000) > random_ceiling(ranks=5, redeals=0)
 
 
 @pytest.mark.long
