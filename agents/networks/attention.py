@@ -176,5 +176,5 @@ def _read(states: Tensor, cells: Tensor) -> Tensor:
     batch, count, width = states.shape
     first = count * torch.arange(batch, device=cells.device)
     rows = cells.flatten(1) + first[:, None]
-    # This is several times as fast as `gather`.
+    # `index_select` copies whole states, where `gather` would look up each number.
     return states.flatten(0, 1).index_select(0, rows.flatten()).view(*cells.shape, width)
