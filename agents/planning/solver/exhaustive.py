@@ -19,8 +19,8 @@ from gaps_env.compiled import (
 )
 
 from ...core.cancelling import stop_if_unwanted
-from .floating import POSITION, float_twos, is_win, moves_of, moving_card, play, real_line
-from .reduction import is_doomed, still_asleep
+from ..floating import POSITION, float_twos, is_win, moves_of, moving_card, play, real_line
+from ..reduction import is_doomed, still_asleep
 from .visited import NEW, WORDS, cell_codes, copy_visits, prepare_visit, update_key, visit
 
 SEARCHING, FOUND_WIN, EXHAUSTED, OUT_OF_MEMORY = range(4)

@@ -11,7 +11,8 @@ import numba
 import numpy as np
 import pytest
 
-from gaps_agents.planning.solver import floating, reduction, visited
+from gaps_agents.planning import floating, reduction
+from gaps_agents.planning.solver import visited
 from gaps_agents.planning.solver.exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
 from gaps_env import Game, Rules
 from gaps_env.engine.board import GAP, ROW, SUIT
