@@ -36,7 +36,14 @@ from .engine.board import (
     slide,
 )
 from .engine.compiler.cache import cache_folder, require_cached
-from .engine.compiler.intrinsics import borrow, local_array, local_copy, prefetch, spread
+from .engine.compiler.intrinsics import (
+    borrow,
+    count_bits,
+    local_array,
+    local_copy,
+    prefetch,
+    spread,
+)
 from .engine.compiler.jit import Record, inline, int64, intrinsic, kernel, routine, uint8, uint32
 from .engine.loops import is_shuttle
 from .engine.numbering import (

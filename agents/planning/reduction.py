@@ -1,8 +1,9 @@
-"""Two sound ways to search fewer positions.
+"""Two sound ways to search fewer positions, which the beam and the depth-first search share.
 
 Most moves commute, so one order of them is enough. Once a move has been tried, it sleeps in the
 branches of its siblings, until a move that does not commute with it wakes it (sleep sets:
-Godefroid, 1996). Both functions rest on this: no shortest win starts with a sleeping move.
+Godefroid, 1996). The other way is a relaxed game, which can show that a position is lost. Both rest
+on this: no shortest way to a win, or to any other board, starts with a sleeping move.
 """
 
 import numpy as np
@@ -16,6 +17,8 @@ from gaps_env.compiled import (
     Record,
     cell_of,
     column_of,
+    count_bits,
+    gap_of,
     height_of,
     inline,
     int64,
@@ -23,12 +26,31 @@ from gaps_env.compiled import (
     lowest_cards,
     pop_move,
     routine,
-    uint8,
 )
 
 from .floating import is_seat, moving_card
+from .suits import at_height, by_suit, for_all_suits, intersection, union, where_any, write_starts
 
+DOOMED = -1
 _FIRST_COLUMN = sum(1 << cell for cell in range(0, CELLS, ROW))  # a set of cells is a bit mask
+
+
+@inline
+def next_move(board: Record, untried: int) -> int:
+    """From left to right, but 3s that only change seats come late, and 2s last.
+
+    Those two kinds branch the most, and by then the other moves sleep through their branches.
+    """
+    best = int64(1 << 30)
+    while untried:
+        move, untried = pop_move(untried)
+        column = column_of(board.gaps[gap_of(move)])
+        if column == 0:
+            column = ROW + 1
+        elif column == 1 and column_of(cell_of(board, moving_card(board, move))) == 1:
+            column = ROW
+        best = min(best, column << 4 | move)
+    return best & 0b1111
 
 
 @inline
@@ -51,66 +73,85 @@ def still_asleep(board: Record, asleep: int, gap: int, card: int) -> int:
 
 
 @routine
-def is_doomed(position: Record, moves: int, asleep: int) -> bool:
-    """Whether even a relaxed game is lost.
+def relaxed_effort(position: Record, moves: int, asleep: int, must_win: bool) -> int:
+    """How long a relaxed game takes to end, or DOOMED if even that game cannot.
 
     In it, a cell that has once been a gap stays open, and a card stays in every cell that it has
-    been in. A gap whose moves all sleep opens only when one of them could be woken. A win leaves no
-    move, so each such gap must open, and each card must get to the column of its rank.
+    been in. Each pass makes all the moves that the open cells allow. A gap whose moves all sleep
+    opens only when one of them could be woken. A stuck board has no move, so each such gap must
+    open. With `must_win`, each suit must also reach the cells of one row, and each row get a suit.
+
+    The effort counts the unlocked cells that are still closed, once for each pass.
     """
     board = position.board
-    starts = local_array(GAP, np.int64)  # the cell of each card, as a set
-    wakers = local_array(4, np.int64)
-    reach = local_array(4, np.int64)  # where each suit's card of the present height can be
-    for card in range(GAP):
-        starts[card] = 1 << (board.cell_of[card] & CELLS - 1)
-    twos = starts[0] | starts[SUIT] | starts[2 * SUIT] | starts[3 * SUIT]
-    gaps = opened = 0
-    for gap in range(4):
-        gaps |= 1 << board.gaps[gap]
-    heads = (twos | gaps) & _FIRST_COLUMN
-    for gap in range(4):
-        own = moves & 0b1111 << 4 * gap
-        wakers[gap] = 0 if own & ~asleep else _wakers(board, gap, own, heads)
-        opened |= int(wakers[gap] == 0) << board.gaps[gap]
+    starts = local_array(GAP, np.int64)
+    write_starts(board.cell_of, starts)
+    one = for_all_suits(1)
+    twos = at_height(starts, 0)
+    # For the gaps, the four lanes stand for their numbers, and not for suits.
+    gap_cells = one << by_suit(board.gaps[0], board.gaps[1], board.gaps[2], board.gaps[3])
+    gaps = union(gap_cells)
+    heads = (union(twos) | gaps) & _FIRST_COLUMN
+    wakers = by_suit(
+        _wakers(board, 0, moves, asleep, heads),
+        _wakers(board, 1, moves, asleep, heads),
+        _wakers(board, 2, moves, asleep, heads),
+        _wakers(board, 3, moves, asleep, heads),
+    )
+    opened = gaps & ~union(where_any(wakers, gap_cells))
+    if opened == gaps and not must_win:
+        return 0
 
-    before = 0
-    while opened != before:
-        before = opened
-        for suit in range(4):
-            reach[suit] = _reach_of_two(position, suit, opened, heads)
-            opened |= starts[suit * SUIT] if opened & _heads_for(board, suit) else 0
+    allowed = for_all_suits(_FIRST_COLUMN)  # where each 2 may stand in a win
+    if board.fixed_suits:
+        allowed = by_suit(1, 1 << ROW, 1 << 2 * ROW, 1 << 3 * ROW)
+    unplaced = twos & for_all_suits(~_FIRST_COLUMN)
+    targets = allowed if board.twos_move or board.fixed_suits else where_any(unplaced, allowed)
+    leads = first_homes = twos  # A lead is a cell in which a 2 can draw its 3 behind it.
+    if position.has_floated:
+        # A pinned 2 has its 3 already.
+        is_floating = for_all_suits(position.floating) & by_suit(1, 2, 4, 8)
+        leads = unplaced | where_any(is_floating, for_all_suits(heads))
+        first_homes = where_any(twos & allowed, allowed)
+    locked = 0
+    for row in range(4):
+        locked |= (1 << board.runs[row]) - 1 << row * ROW
+
+    effort = 0
+    while True:
+        open_cells = for_all_suits(opened)
+        arrivals = open_cells & targets
+        vacated = where_any(arrivals, twos) | where_any(wakers & open_cells, gap_cells)
+        reach = arrivals | leads  # where each suit's card of the present height can be
+        homes = (arrivals | first_homes) & allowed  # where its run can have grown to that card
         for height in range(1, board.top_mover + 1):
-            open_now = opened
-            for suit in range(4):
-                arrivals, start = reach[suit] << 1 & open_now, starts[uint8(suit * SUIT + height)]
-                opened |= start if arrivals else 0
-                reach[suit] = arrivals | start
-        for gap in range(4):
-            opened |= int(wakers[gap] & opened != 0) << board.gaps[gap]
-
-    if gaps & ~opened:
-        return True
-    for suit in range(4):
-        home, cells = _heads_for(board, suit), _reach_of_two(position, suit, opened, heads)
-        if (cells | starts[suit * SUIT]) & home == 0:
-            return True
-        for height in range(1, board.ranks - 1):
-            arrivals = cells << 1 & opened if height <= board.top_mover else 0
-            cells = arrivals | starts[uint8(suit * SUIT + height)]
-            if cells & home << height == 0:
-                return True
-    return False
+            start = at_height(starts, height)
+            arrivals = reach << one & open_cells
+            vacated = vacated | where_any(arrivals, start)
+            reach = arrivals | start
+            homes = homes << one & reach
+        if board.top_mover < board.ranks - 2:
+            homes = homes << one & at_height(starts, board.ranks - 2)
+        fills_all_rows = union(homes) == _FIRST_COLUMN << board.ranks - 2
+        houses_all_suits = intersection(where_any(homes, one)) == 1
+        if gaps & ~opened == 0 and ((fills_all_rows and houses_all_suits) or not must_win):
+            return effort
+        effort += 4 * board.ranks - count_bits(opened | locked)
+        newly_opened = union(vacated) & ~opened
+        if newly_opened == 0:
+            return DOOMED
+        opened |= newly_opened
 
 
 @inline
-def _wakers(board: Record, gap: int, moves: int, heads: int) -> int:
+def _wakers(board: Record, gap: int, moves: int, asleep: int, heads: int) -> int:
     """Cells of which one must open before a gap's sleeping moves can wake, or it can get others.
 
     A seat gets another 3 when a 2 moves. That needs no rule: in the relaxed game all 2s can move or
     none can, and each sleeping 3 names its own 2.
     """
-    if moves == 0:
+    moves &= 0b1111 << 4 * gap
+    if moves == 0 or moves & ~asleep:
         return 0
     cards = 0
     cells = heads << 1 if board.can_shuttle and column_of(board.gaps[gap]) == 0 else 0
@@ -122,17 +163,3 @@ def _wakers(board: Record, gap: int, moves: int, heads: int) -> int:
         card, cards = pop_move(cards)
         cells |= 1 << cell_of(board, card)
     return cells
-
-
-@inline
-def _heads_for(board: Record, suit: int) -> int:
-    return 1 << suit * ROW if board.fixed_suits else _FIRST_COLUMN
-
-
-@inline
-def _reach_of_two(position: Record, suit: int, opened: int, heads: int) -> int:
-    """The cells in which a 2 can draw its 3 behind it."""
-    cells = int64(1) << cell_of(position.board, suit * SUIT)
-    if position.has_floated and cells & _FIRST_COLUMN:
-        cells = heads * (position.floating >> suit & 1)  # a pinned 2 has its 3 already
-    return cells | opened & _heads_for(position.board, suit)

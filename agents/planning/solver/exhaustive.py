@@ -6,7 +6,6 @@ import numpy as np
 
 from gaps_env import counting
 from gaps_env.compiled import (
-    ROW,
     Record,
     borrow,
     cell_of,
@@ -15,12 +14,11 @@ from gaps_env.compiled import (
     inline,
     int64,
     kernel,
-    pop_move,
 )
 
 from ...core.cancelling import stop_if_unwanted
 from ..floating import POSITION, float_twos, is_win, moves_of, moving_card, play, real_line
-from ..reduction import is_doomed, still_asleep
+from ..reduction import DOOMED, next_move, relaxed_effort, still_asleep
 from .visited import NEW, WORDS, cell_codes, copy_visits, prepare_visit, update_key, visit
 
 SEARCHING, FOUND_WIN, EXHAUSTED, OUT_OF_MEMORY = range(4)
@@ -89,27 +87,10 @@ class ExhaustiveSearch:
 
 
 @inline
-def _next_move(frame: Record) -> int:
-    """From left to right, but 3s that only change seats come late, and 2s last.
-
-    Those two kinds branch the most, and by then the other moves sleep through their branches.
-    """
-    board, moves, best = frame.position.board, int64(frame.untried), int64(1 << 30)
-    while moves:
-        move, moves = pop_move(moves)
-        column = column_of(board.gaps[gap_of(move)])
-        if column == 0:
-            column = ROW + 1
-        elif column == 1 and column_of(cell_of(board, moving_card(board, move))) == 1:
-            column = ROW
-        best = min(best, column << 4 | move)
-    return best & 0b1111
-
-
-@inline
 def _branch(frame: Record, child: Record, codes: np.ndarray) -> bool:
     """Play a frame's next move in its copy `child`. Return whether it can be part of a cycle."""
-    board, move = frame.position.board, _next_move(frame)
+    board = frame.position.board
+    move = next_move(board, int64(frame.untried))
     gap, card = gap_of(move), moving_card(board, move)
     source, target = cell_of(board, card), board.gaps[gap]
     child.asleep = still_asleep(board, int64(frame.asleep), gap, card)
@@ -156,7 +137,7 @@ def _search(
         # Following a single move again costs less than remembering it.
         if awake & awake - 1 or (awake and may_cycle):
             prepare_visit(table, frame.position, frame.key)
-            if is_doomed(frame.position, moves, asleep):
+            if relaxed_effort(frame.position, moves, asleep, True) == DOOMED:
                 awake = 0
             else:
                 slept = visit(table, frame.position, frame.key, asleep)

@@ -180,6 +180,12 @@ def trailing_zeros(typing_context: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def count_bits(typing_context: Any, bits: Any) -> Any:
+    """`count_bits(bits)`: how many are set. Numba has no `int.bit_count`."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(*args)
+
+
+@intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """`prefetch(array, index)`: start loading an element of a 1-D array into the cache.
 

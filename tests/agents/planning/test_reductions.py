@@ -48,7 +48,7 @@ def still_asleep(position, asleep, move, card):
 
 @numba.njit
 def is_doomed(position, moves, asleep):
-    return reduction.is_doomed(position[0], moves, asleep)
+    return reduction.relaxed_effort(position[0], moves, asleep, True) == reduction.DOOMED
 
 
 @numba.njit
