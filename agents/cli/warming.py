@@ -16,10 +16,10 @@ from ..evaluation.playing import evaluate
 from ..jobs.running import run_jobs
 from ..loading.guides import no_guide
 from ..loading.names import load, with_beam
-from ..planning.search.beam import Beam
-from ..planning.search.fitting import fit, random_weights
+from ..planning.search.beam import NODE, Beam
+from ..planning.search.fitting import EXAMPLE, fit, random_weights
 from ..planning.search.tables import shipped_tables
-from ..planning.search.value import ACTIVE_FEATURES, list_features
+from ..planning.search.value import list_features
 from ..planning.solver.solving import load_kernels
 
 
@@ -64,9 +64,13 @@ def _train() -> None:
             train(folder, network=network, validation_games=1, test_games=0, **small)
 
 
+def _search() -> None:
+    Beam(_game().engine_board(), 1, shipped_tables().weights).run(1).best_line()
+
+
 def _tune() -> None:
-    rng, lists = np.random.default_rng(0), np.zeros((1, 1, ACTIVE_FEATURES), np.int16)
-    list_features(_game().engine_board(), lists[0])
+    rng, lists = np.random.default_rng(0), np.zeros((1, 1), EXAMPLE)
+    list_features(np.zeros(0, NODE), lists[0])
     fit(random_weights(rng), lists, rng, epochs=1, rate=0, decay=0)
 
 
@@ -76,15 +80,13 @@ WARM_UPS: dict[str, Callable[[], object]] = {
     "episodes.reset_many episodes.report_many": lambda: Simulator().deal([0]),
     "graph_kernel.read_graphs graph_forward.write_values "
     "graph_backward.add_gradients afterstates.write_afterstates": _train,
-    "beam._plant beam._advance": lambda: Beam(
-        _game().engine_board(), 1, shipped_tables().weights
-    ).advance(1),
+    "beam._plant beam._advance beam._replay": _search,
     "slots.write_features slots.read_slots slots.write_slot_masks episodes.step_many "
     "episodes.copy_actions": lambda: _step_many_envs("features"),
     "features.count_moves features.describe_games observations.read_observations": lambda: describe(
         _cards(), Rules()
     ),
-    "exhaustive._search visited.copy_visits shortening._search beam._to_actions": load_kernels,
+    "exhaustive._search visited.copy_visits shortening._search": load_kernels,
     "beam_steps._expand beam_steps.ends_of beam_steps._count_earlier beam_steps._keys_of "
     "beam_steps._insert": lambda: evaluate(with_beam(no_guide, 2), 2),
     "episodes.list_moves": lambda: _step_many_envs("cards", reward=lambda step: step.rewards),

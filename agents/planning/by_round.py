@@ -1,6 +1,7 @@
 """Agents that plan one round at a time, and so never need a future shuffle."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 from gaps_env import Game
 from gaps_env.lines import play_legal_part
@@ -30,10 +31,16 @@ class PlanningAgent(ABC):
         legal = game.legal_actions()
         if len(legal) == 1:
             return legal[0]
-        if self._plan.get(_position(game)) not in legal:
+        position = _position(game)
+        if self._plan.get(position) not in legal:
             self._plan = _by_position(game, self.find_line(game))
-        action = self._plan.get(_position(game))
+        action = self._plan.get(position)
         return self._fallback.act(game) if action is None else action
+
+
+def with_fixed_twos(game: Game) -> Game:
+    """The position in a smaller game, without shuttles, whose wins are wins in this one too."""
+    return Game.from_cards(game.cards, replace(game.rules, twos_move=False))
 
 
 def _position(game: Game) -> object:

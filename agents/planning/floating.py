@@ -107,7 +107,7 @@ def is_win(position: Record) -> bool:
 
 
 def real_line(positions: np.ndarray) -> list[int]:
-    """The actions that follow a winning path of positions in the real game."""
+    """The actions that follow a path of positions in the real game. If 2s float, it must win."""
     boards = positions["board"]
     root, places = boards[0], boards["cell_of"].astype(int)
     cards = (places[1:] != places[:-1]).argmax(axis=1).tolist()

@@ -32,6 +32,9 @@ from .floating import is_seat, moving_card
 from .suits import at_height, by_suit, for_all_suits, intersection, union, where_any, write_starts
 
 DOOMED = -1
+# What a closed gap adds to the effort in a pass, and how many passes a cell counts for that never
+# opens. Both were tuned for the beam.
+_GAP_EFFORT, _NEVER = 10, 16
 _FIRST_COLUMN = sum(1 << cell for cell in range(0, CELLS, ROW))  # a set of cells is a bit mask
 
 
@@ -80,8 +83,9 @@ def relaxed_effort(position: Record, moves: int, asleep: int, must_win: bool) ->
     been in. Each pass makes all the moves that the open cells allow. A gap whose moves all sleep
     opens only when one of them could be woken. A stuck board has no move, so each such gap must
     open. With `must_win`, each suit must also reach the cells of one row, and each row get a suit.
+    Without it, a game that falls short of that only takes more effort.
 
-    The effort counts the unlocked cells that are still closed, once for each pass.
+    The effort counts the unlocked cells that are still closed, once for each pass. Gaps count more.
     """
     board = position.board
     starts = local_array(GAP, np.int64)
@@ -99,8 +103,6 @@ def relaxed_effort(position: Record, moves: int, asleep: int, must_win: bool) ->
         _wakers(board, 3, moves, asleep, heads),
     )
     opened = gaps & ~union(where_any(wakers, gap_cells))
-    if opened == gaps and not must_win:
-        return 0
 
     allowed = for_all_suits(_FIRST_COLUMN)  # where each 2 may stand in a win
     if board.fixed_suits:
@@ -134,12 +136,14 @@ def relaxed_effort(position: Record, moves: int, asleep: int, must_win: bool) ->
             homes = homes << one & at_height(starts, board.ranks - 2)
         fills_all_rows = union(homes) == _FIRST_COLUMN << board.ranks - 2
         houses_all_suits = intersection(where_any(homes, one)) == 1
-        if gaps & ~opened == 0 and ((fills_all_rows and houses_all_suits) or not must_win):
+        closed_gaps = count_bits(gaps & ~opened)
+        if closed_gaps == 0 and fills_all_rows and houses_all_suits:
             return effort
-        effort += 4 * board.ranks - count_bits(opened | locked)
+        closed = 4 * board.ranks - count_bits(opened | locked)
+        effort += closed + _GAP_EFFORT * closed_gaps
         newly_opened = union(vacated) & ~opened
         if newly_opened == 0:
-            return DOOMED
+            return DOOMED if must_win or closed_gaps else effort + _NEVER * closed
         opened |= newly_opened
 
 

@@ -53,7 +53,7 @@ def by_suit(typing_context: Any, clubs: Any, diamonds: Any, hearts: Any, spades:
 
 @intrinsic
 def for_all_suits(typing_context: Any, cells: Any) -> Any:
-    return _by_suit(types.int64), lambda _, builder, __, args: spread(builder, *args, _VECTOR)
+    return _by_suit(types.int64), lambda _, builder, __, args: spread(builder, args[0], _VECTOR)
 
 
 @intrinsic

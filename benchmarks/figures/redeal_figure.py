@@ -22,7 +22,7 @@ def redeal_chances() -> Figure:
             axes.text(x, y, f"{100 * chance:.0f}", ha="center", va="center", size=10, color=ink)
         axes.set(xlabel=f"length of {labels[0]}", ylabel=f"length of {labels[1]}")
         axes.set(xticks=range(13), yticks=range(13))
-    figure.suptitle("Chance (%) that a beam of width 2,000\nwins the round after a redeal")
+    figure.suptitle("Chance (%) that a beam of width 300\nwins the round after a redeal")
     return figure
 
 

@@ -6,55 +6,69 @@ from gaps_env import Game
 from gaps_env.checks import check_bool, check_int
 
 from ..by_round import PlanningAgent
-from .beam import NODES_PER_PLACE, WIN_ONLY, Beam
-from .redeals import MOST_LOCKED, redeal_goal
-from .tables import load_tables, shipped_tables
+from .beam import NODES_PER_PLACE, WIN_ONLY, Beam, Goal
+from .redeals import StopGoals
+from .tables import load_tables, shipped_tables, weights_for
+from .value import NO_WEIGHTS
 
 DEFAULT_NODES = 5_000_000
 MAX_NODES = 300_000_000
-_NARROWEST, _WIDENING = 30, 4
-_STEERING_SHARE = 0.1  # of the budget
+_NARROWEST = 20
+_WIDENING = 3
+# Shares of the budget, with 0, 1 and more redeals left. A redeal makes a missed win cost less.
+_SHARES_TO_WIN = (0.98, 0.5, 0.25)
+_SHARES_TO_STOP = (0.02, 0.08, 0.05)
 
 
 class SearchAgent(PlanningAgent):
     """Looks for a win with ever wider beams, and failing that for the best place to redeal.
 
-    `nodes` is the most boards that it looks at in a round. `tables` is a file from `gaps tune`.
-    With `score=False`, the control, the learned score of every board is zero.
+    Args:
+        nodes: The most boards that it looks at in a round. It spends that many only in the last.
+        tables: A file from `gaps tune`, or None for the shipped tables.
+        score: Whether to add the learned score to the plain one. False is the control. With None,
+            it is added if `tables` is given, and otherwise where it wins at equal time.
     """
 
     def __init__(
-        self, nodes: int = DEFAULT_NODES, tables: str | Path | None = None, score: bool = True
+        self,
+        nodes: int = DEFAULT_NODES,
+        tables: str | Path | None = None,
+        score: bool | None = None,
     ) -> None:
         super().__init__()
         self._nodes = check_int("nodes", nodes, 1, MAX_NODES)
-        self._tables = shipped_tables() if tables is None else load_tables(Path(tables))
-        if not check_bool("score", score):
-            self._tables = self._tables._replace(weights=0 * self._tables.weights)
-        self._redeal_goal = redeal_goal(self._tables.chances)
+        loaded = shipped_tables() if tables is None else load_tables(Path(tables))
+        self._weights = None if tables is None else loaded.weights
+        if score is not None:
+            self._weights = loaded.weights if check_bool("score", score) else NO_WEIGHTS
+        self._stop_goals = StopGoals(loaded.chances)
 
     def find_line(self, game: Game) -> list[int]:
-        root, weights, may_redeal = game.engine_board(), self._tables.weights, game.redeals_left > 0
-        steered = self._redeal_goal._replace(stop_anywhere=game.rules.redeal_anytime)
-        goal = steered._replace(steering=WIN_ONLY.steering) if may_redeal else MOST_LOCKED
-        for_steering = int(self._nodes * _STEERING_SHARE) if may_redeal else 0
-        searches = [(width, goal) for width in _widths(self._nodes - for_steering)]
-        if may_redeal:
-            searches.append((max(1, for_steering // NODES_PER_PLACE), steered))
-
-        nodes_left, best_worth, best_line = self._nodes, None, []
-        for width, its_goal in searches:
-            reserved = for_steering if its_goal is goal else 0
-            beam = Beam(root, width, weights, its_goal).run(nodes_left - reserved)
+        redeals = min(game.redeals_left, 2)
+        nodes_left = int(self._nodes * _SHARES_TO_WIN[redeals])
+        for width in _widths(nodes_left):
+            beam = self._search(game, width, WIN_ONLY, nodes_left)
             nodes_left -= beam.nodes
-            self.counters["nodes"] += beam.nodes
             if beam.won:
                 return beam.best_line()
-            if best_worth is None or beam.best_worth > best_worth:
-                best_worth, best_line = beam.best_worth, beam.best_line()
-            if not beam.pruned:  # it has seen every board that this round offers
+            if not beam.pruned:  # No wider beam would find more.
                 break
-        return [*best_line, game.rules.redeal_action] if may_redeal and best_line else best_line
+
+        goals = self._stop_goals.of(game)
+        nodes = int(self._nodes * _SHARES_TO_STOP[redeals] / len(goals))
+        width = max(1, nodes // NODES_PER_PLACE)
+        beams = [self._search(game, width, goal, nodes) for goal in goals]
+        best = max(beams, key=lambda beam: (beam.won, beam.best_worth))
+        line = best.best_line()
+        return [*line, game.rules.redeal_action] if redeals and not best.won else line
+
+    def _search(self, game: Game, width: int, goal: Goal, nodes: int) -> Beam:
+        root = game.engine_board()
+        weights = weights_for(root) if self._weights is None else self._weights
+        beam = Beam(root, width, weights, goal).run(nodes)
+        self.counters["nodes"] += beam.nodes
+        return beam
 
 
 def _widths(nodes: int) -> list[int]:

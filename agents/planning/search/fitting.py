@@ -5,9 +5,11 @@ import numpy as np
 from gaps_env.compiled import kernel
 
 from .lanes import LANES
-from .value import FEATURES, NOTHING, OUTPUT, SCALE
+from .value import ACTIVE_FEATURES, FEATURES, NOTHING, OUTPUT, SCALE
 
 _BATCH = 256
+# A node as the fit sees it. The learned score is added to the plain one.
+EXAMPLE = np.dtype([("features", np.int16, ACTIVE_FEATURES), ("plain", np.float32)], align=True)
 
 
 def random_weights(rng: np.random.Generator) -> np.ndarray:
@@ -28,7 +30,7 @@ def fit(
 ) -> float:
     """Improve `weights` in place by AdamW, and return the last epoch's loss.
 
-    `lists` is `int16 (lists, boards, ACTIVE_FEATURES)`, and each list's first board is the winner.
+    `lists` is `EXAMPLE (lists, boards)`, and each list's first board is the winner.
     """
     mean, square, gradient = np.zeros((3, *weights.shape), np.float32)
     step, steps = 0, epochs * -(-len(lists) // _BATCH)
@@ -55,18 +57,18 @@ def add_gradient(
     weights: np.ndarray, lists: np.ndarray, chosen: np.ndarray, gradient: np.ndarray
 ) -> float:
     """Add the gradient of the chosen lists' softmax loss, and return the loss."""
-    boards, active = lists.shape[1:]
+    boards = lists.shape[1]
     lanes = weights.shape[1]
     hidden, odds = np.empty((boards, lanes), np.float32), np.empty(boards)
     back, loss = np.empty(lanes, np.float32), 0.0
     for index in chosen:
         hidden[:] = 0
         for board in range(boards):
-            for slot in range(active):
-                feature = np.uint16(lists[index, board, slot])
+            for slot in range(ACTIVE_FEATURES):
+                feature = np.uint16(lists[index, board].features[slot])
                 for lane in range(lanes):
                     hidden[board, lane] += weights[feature, lane]
-            odds[board] = 0
+            odds[board] = lists[index, board].plain
             for lane in range(lanes):
                 hidden[board, lane] = max(hidden[board, lane], 0)
                 odds[board] += hidden[board, lane] * weights[OUTPUT, lane]
@@ -78,8 +80,8 @@ def add_gradient(
             for lane in range(lanes):
                 gradient[OUTPUT, lane] += error * hidden[board, lane]
                 back[lane] = error * weights[OUTPUT, lane] * (hidden[board, lane] > 0)
-            for slot in range(active):
-                feature = np.uint16(lists[index, board, slot])
+            for slot in range(ACTIVE_FEATURES):
+                feature = np.uint16(lists[index, board].features[slot])
                 for lane in range(lanes):
                     gradient[feature, lane] += back[lane]
     return loss

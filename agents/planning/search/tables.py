@@ -12,10 +12,10 @@ from gaps_env import InputError
 from gaps_env.formats.files import check_format, read_limited, write_atomically
 
 from .lanes import LANES
-from .value import FEATURES
+from .value import FEATURES, NO_WEIGHTS, SLEEPERS
 
 SHIPPED = Path(__file__).parent / "tables.npz"
-FORMAT, VERSION = "gaps-search-tables", 1
+FORMAT, VERSION = "gaps-search-tables", 2
 _MAX_BYTES = 1 << 20
 
 
@@ -38,13 +38,21 @@ def shipped_tables() -> Tables:
     return load_tables(SHIPPED)
 
 
+def weights_for(root: np.ndarray) -> np.ndarray:
+    """The shipped weights where they win at equal time, which is where 2s can shuttle."""
+    return shipped_tables().weights if root["can_shuttle"].item() else NO_WEIGHTS
+
+
 def load_tables(path: Path) -> Tables:
     try:
         with np.load(io.BytesIO(read_limited(path, _MAX_BYTES))) as file:
-            check_format({key: file[key].item() for key in ("format", "version")}, FORMAT, VERSION)
+            header = {key: file[key].item() for key in ("format", "version")}
+            version = check_format(header, FORMAT, VERSION)["version"]
             weights, chances = file["weights"], file["chances"]
     except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot load search tables from {path}: {error}") from None
-    if weights.shape != (FEATURES, LANES) or chances.shape != (13,) * 4:
+    features = SLEEPERS if version == 1 else FEATURES  # Version 1 knew no sleeping moves.
+    if weights.shape != (features, LANES) or chances.shape != (13,) * 4:
         raise InputError(f"the search tables in {path} have the wrong shapes")
+    weights = np.pad(weights, ((0, FEATURES - features), (0, 0)))
     return Tables(np.array(weights, np.int16, order="C"), chances.astype(np.float32))

@@ -9,21 +9,22 @@ from scipy.spatial.distance import cdist
 
 from gaps_env import Game, Rules
 from gaps_env.cards import GAP, board_text, card_number
-from gaps_env.compiled import BOARD
 from gaps_env.deals import FIRST_TRAINING_DEAL, hash_words
 
 from ...jobs.running import map_jobs
-from .beam import Beam
-from .fitting import as_integers, fit, random_weights
+from ..by_round import with_fixed_twos
+from .beam import NODE, Beam
+from .fitting import EXAMPLE, as_integers, fit, random_weights
 from .tables import Tables
-from .value import ACTIVE_FEATURES, list_features, starting_weights
+from .value import NO_WEIGHTS, list_features
 
 # The width of the beam, and how many rounds it plays, before each new fit.
-STAGES = ((300, 800), (100, 3000), (100, 6000), (200, 7000), (300, 9000))
-CHANCE_WIDTH, CHANCE_SHUFFLES = 2000, 6
+STAGES = ((60, 6000), (60, 10_000), (100, 10_000))
+CHANCE_WIDTH, CHANCE_SHUFFLES = 300, 6
 _RIVALS = 11  # boards that the winning one is ranked against
-_DEPTHS_KEPT = 0.3  # neighbouring depths teach much the same
+_DEPTHS_KEPT = 0.6  # neighbouring depths teach much the same
 _REDEALT_SHARE = 0.2
+_FIXED_SHARE = 0.5  # as in the puzzles
 _ROUNDS_PER_JOB = 200
 _RULES = Rules(redeals=1, redeal_anytime=True, end_when_hopeless=False)
 
@@ -33,7 +34,7 @@ def tune(
 ) -> Tables:
     """`scale` multiplies the amount of play."""
     rng = np.random.default_rng(0)
-    weights, fitted = starting_weights(), random_weights(rng)
+    weights, fitted = NO_WEIGHTS, random_weights(rng)
     recent: list[np.ndarray] = []
     first = 0
     for width, rounds in STAGES:
@@ -81,20 +82,21 @@ def _winning_lists(weights: np.ndarray, width: int, numbers: range) -> list[np.n
             game = redealt(rng.integers(9, size=4).tolist(), number)
         else:
             game = Game.deal(FIRST_TRAINING_DEAL + number, _RULES, stop_loops=False)
-        beam, rivals = Beam(game.engine_board(), width, weights), {}
+        if rng.random() < _FIXED_SHARE:
+            game = with_fixed_twos(game)
+        beam = Beam(game.engine_board(), width, weights)
+        rivals = {}
         while beam.advance():
             if beam.size > _RIVALS and rng.random() < _DEPTHS_KEPT:
-                rivals[beam.depth] = beam.boards_at(rng.integers(beam.size, size=_RIVALS))
+                rivals[beam.depth] = beam.nodes_at(rng.integers(beam.size, size=_RIVALS))
         if beam.won and rivals:
-            raw = bytearray()
-            for depth, action in enumerate(beam.best_line(), 1):
-                game.play(action)
-                if depth in rivals:
-                    raw += game.engine_board().tobytes() + rivals[depth].tobytes()
-            boards = np.frombuffer(raw, BOARD)
-            features = np.empty((len(boards), ACTIVE_FEATURES), np.int16)
-            list_features(boards, features)
-            found.append(features.reshape(-1, 1 + _RIVALS, ACTIVE_FEATURES))
+            winners = beam.best_path().nodes
+            nodes = np.empty((len(rivals), 1 + _RIVALS), NODE)
+            nodes[:, 0] = winners[np.array(list(rivals)) - 1]
+            nodes[:, 1:] = list(rivals.values())
+            examples = np.empty(nodes.shape, EXAMPLE)
+            list_features(nodes.ravel(), examples.ravel())
+            found.append(examples)
     return found
 
 
@@ -108,7 +110,8 @@ def _wins_after_redeal(
     for shuffle in range(games):
         game = redealt([12 - count for count in missing], hash_words(*missing, shuffle))
         # A narrow beam wins many of these rounds, for much less.
-        beams = (Beam(game.engine_board(), int(w), weights) for w in (width / 10, width))
+        root = game.engine_board()
+        beams = (Beam(root, int(w), weights) for w in (width / 10, width))
         wins += game.won or any(beam.run().won for beam in beams)
     return wins, games
 

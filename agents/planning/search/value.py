@@ -1,8 +1,9 @@
-"""The learned score that ranks the boards in a beam.
+"""The score that ranks the nodes in a beam: a plain one, and a learned one that is added to it.
 
-Each feature of a board picks a row of `weights`. The rows are summed, rectified and weighed by the
-OUTPUT row. A move changes few of the layout's features, so their sum is updated, not rebuilt.
-Ranks and columns count from the King's end, so a small board looks like a late stage of a full one.
+For the learned score, each feature of a board picks a row of `weights`. The rows are summed,
+rectified and weighed by the OUTPUT row. A move changes few of the layout's features, so their sum
+is updated, not rebuilt. Ranks and columns count from the King's end, so a small board looks like a
+late stage of a full one.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ from gaps_env.compiled import (
     card_at,
     cell_of,
     column_of,
+    count_bits,
     has_follower,
     height_of,
     inline,
@@ -38,11 +40,26 @@ _PAIRS = _PLACES + _KINDS * _KINDS  # a card and its left neighbour
 _FRONTS = _PAIRS + _KINDS * _KINDS * 2  # a run's length and the card in its way
 _GAPS = _FRONTS + _KINDS * _KINDS  # a gap's column and its left neighbour
 _CHAINS = _GAPS + _KINDS * _KINDS  # how long a gap stays live, and what it meets
-FEATURES = _CHAINS + (_REACH + 1) * 3 * 4
-_OUTLOOK = 12
+SLEEPERS = _CHAINS + (_REACH + 1) * 3 * 4  # the column and the chain of a gap whose moves sleep
+_EFFORTS = SLEEPERS + _KINDS * (_REACH + 1)  # the relaxed game's, and the number of such gaps
+_EFFORT_STEP, _EFFORT_KINDS = 16, 32
+FEATURES = _EFFORTS + _EFFORT_KINDS * 4
+_OUTLOOK = 17
 ACTIVE_FEATURES = 2 * 52 + _OUTLOOK
 
 SUMS = np.dtype([("lanes", np.int16, LANES)])
+NO_WEIGHTS = np.zeros((0, LANES), np.int16)
+
+
+@inline
+def plain_score(node: Record) -> int:
+    """Locked cards are good. A long relaxed game is bad, and so is a move that is left to make.
+
+    A move that was put off is worst, since most wins make their moves as they come.
+    """
+    moves = 100 * count_bits(node.asleep) + 30 * count_bits(node.awake)
+    points = 8 * node.position.board.locked - moves - node.effort
+    return points * SCALE**2 // 64
 
 
 @inline
@@ -64,8 +81,9 @@ def _pair(board: Record, left: int, right: int) -> int:
 
 
 @inline
-def _list_outlook(board: Record, out: np.ndarray) -> None:
+def _list_outlook(node: Record, out: np.ndarray) -> None:
     """The features that are read afresh for every board."""
+    board = node.position.board
     shift = _KINDS - board.ranks
     after_runs = 0
     for row in range(4):
@@ -74,10 +92,12 @@ def _list_outlook(board: Record, out: np.ndarray) -> None:
         out[row] = (
             _FRONTS + (board.runs[row] + shift) * _KINDS + _kind(board, card_at(board, front))
         )
+    sleeping_gaps = 0
     for gap in range(4):
         cell = int64(board.gaps[gap])
+        column = column_of(cell) + shift
         left = left_of(board, cell)
-        out[4 + gap] = _GAPS + (column_of(cell) + shift) * _KINDS + _kind(board, max(left, 0))
+        out[4 + gap] = _GAPS + column * _KINDS + _kind(board, max(left, 0))
         steps, openings = 0, after_runs >> cell & 1
         while steps < _REACH and has_follower(board, left):
             cell = cell_of(board, left + 1)
@@ -86,6 +106,11 @@ def _list_outlook(board: Record, out: np.ndarray) -> None:
             openings += after_runs >> cell & 1
         ending = (left < 0) + 2 * (left == GAP)
         out[8 + gap] = _CHAINS + (steps * 3 + ending) * 4 + min(openings, 3)
+        sleeps = node.asleep >> 4 * gap & 0b1111 != 0
+        sleeping_gaps += sleeps
+        out[12 + gap] = SLEEPERS + column * (_REACH + 1) + steps if sleeps else NOTHING
+    effort = min(max(node.effort, 0) // _EFFORT_STEP, _EFFORT_KINDS - 1)
+    out[16] = _EFFORTS + effort * 4 + min(sleeping_gaps, 3)
 
 
 @routine
@@ -101,11 +126,13 @@ def _list_layout(board: Record, out: np.ndarray) -> None:
 
 
 @kernel
-def list_features(boards: np.ndarray, out: np.ndarray) -> None:
-    """Write each board's features in a row of `out (boards, ACTIVE_FEATURES)`."""
-    for index in range(len(boards)):
-        _list_outlook(boards[index], out[index, :_OUTLOOK])
-        _list_layout(boards[index], out[index, _OUTLOOK:])
+def list_features(nodes: np.ndarray, examples: np.ndarray) -> None:
+    """For each node, write its features, and its plain score as log-odds."""
+    for index in range(len(nodes)):
+        node, example = nodes[index], examples[index]
+        _list_outlook(node, example.features[:_OUTLOOK])
+        _list_layout(node.position.board, example.features[_OUTLOOK:])
+        example.plain = plain_score(node) / SCALE**2
 
 
 @routine
@@ -132,20 +159,9 @@ def swap_card(
 
 
 @inline
-def score(board: Record, weights: np.ndarray, sums: Record) -> int:
-    total, features = local_copy(sums), local_array(_OUTLOOK, np.int64)
-    _list_outlook(board, features)
+def learned_score(node: Record, weights: np.ndarray) -> int:
+    total, features = local_copy(node.sums), local_array(_OUTLOOK, np.int64)
+    _list_outlook(node, features)
     for index in range(_OUTLOOK):
         add_row(total.lanes, weights, features[index], 1)
     return rectified_dot(total.lanes, weights, OUTPUT)
-
-
-def starting_weights() -> np.ndarray:
-    """A score to begin tuning from: live gaps, Kings in the last column and locked cards."""
-    weights = np.zeros((FEATURES, LANES), np.int16)
-    points = weights[:, 0]
-    points[_CHAINS:] = np.repeat(np.sqrt(np.arange(_REACH + 1)) * SCALE / 2, 12)
-    points[_PLACES + (SUIT - 1) * _KINDS + SUIT] = SCALE
-    points[_FRONTS:_GAPS] = np.repeat(np.arange(_KINDS) * SCALE // 4, _KINDS)
-    weights[OUTPUT, 0] = SCALE
-    return weights

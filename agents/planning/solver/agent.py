@@ -7,42 +7,36 @@ from gaps_env.checks import check_int
 from gaps_env.deals import hash_words
 from gaps_env.lines import play_legal_part
 
-from ..by_round import PlanningAgent
+from ..by_round import PlanningAgent, with_fixed_twos
+from ..floating import real_line
 from ..search.beam import Beam, Goal
-from ..search.redeals import MOST_LOCKED, chance_of, redeal_goal
-from ..search.tables import shipped_tables
+from ..search.redeals import StopGoals, chance_of
+from ..search.tables import shipped_tables, weights_for
 from .exhaustive import FOUND_WIN, SEARCHING, ExhaustiveSearch
 from .shortening import shorten
-from .solving import DEFAULT_MEMORY, with_fixed_twos
+from .solving import DEFAULT_MEMORY
 
 DEFAULT_NODES = 200_000_000
 MAX_NODES = 10**12
 
-_FIRST_WIDTH, _WIDEST = 25, 6400  # wider beams seldom find a better stop
+_FIRST_WIDTH, _WIDEST = 24, 24_576  # Wider beams seldom find more.
 _PROOF_EFFORT = 2000  # nodes of the exhaustive searches together, for each place in a beam
 _PLACES_PER_PROBE = 12
-_STEERING = (0, 10)  # one beam goes as far as it can, and the other looks for an early stop
+_STOP_NARROWING = 4
 _SHORTENING = 10_000  # boards
-
-# The tables hold a narrow beam's chances. Exact search adds this much to their log-odds on an
-# open board, by the number of rows that have no run, and so get a gap that takes any 2.
-_EXACT_GAIN = np.array([0.4, 1.1, 1.4, 2.3, 3.0])
-_SECOND_CHANCE = 0.5  # at the least, after a round that was played for its stop
 
 
 class SolverAgent(PlanningAgent):
     """Thinks about a round in proportion to the risk of losing the game if it stops thinking.
 
-    `nodes` is about the most boards that it looks at in a round, when all is at stake.
+    Args:
+        nodes: About the most boards that it looks at in a round, when all is at stake.
     """
 
     def __init__(self, nodes: int = DEFAULT_NODES) -> None:
         super().__init__()
         self._nodes = check_int("nodes", nodes, 1, MAX_NODES)
-        self._goals = [[MOST_LOCKED]] + [
-            [redeal_goal(_chances(redeals), steering) for steering in _STEERING]
-            for redeals in (1, 2)
-        ]
+        self._stop_goals = StopGoals(shipped_tables().chances)
 
     def find_line(self, game: Game) -> list[int]:
         line = self._search(game)
@@ -51,9 +45,7 @@ class SolverAgent(PlanningAgent):
         return line
 
     def _search(self, game: Game) -> list[int]:
-        stop_anywhere = game.redeals_left > 0 and game.rules.redeal_anytime
-        goals = self._goals[min(game.redeals_left, 2)]
-        search = _Round(game, [goal._replace(stop_anywhere=stop_anywhere) for goal in goals])
+        search = _Round(game, self._stop_goals.of(game))
         width = _FIRST_WIDTH
         while (win := search.deepen(width)) is None:
             # The next step costs as much as all before it.
@@ -70,15 +62,6 @@ class SolverAgent(PlanningAgent):
 def _is_barred(game: Game, line: list[int]) -> bool:
     game = game.copy(seed=0)
     return not play_legal_part(game, line) and not game.over
-
-
-def _chances(redeals: int) -> np.ndarray:
-    """The chance to win the game from a stop, with one redeal left or with two."""
-    beams = shipped_tables().chances.astype(np.float64)
-    missing = np.indices(beams.shape)
-    gain = _EXACT_GAIN[(missing == 12).sum(0)] * (missing.sum(0) / 48) ** 2
-    loss = 1 / (1 + np.exp(gain) * beams / (1 - beams))
-    return 1 - loss * (1 - np.maximum(beams, _SECOND_CHANCE)) ** (redeals - 1)
 
 
 class _Round:
@@ -115,12 +98,12 @@ class _Round:
                 if proof.status == FOUND_WIN:
                     return proof.winning_line()
         if self._full.status == SEARCHING:
-            line, nodes = probe(self._root, min(width, _WIDEST), width // _PLACES_PER_PROBE)
+            line, nodes = probe(self._root, width, width // _PLACES_PER_PROBE)
             self._other_nodes += nodes
             if line is not None:
                 return line
         for goal in self._goals:
-            beam = Beam(self._root, width, shipped_tables().weights, goal).run()
+            beam = Beam(self._root, width // _STOP_NARROWING, weights_for(self._root), goal).run()
             self._other_nodes += beam.nodes
             if beam.won:
                 return beam.best_line()
@@ -132,25 +115,27 @@ class _Round:
         return None
 
 
-_OPENINGS = range(5, 36)  # how many moves the beam makes before a probe
+_OPENINGS = range(3, 24)  # how deep the beam goes before a probe
 _PROBE_NODES, _PROBE_MEMORY = 20_000, 10**7
 
 
 def probe(root: np.ndarray, width: int, count: int) -> tuple[list[int] | None, int]:
-    """A winning line if one of `count` probes finds one, and the boards that were looked at.
+    """A winning line if a beam or one of `count` probes finds one, and the boards looked at.
 
     A probe is a short exhaustive search from a board of a beam. One long search can spend all its
     time below a bad first move, and a beam loses its way in the middle of a round. Many short
     searches, each after a good opening, find hard wins far sooner.
     """
-    beam, nodes = Beam(root, width, shipped_tables().weights), 0
+    beam, nodes = Beam(root, min(width, _WIDEST), weights_for(root)), 0
     draws = [divmod(hash_words("probe", count, index), len(_OPENINGS)) for index in range(count)]
-    while beam.depth < _OPENINGS[-1] and beam.advance():
+    while beam.advance():
         places = {place % beam.size for place, opening in draws if _OPENINGS[opening] == beam.depth}
         for place in sorted(places):
-            search = ExhaustiveSearch(beam.boards_at(np.array([place])).copy(), _PROBE_MEMORY)
+            opening = beam.path_to(place).positions
+            search = ExhaustiveSearch(opening[-1:], _PROBE_MEMORY)
             search.run(_PROBE_NODES, lambda: True)
             nodes += search.nodes
             if search.status == FOUND_WIN:
-                return beam.line_to(place) + search.winning_line(), nodes + beam.nodes
-    return None, nodes + beam.nodes
+                line = real_line(np.concatenate([opening[:-1], search.path()]))
+                return line, nodes + beam.nodes
+    return beam.best_line() if beam.won else None, nodes + beam.nodes

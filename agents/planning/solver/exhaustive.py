@@ -35,13 +35,17 @@ PROGRESS = np.dtype([("nodes", np.int64), ("stored", np.int64), ("depth", np.int
 
 
 class ExhaustiveSearch:
-    """A search that can be run a little at a time, within `memory` bytes."""
+    """A search that can be run a little at a time, within `memory` bytes.
+
+    The root is one `BOARD`, or one `POSITION` of a search in which the 2s float.
+    """
 
     def __init__(self, root: np.ndarray, memory: int) -> None:
         self.status = SEARCHING
-        self._codes = cell_codes(root[0])
         self._stack = np.zeros(min(memory // 8 // FRAME.itemsize, 1 << 18), FRAME)
-        self._stack["position"]["board"][0] = root[0]
+        positions = self._stack["position"]
+        (positions if root.dtype == POSITION else positions["board"])[0] = root[0]
+        self._codes = cell_codes(positions["board"][0])
         # While the table grows, the old one and the new one both exist.
         self._most_slots = int((memory - self._stack.nbytes) / (8 * WORDS) / (1 + 1 / _GROWTH))
         slots = self._most_slots

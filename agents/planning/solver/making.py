@@ -16,7 +16,7 @@ from ...jobs.running import map_jobs
 from .solving import solve
 
 MAX_PUZZLES = 500_000  # over half of the million deals of a set can be won, at any size
-_NODES = 3_000_000  # for each deal
+_NODES = 1_500_000  # for each deal
 _DEALS_PER_JOB = 50
 
 
@@ -44,8 +44,17 @@ def make_puzzles(
 ) -> Puzzles:
     """The first `count` deals that the solver can win in one round with fixed 2s.
 
-    With `moves`, each starts that many moves before the end of its line, or at the deal if the
-    line is shorter. `seed` picks the training deals; `"validation"` and `"test"` go in order.
+    Args:
+        count: How many puzzles to make, up to 500,000.
+        ranks: The size of the board, 7 by default.
+        moves: If given, each puzzle starts so many moves before the end of its line, or at the
+            deal if the line is shorter.
+        deals: `"train"`, the default, or `"validation"` or `"test"`, which go in order.
+        seed: Picks the training deals.
+        workers: The number of processes, 1 by default. None means one for each core.
+
+    Returns:
+        The positions, each with a winning line and the number of its deal.
     """
     count, seed = check_int("count", count, 1, MAX_PUZZLES), check_int("seed", seed, 0)
     rules = one_round(ranks)

@@ -4,7 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -15,8 +15,9 @@ from gaps_env.game import check_game
 from gaps_env.lines import play_legal_part
 
 from ...core.clocks import off_the_clock
-from ..search.beam import BYTES_PER_PLACE, Beam, actions_of
-from ..search.tables import shipped_tables
+from ..by_round import with_fixed_twos
+from ..search.beam import BYTES_PER_PLACE, Beam
+from ..search.tables import weights_for
 from .exhaustive import EXHAUSTED, FOUND_WIN, SEARCHING, ExhaustiveSearch
 from .shortening import STEP, shorten
 from .visited import WORDS, copy_visits
@@ -29,7 +30,7 @@ MIN_MEMORY, MAX_MEMORY = 10**6, 64 * 10**9
 _FIRST_WIDTH, _WIDENING = 50, 4
 _PROOF_MEMORY, _BEAM_MEMORY = 0.8, 0.1  # shares of the budget
 # Exhaustive nodes for each beam node. Narrow beams win most deals, but wide ones seldom pay.
-_PROOF_EFFORT = 8
+_PROOF_EFFORT = 5
 _LEAST_SHORTENING = 2000  # boards
 _WON = "\n".join(f"2{suit} 3{suit} 4{suit} --" for suit in "CDHS")
 
@@ -83,7 +84,16 @@ def solve(
     """Can this round be won, with no redeal?
 
     The search stops after `seconds` or `nodes`, whichever comes first; with neither, after 5
-    seconds. Given `nodes` alone, the answer is the same on every machine. `memory` is in bytes.
+    seconds.
+
+    Args:
+        game: The position. It is left as it is.
+        seconds: The most time to search for, without compiling.
+        nodes: The most boards to look at. Alone, it gives the same answer on every machine.
+        memory: The most bytes to use, by default 2 GB.
+
+    Returns:
+        The verdict, a winning line if there is one, and what the search cost.
     """
     check_game("solve", game)
     budget = Budget(seconds, nodes, memory)
@@ -102,11 +112,6 @@ def solve(
         solution.seconds + retry.seconds,
         barred=retry.actions is None,
     )
-
-
-def with_fixed_twos(game: Game) -> Game:
-    """The position in a smaller game, without shuttles, whose wins are wins in this one too."""
-    return Game.from_cards(game.cards, replace(game.rules, twos_move=False))
 
 
 def is_winning_line(game: Game, actions: Iterable[int]) -> bool:
@@ -137,9 +142,8 @@ class _Attempt:
 
     def _search_beam(self, width: int) -> tuple[list[int] | None, int]:
         """A winning line if this width finds one, and the next width worth trying, or 0."""
-        beam, limit = Beam(self._root, width, shipped_tables().weights), self._nodes_left
-        while self._in_time() and beam.advance(limit):
-            pass
+        beam = Beam(self._root, width, weights_for(self._root))
+        beam.run(self._nodes_left, self._in_time)
         self._beam_nodes += beam.nodes
         if beam.won or not beam.pruned:
             return beam.best_line() if beam.won else None, 0
@@ -184,9 +188,8 @@ class _Attempt:
 def load_kernels() -> None:
     """Load the kernels before the clock starts."""
     root = Game.deal(0, Rules()).engine_board()
-    Beam(root, 1, shipped_tables().weights).advance(1)
+    Beam(root, 1, weights_for(root)).run(1).best_line()
     ExhaustiveSearch(root, MIN_MEMORY).run(1, lambda: True)
-    actions_of(root, np.zeros(0, np.int64))
     shorten(Game.from_text(_WON).engine_board(), [], 0)
     no_slots = np.zeros((0, WORDS), np.int64)
     copy_visits(no_slots, no_slots)

@@ -16,6 +16,8 @@ from support import BOARD, SAMPLES, STUCK, WON, reference
 
 from gaps_agents import solve
 from gaps_agents.planning.search import beam, value
+from gaps_agents.planning.search.fitting import EXAMPLE
+from gaps_agents.planning.search.redeals import redeal_goal
 from gaps_agents.planning.search.tables import shipped_tables
 from gaps_agents.planning.solver.exhaustive import EXHAUSTED, FOUND_WIN, ExhaustiveSearch
 from gaps_env import Game, Rules
@@ -98,15 +100,47 @@ def test_the_exhaustive_search_never_prunes_a_win_that_a_beam_finds(options):
     assert {FOUND_WIN, EXHAUSTED} <= set(outcomes)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("switches", list(itertools.product([True, False], repeat=3)))
+def test_a_beam_that_is_wide_enough_finds_every_win_and_every_best_stop(switches):
+    """Its reductions drop nothing that a goal needs, whichever runs are worth the most."""
+    options = dict(zip(("twos_move", "fixed_suits", "kings_move"), switches, strict=True))
+    rng = np.random.default_rng(0)
+    stop = redeal_goal(rng.random((13,) * 4))
+    winnable = set()
+    for game in small_games(4, 25, options):
+        rules, root = game.rules, game.engine_board()
+        boards = list(oracle.reachable(oracle.parse(game.to_text()), rules))
+        can_win = any(oracle.won(board, rules) for board in boards)
+        winnable.add(can_win)
+        stuck = [board for board in boards if not oracle.fills(board, rules)]
+        anywhere = stop._replace(stop_anywhere=True)
+        for goal, stops in ((beam.WIN_ONLY, []), (stop, stuck), (anywhere, boards)):
+            search = beam.Beam(root, 5000, value.NO_WEIGHTS, goal).run()
+            assert search.won == can_win
+            assert search.won or not search.pruned
+            end = game.copy()
+            for action in search.best_line():
+                end.play(action)
+            assert end.won == can_win
+            if stops and not can_win:
+                missing = rules.ranks - 1 - np.array([oracle.runs(board, rules) for board in stops])
+                worth = goal.worth.reshape((13,) * 4)
+                assert search.best_worth == worth[tuple(missing.T)].max()
+                assert search.best_worth == worth[tuple(rules.ranks - 1 - np.array(end.runs))]
+    assert winnable == {True, False}
+
+
 def test_updated_sums_equal_those_built_afresh():
     weights = shipped_tables().weights
     for ranks in (7, 13):
         search = beam.Beam(Game.deal(1, Rules(ranks=ranks)).engine_board(), 50, weights)
-        assert all(search.advance() for _ in range(15))
-        nodes = search._layers[search.depth % 2, : search.size]
-        features = np.empty((len(nodes), value.ACTIVE_FEATURES), np.int16)
-        value.list_features(nodes["board"].copy(), features)
-        np.testing.assert_array_equal(nodes["sums"]["lanes"], weights[features[:, 12:]].sum(1))
+        assert all(search.advance() for _ in range(6))
+        nodes = search.nodes_at(np.arange(search.size))
+        examples = np.empty(len(nodes), EXAMPLE)
+        value.list_features(nodes, examples)
+        of_layout = examples["features"][:, -2 * 52 :]
+        np.testing.assert_array_equal(nodes["sums"]["lanes"], weights[of_layout].sum(1))
 
 
 def test_finished_rounds():

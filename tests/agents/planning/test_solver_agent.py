@@ -8,8 +8,10 @@ import pytest
 from support import play_randomly
 
 from gaps_agents import evaluate, load, solve
+from gaps_agents.planning.by_round import with_fixed_twos
 from gaps_agents.planning.solver.agent import probe
-from gaps_agents.planning.solver.solving import is_winning_line, with_fixed_twos
+from gaps_agents.planning.solver.exhaustive import SEARCHING, ExhaustiveSearch
+from gaps_agents.planning.solver.solving import is_winning_line
 from gaps_env import Game, Rules
 
 
@@ -73,13 +75,16 @@ def test_its_plan_is_blind_to_future_shuffles():
 @pytest.mark.slow
 def test_probes_find_a_win_that_one_long_search_misses():
     game = Game.deal(1_000_110)
-    line, nodes = probe(game.engine_board(), 400, 33)
+    line, nodes = probe(game.engine_board(), 200, 16)
     assert is_winning_line(game, line)
-    assert solve(game, nodes=2 * nodes).verdict == "unknown"
+    assert probe(game.engine_board(), 200, 0)[0] is None  # The beam alone misses it too.
+    search = ExhaustiveSearch(game.engine_board(), 10**8)
+    search.run(4 * nodes, lambda: True)
+    assert search.status == SEARCHING
 
 
 def test_it_keeps_its_moves():
     deals = [1_000_000, 1_000_001, 1_000_009, 1_000_018]
     results = evaluate(load("solver"), env="Gaps-v1", deals=deals, keep_actions=True)
     assert results.games["round"].tolist() == [1, 1, 1, 2]
-    assert hashlib.sha256(repr(results.actions).encode()).hexdigest()[:16] == "ec0899bcbac17c27"
+    assert hashlib.sha256(repr(results.actions).encode()).hexdigest()[:16] == "bb271da3017784c5"

@@ -45,3 +45,24 @@ def test_fitting_learns_to_pick_the_winning_boards_of_unseen_rounds(winning_roun
     before = loss_of(weights, unseen)
     fit(weights, np.concatenate(seen), rng, epochs=3, rate=0.003, decay=0.1)
     assert loss_of(weights, unseen) < before - 0.1
+
+
+def test_tables_of_version_1_open_whole_and_play():
+    path = Path(__file__).parents[2] / "samples" / "search-tables-v1.npz"
+    tables = load_tables(path)
+    with np.load(path) as stored:
+        rows = len(stored["weights"])
+        np.testing.assert_array_equal(tables.weights[:rows], stored["weights"])
+        np.testing.assert_array_equal(tables.chances, stored["chances"])
+    assert not tables.weights[rows:].any()
+    agent = load("search", nodes=100_000, tables=path)
+    assert evaluate(agent, 20, env="GapsPuzzle-7-v0", deals="validation").wins == 20
+
+
+@pytest.mark.parametrize(("env", "score"), [("GapsPuzzle-13-v0", False), ("Gaps-v1", True)])
+def test_search_adds_the_learned_score_only_where_twos_can_shuttle(env, score):
+    default, same, other = (
+        evaluate(load("search", nodes=20_000, **own), 3, env=env, keep_actions=True).actions
+        for own in ({}, {"score": score}, {"score": not score})
+    )
+    assert default == same != other
