@@ -64,54 +64,57 @@ TestGames = Annotated[int, Meta(ge=0, le=1_000_000)]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    """Everything that decides what a run learns."""
+    """The settings that every learner has, each as an attribute.
+
+    `gaps train --help` and the docs' page "Training settings" list them.
+    """
 
     minutes: Positive | None = None
-    """How long to train. With neither this nor steps: 5 minutes."""
+    """How many minutes to train. With neither this nor steps, it trains for 5."""
     steps: Annotated[int, Meta(ge=1)] | None = None
-    """Steps to train on, rounded up to whole updates. Unlike minutes, it repeats exactly."""
+    """How many steps to train on, rounded up to whole updates. Such a run repeats exactly."""
     seed: int = 0
     """Seeds the weights, the sampling and the stream of deals."""
     env: str = "Gaps-v1"
-    """An id. It gives the rules, the sets of deals and the mask; flags override it."""
+    """The env's id, which gives the rules, the deals and the mask. A rule's flag overrides it."""
     deals: Annotated[str, Meta(max_length=MAX_LISTED_DEALS_TEXT)] = "train"
     """train, winnable, another set, START:STOP, or a survey's file for its winnable deals."""
     rules: Rules = field(default_factory=lambda: _OF_THE_ID)
     reward: str = "locked"
-    """locked, potential, sparse, or file.py:function for one of your own."""
+    """The reward: locked, potential, sparse, or file.py:function for one of your own."""
     algorithm: str = "ppo"
     """The learner: ppo, expert, or file.py:Class. With --help, it shows that learner's settings."""
 
     network: str = "chains"
     """chains, one-chain, mlp, attention, grid, graph, graph-pair, or file.py:Class."""
     width: Annotated[int, Meta(ge=1, le=4096)] | None = None
-    """Units in a layer. By default the network's own."""
+    """The number of units in a layer. By default the network's own."""
     layers: Annotated[int, Meta(ge=1, le=32)] | None = None
-    """Hidden layers. By default the network's own."""
+    """The number of hidden layers. By default the network's own."""
     init_from: str | None = None
     """Start from the weights of a run's folder, or from shipped ones such as ppo."""
 
     envs: Count = 512
     """Games played at once."""
     optimizer: Literal["soap", "adam"] = "soap"
-    """soap is Adam in a basis that undoes the correlations between features."""
+    """adam, or soap, which is Adam in a basis that undoes the correlations between features."""
     learning_rate: Positive = 0.005
-    """At the start; it falls in a straight line to zero."""
+    """The learning rate at the start. It falls in a straight line to zero."""
 
     validations: Count = 10
-    """Evenly spaced measurements on validation deals, which pick the best weights."""
+    """How many times the weights are measured on validation deals, to pick the best."""
     validation_games: Count = 2000
-    """Deals in each measurement. With minutes, fewer if they would take a tenth of the time."""
+    """Deals in each validation. With minutes, fewer if they would take a tenth of the time."""
     beam: BeamWidth | None = None
-    """The width of a beam that plays the validation and test deals."""
+    """Play the validation and test deals with a beam search of this width."""
     beam_reward: RewardName | None = None
-    """With a reward of your own: the named reward that a beam should take the values for."""
+    """For a beam with a reward of your own: whether it is like locked, potential or sparse."""
     test_games: TestGames = 10_000
     """Test deals for the closing comparison with the baselines; 0 for none."""
     checkpoint_seconds: Positive = 30.0
-    """Time between checkpoints."""
+    """The seconds between checkpoints."""
     device: str = "cpu"
-    """cpu, cuda, cuda:N, mps, or auto for cuda where there is one."""
+    """Where the network learns: cpu, cuda, cuda:N, mps, or auto for cuda where there is one."""
     threads: Annotated[int, Meta(ge=1, le=256)] | None = None
     """Threads in each process. By default the physical cores, up to 8, shared among them."""
     processes: Annotated[int, Meta(ge=1)] = 1
@@ -241,17 +244,17 @@ class PPOSettings(Settings):
     envs: Count = 1024
     """Games played at once."""
     rollout_steps: Count = 16
-    """Decisions in each game between updates."""
+    """Steps in each game between two updates."""
     batch_size: int = 2048
-    """Decisions in a minibatch."""
+    """Steps in a minibatch."""
     epochs: Count = 1
     """Passes over each rollout."""
     gamma: Share = 0.997
-    """The discount for each decision, also in the reward `potential`."""
+    """The discount for each step, which the reward potential uses too."""
     gae_lambda: Share = 0.85
-    """Bias against variance in the advantages."""
+    """The lambda of generalised advantage estimation. A lower one trades variance for bias."""
     clip_range: Positive = 0.2
-    """How far an update may change an action's probability."""
+    """PPO's epsilon, which limits the relative change sought in an action's probability."""
     entropy_weight: Weight = 0.015
     """Weight of the entropy bonus."""
     value_weight: Weight = 3.0
@@ -284,28 +287,28 @@ class ExpertSettings(Settings):
     network: str = "graph"
     """chains, one-chain, mlp, attention, grid, graph, graph-pair, or file.py:Class."""
     reward: str = "locked"
-    """locked, potential or sparse. Under locked, a lost game is worth a little for its runs."""
+    """locked, potential or sparse. Under locked, a loss is worth a little for its locked cards."""
     envs: Count = 128
     """New games in each update."""
     learning_rate: Positive = 0.008
-    """At the start; it falls in a straight line to zero."""
+    """The learning rate at the start. It falls in a straight line to zero."""
     validation_games: Count = 500
-    """Deals in each measurement. With minutes, fewer if they would take a tenth of the time."""
+    """Deals in each validation. With minutes, fewer if they would take a tenth of the time."""
     beam: BeamWidth | None = 4
-    """The width of a beam that plays the validation and test deals."""
+    """Play the validation and test deals with a beam search of this width."""
     test_games: TestGames = 1000
     """Test deals for the closing comparison with the baselines; 0 for none."""
 
     teacher: Literal["self", "greedy", "search"] = "self"
-    """The network's own beam, its own moves with no search, or the compiled search."""
+    """self is the network's own beam, greedy its first choices, and search the compiled search."""
     teacher_width: Annotated[int, Meta(ge=2, le=4096)] | None = None
-    """Of the teacher's beam. By default 8 for self, 2 for greedy, and 256 for search."""
+    """The width of the teacher's beam. By default 8 for self, 2 for greedy, and 256 for search."""
     teacher_doubt: Share | None = None
     """Taken off a guessed outcome while a redeal is left. By default 0.05 for self, else 0."""
     puzzle_share: Share = 0.0
     """The share of the games that are played as puzzles of the same size."""
     rollout_steps: Count = 256
-    """The most lessons from one round."""
+    """The most lessons that are taken from one round."""
     batch_size: Count = 128
     """Lessons in a minibatch."""
     epochs: Count = 1

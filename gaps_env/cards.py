@@ -16,7 +16,7 @@ class Move(NamedTuple):
     """What a fill action does. Cells are (row, column), counted from 0."""
 
     card: int
-    """Numbered as in the `cards` observation."""
+    """The card that moves, numbered as in the `cards` observation."""
     source: Cell
     """The cell that becomes a gap."""
     target: Cell
@@ -27,11 +27,17 @@ class Scene(NamedTuple):
     """All that is drawn of a game."""
 
     grid: Any
+    """`uint8 (4, ranks)`: the cards, numbered as in the `cards` observation."""
     runs: tuple[int, ...]
+    """The number of locked cards in each row."""
     live_gaps: set[Cell]
+    """The gaps that a legal move fills."""
     last_move: Move | None
+    """The move that led here, or None at the start of a round."""
     redeals_left: int
-    ending: str | None  # "won" or "lost"
+    """The number of redeals still allowed."""
+    ending: str | None
+    """`"won"`, `"lost"`, or None while the game goes on."""
 
 
 def card_number(rank: int, suit: int) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 
 class InputError(ValueError):
-    """A mistake in what was given to us. Commands report it in one line, with no traceback."""
+    """A `ValueError` for a bad argument or file. Commands print it as one line."""
 
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:

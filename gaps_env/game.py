@@ -32,7 +32,18 @@ _STANDARD = Rules()
 
 
 class Game:
-    """One game of Gaps. Make it with `Game.deal`, `Game.from_text` or `Game.from_cards`."""
+    """One game of Gaps, without Gymnasium.
+
+    Make it with `Game.deal`, `Game.from_text` or `Game.from_cards`. With the `render` extra, it
+    draws itself in a notebook.
+
+    Examples:
+        >>> from gaps_env import Game
+        >>> game = Game.deal(17)
+        >>> game.play(game.legal_actions()[0])
+        >>> len(game.history), game.redeals_left, game.over
+        (1, 2, False)
+    """
 
     def __init__(
         self,
@@ -54,7 +65,17 @@ class Game:
 
     @classmethod
     def deal(cls, number: int, rules: Rules | None = None, *, stop_loops: bool = True) -> Self:
-        """The numbered deal, which fixes the first layout and every redeal's shuffle."""
+        """Start a numbered deal, which fixes the first layout and every redeal's shuffle.
+
+        Args:
+            number: The deal's number, from 0 to 2**63 - 1.
+            rules: The rules to play under. By default those of the standard game.
+            stop_loops: Bar the moves of 2s within the first column once they repeat a board, as
+                `Gaps-v1` does.
+
+        Returns:
+            The game before its first move.
+        """
         rules = _STANDARD if rules is None else check_rules(rules)
         number = check_deal(number)
         state = engine.blank_games(rules, 1, check_bool("stop_loops", stop_loops))
@@ -71,9 +92,21 @@ class Game:
         *,
         stop_loops: bool = True,
     ) -> Self:
-        """A game from a written board. `seed` fixes its shuffles, which are no numbered deal's.
+        """Start a game from a written board.
 
-        By default `ranks` comes from the text, and so do the redeals left if it is a printed game.
+        Args:
+            text: Four rows of cards, such as `to_text` writes, as text or as a file's bytes.
+            rules: The rules to play under. By default the standard ones, with the board's `ranks`.
+            redeals_left: By default what the text says if it is a printed game, or else all.
+            seed: Fixes the shuffles of the redeals. No seed gives those of a numbered deal.
+            stop_loops: Bar the moves of 2s within the first column once they repeat a board, as
+                `Gaps-v1` does.
+
+        Returns:
+            The game at that board, with no history.
+
+        Raises:
+            InputError: If the text cannot be read, or shows an impossible board.
         """
         rows = read_board(text, None if rules is None else check_rules(rules).ranks)
         said = read_redeals_left(text)
@@ -95,7 +128,18 @@ class Game:
         *,
         stop_loops: bool = True,
     ) -> Self:
-        """A game from one `cards` observation. `rules` and `seed` are as in `from_text`."""
+        """Start a game from one `cards` observation.
+
+        Args:
+            cards: `uint8 (4 * ranks + 1,)`, the cells row by row and then the redeals left.
+            rules: The rules to play under. By default the standard ones, with the board's `ranks`.
+            seed: Fixes the shuffles of the redeals. No seed gives those of a numbered deal.
+            stop_loops: Bar the moves of 2s within the first column once they repeat a board, as
+                `Gaps-v1` does.
+
+        Returns:
+            The game at that board, with no history.
+        """
         cards = np.array(cards)
         if rules is None:
             rules = replace(_STANDARD, ranks=min(max(cards.size // 4, MIN_RANKS), MAX_RANKS))
@@ -115,17 +159,17 @@ class Game:
 
     @property
     def rules(self) -> Rules:
-        """Those that it is played under."""
+        """The rules that the game is played under."""
         return self._rules
 
     @property
     def stop_loops(self) -> bool:
-        """Whether shuttles of 2s are barred once they repeat a board, as in `Gaps-v1`."""
+        """Whether moves of 2s within the first column are barred once they repeat a board."""
         return self._state["stop_loops"].item()
 
     @property
     def deal_number(self) -> int | None:
-        """None for a game from text, and for a copy with other shuffles."""
+        """The deal's number. It is None for a given board, and for a copy with other shuffles."""
         return self._deal_number
 
     @property
@@ -146,24 +190,24 @@ class Game:
 
     @property
     def mask(self) -> np.ndarray:
-        """`int8 (actions,)`, as in the env. It is never empty: a finished game marks the redeal."""
+        """`int8 (actions,)`, with 1 for each legal action. A finished game marks the redeal."""
         mask = np.zeros(self._rules.num_actions, np.int8)
         mask[self.legal_actions() or self._rules.redeal_action] = 1
         return mask
 
     @property
     def runs(self) -> tuple[int, ...]:
-        """Locked cards in each row."""
+        """The number of locked cards in each row, from the top."""
         return tuple(self._state["board"]["runs"][0].tolist())
 
     @property
     def locked(self) -> int:
-        """Locked cards in all rows."""
+        """The number of locked cards in all rows."""
         return self._state["board"]["locked"].item()
 
     @property
     def redeals_left(self) -> int:
-        """0 in the last round."""
+        """The number of redeals still allowed, which is 0 in the last round."""
         return self._state["redeals_left"].item()
 
     @property
@@ -178,7 +222,7 @@ class Game:
 
     @property
     def last_move(self) -> Move | None:
-        """None at the start, and after a redeal."""
+        """The latest move of a card. It is None at the start, and after a redeal."""
         source, target = (
             divmod(self._state[f"last_{end}"].item(), ROW) for end in ("source", "target")
         )
@@ -190,22 +234,29 @@ class Game:
         return slot_actions_of(self._state)[0].tolist()
 
     def scene(self) -> Scene:
-        """What a picture of the position shows."""
+        """Return what a picture of the position shows."""
         live = {move.target for move in map(self.move, self.legal_actions()) if move}
         ending = "won" if self.won else "lost" if self.over else None
         return Scene(self.grid, self.runs, live, self.last_move, self.redeals_left, ending)
 
     def to_text(self) -> str:
-        """The board as four lines of cards, which `from_text` reads."""
+        """Return the board as four lines of cards, which `from_text` reads."""
         return board_text(self.grid.tolist())
 
     def legal_actions(self) -> list[int]:
-        """The legal actions in rising order: none once the game is over."""
+        """Return the legal actions in rising order. There are none once the game is over."""
         actions = np.empty(engine.REDEAL + 1, np.int64)
         return sorted(actions[: engine.list_actions(self._state, actions)].tolist())
 
     def move(self, action: int) -> Move | None:
-        """What a legal action would move, or None for the redeal."""
+        """Say what a legal action would move, without playing it.
+
+        Args:
+            action: One of `legal_actions()`.
+
+        Returns:
+            The card and its two cells, or None for the redeal.
+        """
         action = self._check_action(action)
         if action not in self.legal_actions():
             raise InputError(self.why_illegal(action))
@@ -218,7 +269,14 @@ class Game:
         return Move(card, (source_row, source_column), (row, column))
 
     def play(self, action: int) -> None:
-        """Play an action, or raise a `ValueError` that says why it is illegal."""
+        """Play an action, which changes this game.
+
+        Args:
+            action: One of `legal_actions()`.
+
+        Raises:
+            InputError: If the action is illegal. The message says why.
+        """
         action = self._check_action(action)
         if not engine.try_action(self._state, self._trail, action):
             raise InputError(self.why_illegal(action))
@@ -226,7 +284,10 @@ class Game:
         boards.total += 1
 
     def undo(self) -> None:
-        """Take back the last action, even a redeal or the one that ended the game."""
+        """Take back the last action, even one that ended the game.
+
+        A redeal that is taken back and played again gives the same shuffle.
+        """
         if not self._actions:
             raise InputError("there is nothing to undo")
         self._actions.pop()
@@ -234,13 +295,16 @@ class Game:
         self._state[:], self._trail[:] = self._replayed(self._actions)
 
     def restarted(self) -> Self:
-        """A new game at this one's first position, with the same shuffles."""
+        """Return a new game at this one's first position, with the same shuffles."""
         return type(self)(
             self._rules, engine.copy_games(self._start), self._deal_number, self._start_trail.copy()
         )
 
     def positions(self) -> list[Self]:
-        """The game before each of its moves, and after the last. Each keeps its last move alone."""
+        """Return a new game for the position before each action of `history`, and for the last.
+
+        The history of each holds only the action that led to it.
+        """
         positions = [self.restarted()]
         for action in self._actions:
             positions.append(positions[-1].with_shuffle_key(self.shuffle_key))
@@ -248,10 +312,16 @@ class Game:
         return positions
 
     def copy(self, seed: int | None = None, *, exact: bool = False) -> Self:
-        """The position and its mask, with other future shuffles, so that it is fair to plan on.
+        """Copy the game, by default with other future shuffles, so that it is fair to plan on.
 
-        Its history goes back to the last redeal. With a `seed` for the shuffles, it has none.
-        An `exact` copy keeps the shuffles, the deal's number and all the history.
+        Args:
+            seed: Fixes the copy's shuffles, and leaves it no history. By default each copy gets new
+                shuffles, and its history goes back to the last redeal.
+            exact: Keep the real shuffles, the deal's number and the whole history, as `deepcopy`
+                and pickle do. It cannot be given with `seed`.
+
+        Returns:
+            A game with the same position and the same legal actions.
         """
         if check_bool("exact", exact):
             if seed is not None:
@@ -299,25 +369,46 @@ class Game:
         return self._state["key"].item()
 
     def with_shuffle_key(self, key: int) -> Self:
-        """The position, with the given shuffles. Of its past it keeps what `stop_loops` needs."""
+        """Copy the position, and give the copy certain shuffles.
+
+        Args:
+            key: A game's `shuffle_key`, from 0 to 2**64 - 1.
+
+        Returns:
+            A game with the same position and the same legal actions, and no history.
+        """
         state = engine.copy_games(self._state)
         state["key"] = check_int("a shuffle key", key, 0, 2**64 - 1)
         engine.forget_past(state)
         return type(self)(self._rules, state, None, self._trail.copy())
 
     def engine_board(self) -> np.ndarray:
-        """A new `BOARD (1,)`, for compiled agents. It holds the position alone."""
+        """Return the position alone as a new `BOARD (1,)`, the record that compiled agents read."""
         return self.with_shuffle_key(0)._state["board"].copy()
 
     def __copy__(self) -> Self:
         return self.copy()
 
     def why_illegal(self, action: int) -> str:
-        """The message for an action that the engine does not allow."""
+        """Explain an illegal action in a whole message.
+
+        Args:
+            action: An action that is not among `legal_actions()`.
+
+        Returns:
+            Text such as "action 64 is illegal: cards can still move".
+        """
         return f"action {action} is illegal: {self.obstacle(action)}"
 
     def obstacle(self, action: int) -> str:
-        """What stands in the way of an illegal action."""
+        """Say what stands in the way of an illegal action.
+
+        Args:
+            action: An action that is not among `legal_actions()`.
+
+        Returns:
+            The reason alone, such as "cards can still move".
+        """
         rules, grid = self._rules, self.grid
         if self.over:
             return f"the game is over ({'won' if self.won else 'lost'})"

@@ -21,7 +21,7 @@ ENV_IDS: dict[str, dict[str, Any]] = {
         for ranks in PUZZLE_RANKS
     },
 }
-"""The keywords that each id stands for."""
+"""For each registered id, such as `"Gaps-v1"`, the keywords that it gives the env."""
 
 
 def options_of(env: str, **keywords: Any) -> EnvOptions:

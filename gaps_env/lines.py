@@ -14,7 +14,15 @@ MAX_TEXT = 1 << 20  # characters
 
 
 def write_moves(game: Game, actions: Iterable[int]) -> str:
-    """The actions as text, such as `KH 8C 2H>row1 redeal`. The game is left as it is."""
+    """Write a line of play as text.
+
+    Args:
+        game: The position where the line starts. It is left as it is.
+        actions: Actions that are legal when played in this order.
+
+    Returns:
+        A word for each action, as in `"KH 8C 2H>row1 redeal"`.
+    """
     game, words = check_game("write_moves", game).copy(exact=True), []
     for action in actions:
         words.append(write_move(game.move(action)))
@@ -23,9 +31,23 @@ def write_moves(game: Game, actions: Iterable[int]) -> str:
 
 
 def read_moves(game: Game, text: str) -> list[int]:
-    """The actions that a text stands for, from this position on. The game is left as it is.
+    """Read a line of play from text.
 
-    An `InputError` names the first move that cannot be read or played, and says why.
+    Args:
+        game: The position where the line starts. It is left as it is.
+        text: The moves, as in `"KH 8C 2H>row1 redeal"`.
+
+    Returns:
+        The action for each move.
+
+    Raises:
+        InputError: It names the first move that cannot be read or played, and says why.
+
+    Examples:
+        >>> from gaps_env import Game, read_moves, write_moves
+        >>> game = Game.deal(17)
+        >>> write_moves(game, read_moves(game, "2c row 1, 6d"))
+        '2C>row1 6D'
     """
     return list(play_text(check_game("read_moves", game).copy(exact=True), text))
 

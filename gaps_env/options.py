@@ -17,19 +17,41 @@ STEP_LIMIT = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class EnvOptions:
+    """The checked keywords of an env, as `env.unwrapped.options` holds them.
+
+    The defaults here apply where neither the env's id nor the caller gives a value.
+    """
+
     rules: Rules
+    """The rules, as a `Rules` or a dict. Each rule is also a keyword of its own, which overrides
+    this."""
     observation: ObservationName = "planes"
+    """What the env shows: `"planes"`, `"cards"` or `"features"`."""
     reward: Reward = "locked"
+    """What a step pays: `"locked"`, `"potential"`, `"sparse"`, or a function of a `Step`."""
     gamma: float = 0.99
+    """The discount in the reward `"potential"`."""
     illegal: Literal["ignore", "raise"] = "ignore"
+    """What a masked-out action does. With `"ignore"` it changes nothing, and with `"raise"` it
+    raises `ValueError`."""
     illegal_penalty: float = 0.0
+    """What is taken off the reward for a masked-out action."""
     stop_loops: bool = False
+    """Whether the mask bars moves of 2s within the first column once they repeat a board. Every id
+    sets it, and it is true in `Gaps-v1`."""
     skip_forced: bool = False
+    """Whether a step goes on through the moves that leave no choice."""
     deals: str | Sequence[int] = "train"
+    """The deals to play: `"train"`, `"winnable"`, `"test"`, `"validation"`, a `range`, a list of
+    numbers, or text such as `"5:9"` or `"5,8"`."""
     shuffle_deals: bool = False
+    """Whether each game is drawn from `deals` at random, and not taken in order."""
     starts: Any = None
+    """Boards from which each game is drawn in place of deals, as `cards` observations:
+    `uint8 (boards, 4 * ranks + 1)`. `env.unwrapped.starts` can be set later."""
     puzzle: int | None = None
-    """The size of the puzzle whose winnable deals `test` and `validation` stand for."""
+    """The size of the puzzle whose winnable deals `"test"` and `"validation"` stand for. The
+    puzzles' ids set it."""
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, get_args(ObservationName))
@@ -55,11 +77,12 @@ class EnvOptions:
 
     @property
     def draws_winnable(self) -> bool:
+        """Whether the games are drawn from the list of winnable training deals."""
         return isinstance(self.deals, str) and self.deals == "winnable"
 
     @property
     def numbers(self) -> Sequence[int] | None:
-        """The deals, or None for the endless training stream."""
+        """The numbers of the deals, or None for the endless stream of training deals."""
         if self.draws_winnable:
             return puzzle_deals(self.rules.ranks, "winnable")
         if self.puzzle is None or not isinstance(self.deals, str) or self.deals not in ORDERED_SETS:
@@ -72,7 +95,14 @@ class EnvOptions:
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
-        """Sort `gym.make`'s keywords into rules and options. Rule keywords override `rules=`."""
+        """Sort the keywords of `gym.make` into rules and options.
+
+        Args:
+            keywords: Fields of this class and of `Rules`. A rule by its own name overrides `rules`.
+
+        Returns:
+            The checked options.
+        """
         check_keys("option", keywords, (*RULE_NAMES, *(field.name for field in fields(cls))))
         others = dict(keywords)
         base = others.pop("rules", {})

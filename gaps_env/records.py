@@ -20,12 +20,27 @@ _ENVS = {False: "Gaps-v0", True: "Gaps-v1"}  # by `stop_loops`
 
 
 def save_record(game: Game, path: str | os.PathLike[str]) -> None:
-    """Write a game from its first position to where it stands now."""
+    """Save a game as a record, a JSON file with its first position and all its actions.
+
+    Args:
+        game: The game, finished or not.
+        path: The file to write. One that exists is replaced.
+    """
     write_atomically(path, record_text(game))
 
 
 def load_record(path: str | os.PathLike[str]) -> Game:
-    """The recorded game, played to its last action. `restarted()` and `history` replay it."""
+    """Read a game from a record.
+
+    Args:
+        path: A file from `save_record`, `gaps play` or `gaps evaluate --save-lost`.
+
+    Returns:
+        The game after its last action. Its `restarted()` and `history` let you replay it.
+
+    Raises:
+        InputError: If the file is no record, or is damaged.
+    """
     raw = read_limited(path, MAX_RECORD_BYTES)
     try:
         return read_record(raw)

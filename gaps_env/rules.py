@@ -13,17 +13,17 @@ class Rules:
     """The points on which descriptions of Gaps disagree. The defaults are the standard game."""
 
     redeals: int = 2
-    """Redeals in a game, 0 to 8."""
+    """The number of redeals in a game, 0 to 8."""
     ranks: int = 13
-    """Cards in a suit with its Ace, and so cells in a row, 4 to 13."""
+    """The cards in a suit with its Ace, and so the cells in a row, 4 to 13."""
     twos_move: bool = True
-    """Whether a locked 2 may move to another first-column gap."""
+    """Whether a 2 in the first column may move to another gap in that column."""
     fixed_suits: bool = False
     """Whether the rows belong to clubs, diamonds, hearts and spades, from the top."""
     kings_move: bool = True
-    """Whether the highest rank may move."""
+    """Whether cards of the highest rank may move."""
     redeal_gaps: RedealGaps = "after_run"
-    """Where a redeal puts the gaps."""
+    """Where a redeal puts the gaps: after each row's locked cards, at random, or at its end."""
     redeal_anytime: bool = False
     """Whether a redeal is allowed while cards can still move."""
     end_when_hopeless: bool = True
@@ -41,30 +41,47 @@ class Rules:
 
     @property
     def num_cards(self) -> int:
-        """Cards on the board, all of which are locked in a win."""
+        """The number of cards on the board, all of which are locked in a win."""
         return 4 * (self.ranks - 1)
 
     @property
     def stride(self) -> int:
-        """Actions per row: four 2s for the first column, and one for each other column."""
+        """The number of actions for a row: four for its first column, and one for each other."""
         return self.fill_action(1, 0)
 
     @property
     def redeal_action(self) -> int:
-        """The last action."""
+        """The action that redeals, which is the last one."""
         return numbering.redeal_action(self.ranks)
 
     @property
     def num_actions(self) -> int:
-        """65 on the full board."""
+        """The size of the action space, which is 65 with 13 ranks."""
         return self.redeal_action + 1
 
     def fill_action(self, row: int, column: int, suit: int = 0) -> int:
-        """The action that fills a cell. `suit` picks the 2, and only matters in column 0."""
+        """Find the action that fills a cell.
+
+        Args:
+            row: The cell's row, from 0.
+            column: The cell's column, from 0.
+            suit: Which 2 goes into column 0, from 0 to 3 for clubs, diamonds, hearts and spades. In
+                other columns it is ignored.
+
+        Returns:
+            The action's number.
+        """
         return numbering.fill_action(self.ranks, row, column, suit if column == 0 else 0)
 
     def cell_filled_by(self, action: int) -> tuple[int, int]:
-        """The row and column that a fill action fills."""
+        """Find the cell that an action fills.
+
+        Args:
+            action: Any action but the redeal.
+
+        Returns:
+            The cell's row and column, from 0.
+        """
         return numbering.read_fill(self.ranks, action)[:2]
 
     @property
@@ -73,7 +90,14 @@ class Rules:
         return [self.fill_action(row, 0, suit) for row in range(4) for suit in range(4)]
 
     def differences(self, other: "Rules") -> str:
-        """The fields of this that differ from `other`, as `name=value, ...`."""
+        """List the fields in which these rules differ from others.
+
+        Args:
+            other: The rules to compare with.
+
+        Returns:
+            This one's values, as in `"redeals=0, ranks=7"`. The text is empty if none differs.
+        """
         changed = (name for name in RULE_NAMES if getattr(self, name) != getattr(other, name))
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
 

@@ -28,28 +28,42 @@ _IN_ORDER = (0, 1, 2, 3)
 
 
 class Children(NamedTuple):
-    """Every legal fill of some states, by parent and then by action."""
+    """What `Simulator.expand` returns: a row for each legal fill, by parent and then by action."""
 
     parents: np.ndarray
-    """`int64 (children,)`: indices of the states."""
+    """`int64 (children,)`: the index of the state that each child comes from."""
     actions: np.ndarray
-    """`int64 (children,)`"""
+    """`int64 (children,)`: the action that leads to it."""
     cards: np.ndarray
-    """`uint8 (children, 4 * ranks + 1)`"""
+    """`uint8 (children, 4 * ranks + 1)`: the state after that action."""
     rewards: np.ndarray
-    """`float64 (children,)`"""
+    """`float64 (children,)`: the reward for that action."""
     terminated: np.ndarray
-    """`bool (children,)`"""
+    """`bool (children,)`: whether the game is now won or lost."""
     won: np.ndarray
-    """`bool (children,)`"""
+    """`bool (children,)`: whether it is won."""
     locked: np.ndarray
-    """`int64 (children,)`"""
+    """`int64 (children,)`: the number of locked cards."""
 
 
 class Simulator:
-    """A state is a row of a `cards` array, `uint8 (n, 4 * ranks + 1)`, and holds no future shuffle.
+    """The rules as pure functions on batches of states, for planners.
 
-    No call changes its input or the simulator, so threads may share one.
+    A state is a row of a `cards` array, `uint8 (n, 4 * ranks + 1)`. It holds no past and no future
+    shuffle. No call changes its input or the simulator, so threads may share one.
+
+    Args:
+        rules: The rules to play under. By default those of the standard game.
+        reward: `"locked"`, `"potential"`, `"sparse"`, or a function of a `Step`, as in the envs.
+        gamma: The discount in the reward `"potential"`.
+
+    Examples:
+        >>> from gaps_env import Simulator
+        >>> simulator = Simulator()
+        >>> cards = simulator.deal([17])
+        >>> children = simulator.expand(cards)
+        >>> len(children.actions) == int(simulator.mask(cards).sum())
+        True
     """
 
     def __init__(
@@ -63,7 +77,14 @@ class Simulator:
         self._blank = blank_games(self.rules, 1)
 
     def deal(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
-        """`uint8 (n, 4 * ranks + 1)`: the first states of numbered deals."""
+        """Lay out numbered deals.
+
+        Args:
+            numbers: The deals' numbers, as a list, a range or `int64 (n,)`.
+
+        Returns:
+            Their first states, `uint8 (n, 4 * ranks + 1)`.
+        """
         if np.ndim(numbers) != 1:
             raise InputError("deal takes a list of deal numbers")
         if not len(numbers):
@@ -73,13 +94,37 @@ class Simulator:
         return batch.report().observations
 
     def mask(self, cards: np.ndarray) -> np.ndarray:
-        """`int8 (n, actions)`, as in `Gaps-v0`. A finished game marks the redeal."""
+        """Find the legal actions. A state has no past, so loops are allowed, as in `Gaps-v0`.
+
+        Args:
+            cards: The states, `uint8 (n, 4 * ranks + 1)`.
+
+        Returns:
+            `int8 (n, actions)`, with 1 for each legal action. A finished game marks the redeal.
+        """
         return masks_of(self._games(cards), self.rules)
 
     def step(self, cards: np.ndarray, actions: Any, seeds: Any = None) -> Steps:
-        """Play an action in each state. Redeals need `seeds`: one for all, or one for each state.
+        """Play an action in each state.
 
         A masked-out action changes nothing. Nor does a step in a finished game, which pays 0.
+
+        Args:
+            cards: The states, `uint8 (n, 4 * ranks + 1)`.
+            actions: An integer for each state.
+            seeds: Fix the shuffles of redeals. Give one integer for all states, or one for each.
+                They may be left out if no state redeals.
+
+        Returns:
+            The next states, with the rewards and the endings.
+
+        Examples:
+            >>> from gaps_env import Simulator
+            >>> simulator = Simulator()
+            >>> cards = simulator.deal([0, 1, 2])
+            >>> steps = simulator.step(cards, simulator.mask(cards).argmax(1))
+            >>> steps.cards.shape, steps.terminated.tolist()
+            ((3, 53), [False, False, False])
         """
         cards = check_cards(cards, self.rules)
         actions = _integers("actions", actions, len(cards), self.rules.redeal_action)
@@ -101,7 +146,14 @@ class Simulator:
         return out
 
     def expand(self, cards: np.ndarray) -> Children:
-        """The step of every legal fill. Redeals are left out, and finished games have none."""
+        """Play every legal fill of each state. Redeals are left out.
+
+        Args:
+            cards: The states, `uint8 (n, 4 * ranks + 1)`.
+
+        Returns:
+            The states that follow, each with its parent and its action. A finished game has none.
+        """
         games = self._games(cards)
         count = int(np.bitwise_count(games["moves"] & ~(1 << REDEAL)).sum())
         out, (parents, actions) = self._new_steps(count), np.empty((2, count), np.int64)
@@ -112,10 +164,15 @@ class Simulator:
         return Children(parents, actions, *out)
 
     def observe(self, cards: np.ndarray, observation: ObservationName = "planes") -> np.ndarray:
-        """The states as an env shows them.
+        """Show the states as an env would.
 
-        `planes` is `uint8 (n, 19, 4, ranks)`. `features` is `float32 (n, 783)`, with a slot for
-        each action of `mask`.
+        Args:
+            cards: The states, `uint8 (n, 4 * ranks + 1)`.
+            observation: The kind of observation, as in the envs.
+
+        Returns:
+            `uint8 (n, 19, 4, ranks)` for `"planes"`, `float32 (n, 783)` for `"features"`, and a
+            copy of the states for `"cards"`.
         """
         check_choice("observation", observation, get_args(ObservationName))
         games = self._games(cards)
@@ -124,15 +181,30 @@ class Simulator:
         return planes_of(games, self.rules) if observation == "planes" else np.array(cards)
 
     def slot_actions(self, cards: np.ndarray) -> np.ndarray:
-        """`int64 (n, 17)`: the action that each slot of `features` stands for."""
+        """Translate the 17 actions of the `features` observation into ordinary ones.
+
+        Args:
+            cards: The states, `uint8 (n, 4 * ranks + 1)`.
+
+        Returns:
+            `int64 (n, 17)`, the ordinary action that each slot stands for.
+        """
         return slot_actions_of(self._games(cards))
 
     def permute(
         self, cards: np.ndarray, rows: Sequence[int] = _IN_ORDER, suits: Sequence[int] = _IN_ORDER
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Equivalent states, in which row `r` has moved to `rows[r]` and suit `s` is `suits[s]`.
+        """Reorder the rows and rename the suits, which gives equivalent states.
 
-        Also returns `mapping`, `int64 (actions,)`: action `a` has become `mapping[a]`.
+        Args:
+            cards: The states, `uint8 (n, 4 * ranks + 1)`.
+            rows: An order of 0 to 3. Row `r` moves to `rows[r]`.
+            suits: An order of 0 to 3. Suit `s` becomes `suits[s]`. Under `fixed_suits`, it must
+                equal `rows`.
+
+        Returns:
+            The new states, `uint8 (n, 4 * ranks + 1)`, and a `mapping`, `int64 (actions,)`. Action
+            `a` has become `mapping[a]`.
         """
         rules, cards = self.rules, check_cards(cards, self.rules)
         self._games(cards)

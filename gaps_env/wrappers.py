@@ -11,9 +11,20 @@ from .checks import InputError
 
 
 class MaskInObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
-    """Makes each observation `{observation_key: observation, mask_key: mask}`.
+    """Put the action mask into the observation, which becomes a dict of two entries.
 
-    The mask is `int8` unless `mask_dtype` says otherwise.
+    Args:
+        env: A single env of Gaps, which may be wrapped. Vector envs are not supported.
+        observation_key: The key of the env's own observation.
+        mask_key: The key of the mask, which has the shape `(actions,)`.
+        mask_dtype: The dtype of that mask.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from gaps_env import MaskInObservation
+        >>> observation, info = MaskInObservation(gym.make("Gaps-v1")).reset(seed=0)
+        >>> observation["observation"].shape, observation["action_mask"].shape
+        ((19, 4, 13), (65,))
     """
 
     def __init__(
@@ -39,12 +50,19 @@ class MaskInObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
         )
 
     def observation(self, observation: Any) -> dict[str, Any]:
-        """The observation and the present mask, as a dict."""
+        """Join an observation and the present mask.
+
+        Args:
+            observation: What the wrapped env returned.
+
+        Returns:
+            A dict of the two, under `observation_key` and `mask_key`.
+        """
         return {
             self._observation_key: observation,
             self._mask_key: self.action_masks().astype(self._dtype),
         }
 
     def action_masks(self) -> np.ndarray:
-        """`int8 (actions,)`, whatever `mask_dtype` is."""
+        """Return the present mask as `int8 (actions,)`, whatever `mask_dtype` is."""
         return self.env.get_wrapper_attr("action_masks")()

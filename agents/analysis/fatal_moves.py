@@ -19,65 +19,90 @@ _STOP_WIDTH = 1000  # of the beam that looks for a better place to redeal
 
 @dataclass(frozen=True)
 class Stop:
-    """A place to redeal."""
+    """A position at which a round can end with a redeal."""
 
     runs: tuple[int, ...]
-    """The locked cards of each row, which the redeal keeps."""
+    """The number of locked cards in each row, which the redeal keeps."""
     chance: float
-    """`redeal_chance` of the runs: an estimate, not a proof."""
+    """The estimated chance to win the next round, from `redeal_chance`."""
 
 
 @dataclass(frozen=True)
 class RoundAnalysis:
-    """Moves are indices into `game.history`. Position `i` is the one before move `i`."""
+    """What the solver found in one round of a game.
+
+    Moves are indices into `game.history`. Position `i` is the one before move `i`.
+    """
 
     number: int
-    """From 1."""
+    """Which round of the game this is, from 1."""
     start: int
     """The round's first position."""
     end: int
     """The round's fills are `history[start:end]`. If a redeal followed, it is move `end`."""
     verdict: Verdict
-    """At the round's start."""
+    """Whether the round could be won from its first position."""
     won: bool
     """Whether the player won in this round."""
     last_winnable: int | None
     """The last position from which a win was proved."""
     first_unwinnable: int | None
-    """The first from which a loss was proved. Those between the two are unknown."""
+    """The first position that is proved lost. Those after `last_winnable` and before this one are
+    undecided."""
     fatal_move: int | None
     """The move that is proved to have thrown the win away. It may be an early redeal."""
     better_action: int | None
     """An action that would have kept the win, in place of the fatal move."""
     winning_line: list[int] | None
-    """From position `last_winnable`."""
+    """Actions that win from the position `last_winnable`."""
     stop: Stop | None
-    """Where the player redealt."""
+    """Where the player redealt, or None if no redeal followed."""
     best_stop: Stop | None
-    """The best place that a beam found, from `first_unwinnable` on."""
+    """The best place to redeal that a beam search found, starting from `first_unwinnable`."""
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Where a game was lost."""
+    """What `analyse` returns: whether each round could be won, and which move lost it."""
 
     rounds: tuple[RoundAnalysis, ...]
-    """One for each round that was begun."""
+    """An entry for each round that was begun."""
     nodes: int
-    """Boards that the solver looked at."""
+    """The number of boards that the solver looked at."""
     fingerprint: str | None = field(default=None, repr=False, compare=False)
-    """Of the game that `analyse` was given."""
+    """A hash of the game that was analysed, which `is_of` compares."""
 
     def is_of(self, game: Game) -> bool:
-        """Whether this is the analysis of that game."""
+        """Check that this analysis belongs to a game.
+
+        Args:
+            game: A played game.
+
+        Returns:
+            Whether it has the same rules and positions as the game that was analysed.
+        """
         return self.fingerprint == _fingerprint(game)
 
 
 def analyse(game: Game, seconds: float | None = None, *, nodes: int | None = None) -> Analysis:
-    """Judge each round of `game.history`.
+    """Find out whether each round of a played game could be won, and which move lost it.
 
-    The budget is for the whole game: `seconds` or `nodes`, whichever ends first, and 8 seconds with
-    neither. Given `nodes` alone, the answer is the same on every machine.
+    The budget is for the whole game, and ends with the first of its two limits.
+
+    Args:
+        game: The game, whose `history` is judged. It need not be over.
+        seconds: A limit on the time. With neither limit, it is 8 seconds.
+        nodes: A limit on the boards to look at. Given alone, it makes the answer the same on every
+            machine.
+
+    Returns:
+        The findings for each round.
+
+    Examples:
+        >>> import gaps_agents
+        >>> game = gaps_agents.play_deal(0, gaps_agents.load("greedy"), env="GapsPuzzle-5-v0")
+        >>> gaps_agents.analyse(game, nodes=100_000).rounds[0].verdict
+        'winnable'
     """
     check_game("analyse", game)
     seconds = DEFAULT_SECONDS if seconds is None and nodes is None else seconds

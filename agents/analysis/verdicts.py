@@ -15,9 +15,19 @@ def solve_moves(
     nodes: int | None = None,
     memory: int = DEFAULT_MEMORY,
 ) -> dict[int, Verdict]:
-    """For each legal fill: can this round be won after it?
+    """Find out, for each legal fill, whether the round can still be won after it.
 
-    The budgets are those of `solve`, and hold for the position and for each move on its own.
+    The limits hold anew for the position and for each move.
+
+    Args:
+        game: The position. It is left as it is.
+        seconds: A limit on the time. With neither this nor `nodes`, it is 5 seconds.
+        nodes: A limit on the boards to look at. Given alone, it makes the answer the same on every
+            machine.
+        memory: A limit on the solver's memory, in bytes.
+
+    Returns:
+        A verdict for each legal action but the redeal. It is `"unknown"` where a limit was reached.
     """
     check_game("solve_moves", game)
     return MoveJudge(Budget(seconds, nodes, memory)).verdicts(game)

@@ -12,6 +12,10 @@ class Cancelled(BaseException):
 
 
 def stop_if_unwanted() -> None:
-    """For an agent to call as it searches. It raises if nobody waits for its hint any more."""
+    """End an agent's search if the player no longer waits for its hint.
+
+    Call it now and then in a long search. It raises an exception that `except Exception` does not
+    catch. Outside `gaps play` it does nothing.
+    """
     if not IS_WANTED.get()():
         raise Cancelled

@@ -16,20 +16,31 @@ from ..settings import Settings
 from .setup import Setup
 
 RESIGN = -100
-"""In place of an action: the game is given up, and counts as lost."""
+"""What an agent returns in place of an action to give a game up, which counts as a loss."""
 
 # From batches of `cards` and masks to logits, or None for equal ones, and values.
 Guide = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | None, np.ndarray]]
 
 
 class Agent(Protocol):
-    """Anything with these two methods can be evaluated."""
+    """What picks the actions of a game. Anything with these two methods can be evaluated."""
 
     def reset(self, seed: int | None = None) -> None:
-        """Called before each game."""
+        """Get ready for a new game.
+
+        Args:
+            seed: For the agent's own randomness. An evaluation gives each game its own.
+        """
 
     def act(self, game: Game) -> int:
-        """An action for the position. The game must be left as it was found."""
+        """Choose an action.
+
+        Args:
+            game: An unfinished game. Leave it as you found it, and plan on `game.copy()`.
+
+        Returns:
+            One of `game.legal_actions()`, or `RESIGN`.
+        """
 
 
 def is_agent(candidate: object) -> bool:
@@ -103,33 +114,57 @@ class Tally(dict[str, int]):
 
 
 class Turns(NamedTuple):
-    """Positions that wait for an action. Like observations, they say nothing of future shuffles."""
+    """A batch of positions that wait for an action. They say nothing of future shuffles."""
 
     rules: Rules
-    """The same for all."""
+    """The rules, which are the same for all the games."""
     cards: np.ndarray
     """`uint8 (turns, 4 * ranks + 1)`: `cards` observations."""
     masks: np.ndarray
-    """`int8 (turns, actions)`"""
+    """`int8 (turns, actions)`: 1 for each legal action."""
     games: np.ndarray
     """`int64 (turns,)`: which game each is, as an index into `reset_batch`'s seeds."""
     setup: Setup | None = None
-    """The id and the limit on steps, in an evaluation."""
+    """The env's id and the limit on steps. It is None outside an evaluation."""
 
     @classmethod
     def of(cls, game: Game) -> "Turns":
-        """The one turn of an unfinished game."""
+        """Make a batch of one turn.
+
+        Args:
+            game: An unfinished game.
+
+        Returns:
+            Its position, as that of game 0.
+        """
         require_unfinished(game)
         return cls(game.rules, game.cards[None], game.mask[None], np.zeros(1, np.int64))
 
     def take(self, chosen: np.ndarray) -> "Turns":
-        """Some of the turns, by their indices."""
+        """Pick some of the turns.
+
+        Args:
+            chosen: Their indices, `int64 (n,)`.
+
+        Returns:
+            Those turns, which keep their entries of `games`.
+        """
         return self._replace(
             cards=self.cards[chosen], masks=self.masks[chosen], games=self.games[chosen]
         )
 
     def checked(self, batch_size: int) -> "Turns":
-        """These turns, if their arrays fit each other, the rules and a batch of so many games."""
+        """Check that the arrays fit each other and the rules, before compiled code reads them.
+
+        Args:
+            batch_size: The number of seeds that `reset_batch` got, which bounds `games`.
+
+        Returns:
+            The same turns, with a copy of `cards`.
+
+        Raises:
+            InputError: If an array does not fit.
+        """
         cards = check_cards(self.cards, self.rules)
         masks = np.asarray(self.masks)
         games = np.asarray(self.games)
@@ -145,22 +180,48 @@ class Turns(NamedTuple):
 
 
 class BatchedAgent(ABC):
-    """An agent that moves in many games at once. No game's actions may depend on the others."""
+    """The base class of agents that move in many games at once, which is faster.
+
+    A subclass writes `reset_batch` and `act_batch`. No game's actions may depend on the other games
+    of its batch.
+    """
 
     @abstractmethod
     def reset_batch(self, seeds: Sequence[int]) -> None:
-        """Called before a batch of games, with a seed for each."""
+        """Get ready for a new batch of games.
+
+        Args:
+            seeds: A seed for each game, for the agent's own randomness.
+        """
 
     @abstractmethod
     def act_batch(self, turns: Turns) -> np.ndarray:
-        """`int64 (turns,)`: an action for each."""
+        """Choose an action in each of several games.
+
+        Args:
+            turns: The positions of the games that wait for an action.
+
+        Returns:
+            `int64 (turns,)`, a legal action or `RESIGN` for each.
+        """
 
     def reset(self, seed: int | None = None) -> None:
-        """Start a batch of one game."""
+        """Start a batch of one game.
+
+        Args:
+            seed: For the agent's own randomness. By default a random one.
+        """
         self.reset_batch([secrets.randbits(63) if seed is None else check_int("seed", seed, 0)])
 
     def act(self, game: Game) -> int:
-        """The action for that game."""
+        """Choose an action in the one game that `reset` started.
+
+        Args:
+            game: The game, which must be unfinished.
+
+        Returns:
+            What `act_batch` chooses for it.
+        """
         return int(self.act_batch(Turns.of(game))[0])
 
 

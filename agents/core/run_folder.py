@@ -39,12 +39,17 @@ class Measurement:
     """A point of the learning curve: wins on the first validation deals."""
 
     steps: Annotated[int, Meta(ge=0)]
+    """The steps that the run had trained on."""
     seconds: Annotated[float, Meta(ge=0, le=1e30)]
+    """The seconds that it had taken."""
     wins: Annotated[int, Meta(ge=0)]
+    """The number of games won."""
     games: Annotated[int, Meta(ge=1)]
+    """The number of games played."""
 
     @property
     def win_rate(self) -> float:
+        """The share of the games that were won, from 0 to 1."""
         return self.wins / self.games
 
 

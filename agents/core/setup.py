@@ -15,22 +15,44 @@ MAX_GAMES = 10_000_000
 
 @dataclass(frozen=True)
 class Setup:
-    """The id gives the mask, and the deals that the names of the sets stand for."""
+    """Which game an evaluation plays."""
 
     env: str
+    """The env's id. It gives the mask, and the deals that the names of the sets stand for."""
     rules: Rules
+    """The rules, which may differ from the id's."""
     deals: str | Sequence[int] = "test"
+    """A set's name, or the deals' numbers."""
     max_steps: int = STEP_LIMIT
+    """The number of steps after which a game is truncated."""
 
     @property
     def stop_loops(self) -> bool:
+        """Whether the id's mask stops loops."""
         return options_of(self.env).stop_loops
 
     def options(self, **keywords: Any) -> EnvOptions:
+        """Describe an env that plays this game.
+
+        Args:
+            **keywords: More keywords of `gym.make`, which override the setup's.
+
+        Returns:
+            That env's checked options.
+        """
         return options_of(self.env, **{"rules": self.rules, "deals": self.deals} | keywords)
 
     def first_deals(self, games: int | None, by_default: int | None = None) -> Sequence[int]:
-        """With neither number: 1,000 of a named set, or all that are listed."""
+        """List the deals to play.
+
+        Args:
+            games: How many, from the first. More than there are is an error.
+            by_default: The most to take if `games` is None. With neither, it takes 1,000 of a named
+                set, or all that are listed.
+
+        Returns:
+            The deals' numbers.
+        """
         numbers = self.options().numbers
         if numbers is None:
             raise InputError(

@@ -35,15 +35,39 @@ def benchmark(
     workers: int | None = 1,
     ray: str | None = None,
 ) -> dict[str, Any]:
-    """Play `games` deals of each env, and return what `gaps benchmark --json` prints.
+    """Play several agents on the same deals of several envs, and compare them.
 
-    `agents` lists names as the command takes them, or maps each method's name to an agent, or to
-    a list with one for each training seed. `vary` maps options to values, and a named agent that
-    takes such an option plays with each. The file `out` keeps the games of agents that are given
-    by name, and a later call plays only what it lacks.
+    Args:
+        agents: A list of names as `gaps benchmark` takes them, such as `"expert,beam=16"`. Or a
+            mapping from each method's name to an agent, or to a list with one for each training
+            seed.
+        games: How many deals of each env to play, at least 2.
+        envs: The ids to play. By default the four puzzles and `Gaps-v1`, but with `score` only
+            `GapsPuzzle-13-v0`.
+        score: Also play the control, a beam search with no guide. Each result then has `saves`,
+            which says what width and CPU time the control needs to win as often.
+        deals: The set of deals, `"test"` or `"validation"`.
+        seed: For the agents' own randomness.
+        vary: Options and their values, as in `{"beam": [1, 4, 16]}`. Each named agent that takes
+            such an option plays with each value.
+        max_steps: A longer game is truncated, and counts as lost.
+        batch_size: The number of games in one job. By default it is chosen for each agent.
+        out: A file that keeps the games of the agents that are given by name. A later call plays
+            only what the file lacks.
+        workers: The number of processes, or None for one on each core.
+        ray: The address of a Ray cluster to play on. By default it plays on this machine.
 
-    With `score`, the control plays too, and each cell says what its method `saves`. The envs are
-    then by default only GapsPuzzle-13-v0, and otherwise the four puzzles and Gaps-v1.
+    Returns:
+        The report that `gaps benchmark --json` prints. `"methods"` has each method's results by
+        env, and `"pairs"` their differences.
+
+    Examples:
+        >>> import gaps_agents
+        >>> report = gaps_agents.benchmark(["greedy", "random"], 20, envs=["GapsPuzzle-5-v0"])
+        >>> greedy = report["methods"][0]["results"]["GapsPuzzle-5-v0"]
+        >>> low, high = greedy["interval"]
+        >>> low < greedy["win_rate"] < high
+        True
     """
     setups = setups_of(envs, deals, max_steps, score)
     games = check_int("games", games, 2)

@@ -31,21 +31,22 @@ OUTCOME = np.dtype(
 
 @dataclass(frozen=True)
 class Results:
-    """One agent's games of numbered deals."""
+    """What `evaluate` returns: how one agent did on numbered deals."""
 
     rules: Rules
-    """Those that were played."""
+    """The rules that the games were played under."""
     games: np.ndarray
     """Records `(games,)`, in the order of the deals. `won` and `truncated` are `bool`. `deal`,
     `locked`, `steps`, `round` and `illegal_actions` are `int64`."""
     cpu_seconds: float
-    """For all the games."""
+    """The CPU time of all the games together."""
     actions: list[list[int]] | None = None
-    """Each game's legal actions, if they were asked for."""
+    """The legal actions that were played in each game, or None without `keep_actions`."""
     env: str = DEFAULT_ENV
     """The id that gave the deals and the mask."""
     wall_seconds: float = 0.0
-    """Like `cpu_seconds`, this is summed over workers, and leaves out compiling."""
+    """The wall time of all the games. Like `cpu_seconds`, it is summed over the workers, and leaves
+    out compiling."""
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
     """What each game added to each of the agent's `counters`: `float64 (games,)`."""
 
@@ -56,7 +57,7 @@ class Results:
 
     @property
     def costs(self) -> dict[str, Any]:
-        """As the JSON of the commands has them."""
+        """The CPU time, the wall time and the counters for a game, as in the commands' JSON."""
         return {
             "cpu_seconds_per_game": self.cpu_seconds / len(self.games),
             "wall_seconds_per_game": self.wall_seconds / len(self.games),
@@ -65,12 +66,12 @@ class Results:
 
     @property
     def wins(self) -> int:
-        """Games won."""
+        """The number of games won."""
         return int(self.games["won"].sum())
 
     @property
     def win_rate(self) -> float:
-        """From 0 to 1. Truncated games count as lost."""
+        """The share of the games that were won, from 0 to 1. Truncated games count as lost."""
         return self.wins / len(self.games)
 
     @property
@@ -79,7 +80,14 @@ class Results:
         return wilson_interval(self.wins, len(self.games))
 
     def take(self, places: Sequence[int] | np.ndarray) -> "Results":
-        """Some of the games, with their share of the time."""
+        """Pick some of the games.
+
+        Args:
+            places: Their indices in `games`, as a list or `int64 (n,)`.
+
+        Returns:
+            The results of those games. The times are scaled by their share of all the games.
+        """
         return replace(
             self,
             games=self.games[list(places)],
@@ -90,7 +98,14 @@ class Results:
         )
 
     def game(self, index: int) -> Game:
-        """One of the games, played to its last action."""
+        """Replay one of the games. That needs `evaluate(..., keep_actions=True)`.
+
+        Args:
+            index: Its index in `games`, which is not its deal's number.
+
+        Returns:
+            The game after its last action.
+        """
         if self.actions is None:
             raise InputError("these results hold no actions; evaluate with keep_actions=True")
         stop_loops = options_of(self.env).stop_loops

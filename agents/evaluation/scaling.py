@@ -27,10 +27,17 @@ Points = list[tuple[float, float, float, float]]  # a cost, a win rate and its i
 
 
 def plot_benchmark(report: Mapping[str, Any], against: str = "evaluations") -> "Figure":
-    """Wins against a cost, with a curve for each agent and a panel for each env.
+    """Draw wins against a cost, with a curve for each agent and a panel for each env.
 
-    `report` is from `benchmark`. `against` is `seconds`, `cpu-seconds`, or any counter's name.
-    Agents that have none of that cost are left out, with a warning.
+    It needs the `plot` extra.
+
+    Args:
+        report: What `benchmark` or `merge_benchmarks` returned.
+        against: The cost, which is `"seconds"`, `"cpu-seconds"` or a counter's name. Agents that
+            have none of it are left out, with a warning.
+
+    Returns:
+        A Matplotlib figure, which its `savefig` writes to a file.
     """
     return plot_report(read_report(report, "the report"), against)
 

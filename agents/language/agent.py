@@ -19,10 +19,15 @@ Replier = Callable[[list[str]], Sequence[Any]]
 
 
 def as_text_agent(function: Replier, *, patience: int = 3) -> "TextAgent":
-    """An agent that gives `function` a list of prompts, and plays the replies that it returns.
+    """Make an agent of a language model.
 
-    It resigns after `patience` useless replies in a row: those that lead to no new board.
-    It counts `replies`, and also reports the `counters` of `function`, if that has any.
+    Args:
+        function: Takes a list of prompts, and returns a reply for each. If it has a dict
+            `counters`, such as `{"tokens": 0}`, the agent reports those too.
+        patience: The agent resigns after this many replies in a row that lead to no new board.
+
+    Returns:
+        An agent that plays the legal part of each reply, and counts the `replies`.
     """
     if not callable(function):
         kind = type(function).__name__
@@ -67,7 +72,10 @@ class _Round:
 
 
 class TextAgent(BatchedAgent):
-    """Once any game needs a reply, all are asked for their next, so that batches stay full."""
+    """What `as_text_agent` returns: a `BatchedAgent` that asks a language model for its moves.
+
+    Once any game needs a reply, all are asked for their next, so that batches stay full.
+    """
 
     plans_rounds = True
 

@@ -52,7 +52,21 @@ def make_tasks(
     *,
     workers: int | None = 1,
 ) -> list[Task]:
-    """The puzzles of `make_puzzles`, as the rows that `gaps tasks` writes."""
+    """Make puzzles for a language model, each with its prompt and a solution.
+
+    Args:
+        count: How many tasks, up to 400,000.
+        ranks: The size of the board, from 4 to 13.
+        moves: The difficulty. Each task starts this many moves before the end of its winning line.
+            By default, or if the line is shorter, it starts at the deal.
+        deals: The set that they come from, `"train"`, `"validation"` or `"test"`.
+        seed: Picks the training deals. The other sets go in order.
+        workers: The number of processes that solve deals, or None for one on each core.
+
+    Returns:
+        The rows that `gaps tasks` writes. Each is a dict of `prompt`, `board`, `solution`, `ranks`,
+        `moves`, `deal`, `prompt_id`, `format` and `version`.
+    """
     return list(tasks_of_rungs(count, ranks, [moves], deals, seed, workers))
 
 

@@ -25,7 +25,7 @@ from .group import Group
 
 @dataclass(frozen=True)
 class Context:
-    """All that a process needs to build its learner."""
+    """All that a process needs to build its learner. Pass it on to `Learner.__init__`."""
 
     settings: Settings
     algorithm: Code
@@ -42,22 +42,28 @@ class Context:
 
 
 class Learner:
-    """A way of learning. A subclass writes `update`, and the run does the rest.
+    """The base class of training algorithms.
 
-    One with an `__init__` passes its first argument on. Any others are its keywords.
+    A subclass writes `update`. The run calls it in a loop, and does the validation, the checkpoints
+    and the logs. Train with it by `gaps_agents.train(algorithm=MyLearner)`.
+
+    Args:
+        context: What the run gives its learner. A subclass with an `__init__` takes it first and
+            passes it on. Its other arguments are the learner's keywords.
     """
 
     Settings: ClassVar[type[Any]] = Settings
-    """Its settings. Subclass them to add fields, which become keywords of `train` and flags."""
+    """The class of its settings. Fields that a subclass adds become keywords of `train` and
+    flags."""
     max_grad_norm: float = math.inf
-    """`step` scales a longer gradient down to this."""
+    """`step` clips the gradient to this norm. By default there is no clipping."""
 
     settings: Any
-    """The run's, with this learner's fields."""
+    """The run's settings, as an instance of this learner's `Settings`."""
     network: nn.Module
-    """What the run validates, saves and plays."""
+    """The network, which the run validates, saves and plays."""
     optimizer: torch.optim.Optimizer
-    """The run saves its state, and sets its rates before each update."""
+    """The optimiser. The run saves its state, and sets its rates before each update."""
     device: torch.device
     """Where the network is. The envs' arrays are always on the CPU."""
     envs: GapsVectorEnv
@@ -73,9 +79,10 @@ class Learner:
     progress: float
     """The share of the budget that was spent before this update, from 0 to 1."""
     rng: np.random.Generator
-    """Seeded anew for each update and process, as are the global generators."""
+    """Random numbers for NumPy. Like the global generators, it is seeded anew for each update and
+    each process."""
     generator: torch.Generator
-    """The same for torch, on the CPU."""
+    """Random numbers for torch, on the CPU. It is seeded like `rng`."""
 
     def __init_subclass__(cls) -> None:
         """Settings need no decorator, and an inherited field no annotation."""
@@ -110,25 +117,44 @@ class Learner:
             )
 
     def update(self) -> int:
-        """Play, learn, and return the number of steps that this process took."""
+        """Play some steps and learn from them. Every subclass writes this.
+
+        Returns:
+            The number of steps that this process took, which must be at least 1.
+        """
         raise NotImplementedError(f"{type(self).__name__} must have a method update")
 
     def learning_rate(self, progress: float) -> float:
-        """The rate of the next update. By default it falls in a straight line to zero.
+        """Give the learning rate of the next update. By default it falls linearly to zero.
 
-        The optimiser's groups keep their ratios. This is the rate of the one that was made with
-        `settings.learning_rate`, or else of the fastest.
+        If the optimiser has several groups, they keep the ratios of their first rates. The group
+        that was made with `settings.learning_rate` gets this rate, or else the fastest group does.
+
+        Args:
+            progress: The share of the budget that is spent, from 0 to 1.
+
+        Returns:
+            The rate.
         """
         return self.settings.learning_rate * (1 - progress)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
-        """By default the one that the settings name."""
+        """Build and return the optimiser. By default it is the one that the settings name."""
         return OPTIMIZERS[self.settings.optimizer](
             self.network.parameters(), self.settings.learning_rate
         )
 
     def make_envs(self, **keywords: Any) -> GapsVectorEnv:
-        """A subclass may add keywords of `gym.make_vec`, such as `skip_forced`."""
+        """Build this process's share of the games. Override it to pass keywords to `super()`.
+
+        Args:
+            **keywords: Keywords of `gym.make_vec`, such as `skip_forced`. They override those that
+                come from the settings.
+
+        Returns:
+            The vector env, already reset. It may not be wrapped, since no checkpoint could hold a
+            wrapper's state.
+        """
         settings = self.settings
         own = range(settings.envs)[self._context.group.share(settings.envs)]
         usual = ENV_IDS[settings.env] | {
@@ -145,27 +171,57 @@ class Learner:
         return envs
 
     def state_dict(self) -> dict[str, Any]:
-        """What a resume needs beside the network, the optimiser and the envs.
+        """Give what a resume needs beside the network, the optimiser and the envs.
 
-        It may hold tensors, arrays, numbers and text, in dicts and lists.
+        Returns:
+            Tensors, arrays, numbers and text, in dicts and lists. By default nothing.
         """
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Restore what `state_dict` returned."""
+        """Restore the learner's own state when a run is resumed.
+
+        Args:
+            state: What `state_dict` returned for the checkpoint.
+        """
 
     @staticmethod
     def max_processes(settings: Any) -> int:
-        """How many processes it can keep busy. Each runs `update`, with as many calls of `step`."""
+        """Say how many processes can train together. By default only one.
+
+        Each process calls `update`, and all must call `step` equally often.
+
+        Args:
+            settings: The run's settings.
+
+        Returns:
+            The most processes that the learner can keep busy.
+        """
         return 1
 
     def outputs(self, batch: Any) -> tuple[Tensor, ...]:
-        """The logits, the values, and whatever else the network gives for a batch or its cards."""
+        """Call the network on boards, whichever observation it reads.
+
+        Args:
+            batch: `cards` observations, `uint8 (n, 4 * ranks + 1)`, as an array or a tensor. It may
+                also be an object that has them as `.cards`, such as PPO's `Batch`.
+
+        Returns:
+            The unmasked logits, `float32 (n, actions)`, the values, `float32 (n,)`, and whatever
+            else the network returns. A network in float64 keeps that dtype.
+        """
         logits, values, *others = self.network(self._inputs(batch))
         return at_least_float32(logits), at_least_float32(values).reshape(-1), *others
 
     def values(self, batch: Any) -> Tensor:
-        """The values alone, which cost less if the network has `values_only`."""
+        """Compute the values alone, which costs less if the network has `values_only`.
+
+        Args:
+            batch: The boards, as for `outputs`.
+
+        Returns:
+            `float32 (n,)`. A network in float64 keeps that dtype.
+        """
         network: Any = self.network
         if not hasattr(network, "values_only"):
             return self.outputs(batch)[1]
@@ -176,7 +232,11 @@ class Learner:
         return input_for(self.network, cards, self.settings.rules).to(self.device)
 
     def step(self, loss: Tensor | None) -> None:
-        """One step of the optimiser, on the mean of the processes' losses. None counts as zero."""
+        """Take one step of the optimiser, with the gradient averaged over the processes.
+
+        Args:
+            loss: A scalar. None counts as zero, for a process that has nothing to learn from.
+        """
         parameters = list(self.named_parameters().values())
         self.optimizer.zero_grad()
         # As torch advises, only the forward pass may run under a caller's autocast.
@@ -189,7 +249,7 @@ class Learner:
             self.optimizer.step()
 
     def named_parameters(self) -> dict[str, Tensor]:
-        """The optimiser's parameters by name, in an order that all processes share."""
+        """Return the optimiser's parameters by name, in an order that all processes share."""
         names = {weights: name for name, weights in uncompiled(self.network).named_parameters()}
         learning = [weights for group in self.optimizer.param_groups for weights in group["params"]]
         others = [weights for weights in learning if weights not in names]
@@ -197,9 +257,21 @@ class Learner:
         return {names[weights]: weights for weights in sorted(learning, key=names.__getitem__)}
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
-        """Replace a tensor by its sum over the processes, and return it."""
+        """Add up a tensor over the processes, in place. All must call this equally often.
+
+        Args:
+            tensor: This process's part, with the same dtype and shape in all of them.
+
+        Returns:
+            The same tensor, which now holds the sum.
+        """
         return self._context.group.all_reduce(tensor)
 
     def log(self, name: str, value: float | Tensor) -> None:
-        """Put a figure in `run.metrics` and TensorBoard, as its mean over the update."""
+        """Put a figure in `run.metrics` and TensorBoard, as its mean over the update.
+
+        Args:
+            name: The figure's name, such as `"train/loss"`.
+            value: A number, or a tensor of one element.
+        """
         self.logs[name].append(float(value.detach() if isinstance(value, Tensor) else value))

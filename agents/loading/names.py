@@ -93,10 +93,28 @@ def factory_of(name: str | os.PathLike[str]) -> Callable[..., Any]:
 
 
 def load(name: str | os.PathLike[str], /, **options: Any) -> Agent:
-    """A built-in agent, a run's folder, a weights file, or `module:Class` for one of your own.
+    """Make an agent from its name, or from stored weights.
 
-    A run that was validated with a beam plays with it, unless `beam=None`. An option such as
-    `**{"network.ticks": 8}` replaces a keyword that its network was stored with.
+    Args:
+        name: A run's folder, a weights file, `module:Class` or `file.py:Class` for your own agent,
+            or a built-in name. Those are `random`, `greedy`, `unguided`, `guided`, `search`,
+            `solver`, and the shipped networks `ppo`, `ppo-attention`, `ppo-grid`, `expert` and
+            `puzzle-guide`.
+        **options: The agent's own options, which the docs' table of agents lists. For a network,
+            `beam=16` makes it guide a beam search of that width, and `sample=True` draws its
+            actions. A run that was validated with a beam plays with it, unless `beam=None`.
+            `**{"network.ticks": 8}` replaces a keyword that the network was stored with.
+
+    Returns:
+        The agent, for `evaluate` or for your own loop.
+
+    Examples:
+        >>> import gaps_agents
+        >>> from gaps_env import Game
+        >>> agent, game = gaps_agents.load("greedy"), Game.deal(17)
+        >>> agent.reset(seed=0)
+        >>> agent.act(game) in game.legal_actions()
+        True
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(
@@ -140,12 +158,31 @@ def with_beam(
     *,
     pad_batches: bool = False,
 ) -> Agent:
-    """An agent that plans with the common beam, which keeps the `width` best boards of each depth.
+    """Make an agent that plans by beam search, with your heuristic or network as its guide.
 
-    `guide` is a function from NumPy batches of `cards` and masks to logits (or None) and values; a
-    torch module like our networks; a network's agent; or the name of any of these.
-    `reward` is what its values expect: by default `sparse` for a function, a run's own for its
-    network, and `locked` for a module. `pad_batches` is as for `as_agent`.
+    Args:
+        guide: What rates the boards. It is a function, a torch module like our networks, a
+            network's agent, or the name of any of these. A function gets `cards`,
+            `uint8 (n, 4 * ranks + 1)`, and masks, `int8 (n, actions)`. It returns logits
+            `(n, actions)` or None, and values `(n,)` on a scale of about 0 to 1.
+        width: How many boards the search keeps at each depth, up to 4,096.
+        reward: The reward whose future sum the values estimate. With `"locked"`, the search adds
+            the share of locked cards to each value, and with `"sparse"` nothing. By default it is
+            `"sparse"` for a function, `"locked"` for a module, and a run's own for its network.
+        pad_batches: Give the function only batches whose size is a power of two, and try each new
+            size before the clock starts. Set it for a function under `jax.jit`.
+
+    Returns:
+        The agent, which counts the boards that the guide rated as `evaluations`.
+
+    Examples:
+        >>> import gaps_agents
+        >>> import numpy as np
+        >>> def no_opinion(cards, masks):
+        ...     return None, np.zeros(len(cards))
+        >>> agent = gaps_agents.with_beam(no_opinion, width=64, reward="locked")
+        >>> gaps_agents.evaluate(agent, 5, env="GapsPuzzle-5-v0").wins
+        5
     """
     if _is_plugin(guide):
         guide = named_guide(guide)
@@ -155,10 +192,14 @@ def with_beam(
 
 
 class NamedAgent(BuiltByWorkers):
-    """An agent of your own, named as for `load`, which each worker builds for itself, once.
+    """An agent of your own that each worker builds for itself, in place of getting a copy.
 
-    So it may hold what cannot be copied, such as a lock or an open file. Workers never see what
-    is done to it after it is built. `made` is the agent itself, whose attributes show through.
+    So it may hold what cannot be copied, such as a lock or an open file. Workers never see what is
+    done to it after it is built. `made` is the agent itself, whose attributes show through.
+
+    Args:
+        name: `module:Class` or `file.py:Class`.
+        **options: The keywords that the class is called with.
     """
 
     def __init__(self, name: str, /, **options: Any) -> None:

@@ -39,14 +39,30 @@ def as_agent(
     pad_batches: bool = False,
     **keywords: Any,
 ) -> "PolicyAgent":
-    """An agent that shows `policy` what `gym.make(env, **keywords)` would, and plays its actions.
+    """Make an agent of a policy that reads an env's observations.
 
-    `policy` is an SB3 or sb3-contrib model, which samples unless it is `deterministic`, or a
-    function from batches of observations and masks to actions. With `any_size`, it also plays
-    boards of other `ranks` than its env's.
+    Args:
+        policy: A model of Stable-Baselines3 or sb3-contrib, or a function. A function gets a batch
+            of observations and their masks, `int8 (n, actions)`, and returns `n` integer actions.
+        env: The id of the env whose observations and actions the policy uses.
+        deterministic: Whether a model plays its most likely action. If not, it samples.
+        any_size: Whether the policy may also play boards of other `ranks` than its env's.
+        pad_batches: Give the function only batches whose size is a power of two, and try each new
+            size before the clock starts. Set it for a function under `jax.jit`.
+        **keywords: Those of `gym.make(env, **keywords)`, such as `observation` or `ranks`. `deals`,
+            `shuffle_deals`, `starts` and `max_episode_steps` are ignored with a warning, since the
+            evaluation decides them.
 
-    `pad_batches` is for a function that compiles for each size of batch, as under `jax.jit`. It
-    then gets only powers of two, and each new size is first tried off the clock.
+    Returns:
+        The agent. `evaluate` plays it in that env, unless told otherwise.
+
+    Examples:
+        >>> import gaps_agents
+        >>> def first_legal(observations, masks):
+        ...     return masks.argmax(1)
+        >>> agent = gaps_agents.as_agent(first_legal, "Gaps-v1", ranks=7)
+        >>> gaps_agents.evaluate(agent, games=10).rules.ranks
+        7
     """
     if not (hasattr(policy, "predict") or callable(policy)):
         raise InputError(f"a policy is an SB3 model or a function, not a {type(policy).__name__}")
@@ -65,7 +81,10 @@ def as_agent(
 
 
 class PolicyAgent(SeededAgent):
-    """`evaluate` plays it in its own `setup`, unless told otherwise."""
+    """What `as_agent` returns: a `BatchedAgent` that asks a policy for its actions.
+
+    `evaluate` plays it in the env that it was made for, unless told otherwise.
+    """
 
     def __init__(self, policy: Any, env: str, options: EnvOptions, any_size: bool) -> None:
         self._policy = policy

@@ -29,7 +29,10 @@ _TIE = 1e-4
 
 
 class NetworkAgent(SeededAgent):
-    """Plays the most likely action, or with `sample` draws one from the policy."""
+    """A trained network as an agent, which `load` returns for weights with no beam.
+
+    It plays the most likely action, or draws one if it was loaded with `sample=True`.
+    """
 
     def __init__(
         self,
@@ -72,7 +75,17 @@ class NetworkAgent(SeededAgent):
         )
 
     def prepare(self, rules: Rules) -> nn.Module:
-        """The network for these rules. It is an error if the weights cannot fit them."""
+        """Build the network for some rules, once, and give it the stored weights.
+
+        Args:
+            rules: The rules to play under.
+
+        Returns:
+            The network, in evaluation mode.
+
+        Raises:
+            InputError: If the weights do not fit these rules.
+        """
         if check_rules(rules) not in self._networks:
             with seeded(0):
                 network = build_network(self._code, self.settings, rules)
@@ -81,7 +94,14 @@ class NetworkAgent(SeededAgent):
         return self._networks[rules]
 
     def guide(self, rules: Rules) -> Guide:
-        """The function that a beam asks."""
+        """Offer the network as the guide of a beam search.
+
+        Args:
+            rules: The rules to play under.
+
+        Returns:
+            A function from `cards` and masks to logits and values, as `with_beam` describes.
+        """
         network = self.prepare(rules)
         is_ours = type(network) in NETWORKS.values() and self._device.type == "cpu"
         if is_ours and not getattr(network, "repeats_in_float32", False):
@@ -90,12 +110,23 @@ class NetworkAgent(SeededAgent):
         return module_guide(network, rules)
 
     def reset_batch(self, seeds: Sequence[int]) -> None:
-        """Start games."""
+        """Get ready for a new batch of games.
+
+        Args:
+            seeds: A seed for each game, from which its actions are sampled.
+        """
         super().reset_batch(seeds)
         self.counters.start_batch(len(seeds))
 
     def act_batch(self, turns: Turns) -> np.ndarray:
-        """`int64 (turns,)`: an action for each."""
+        """Choose an action in each of several games. A forced move does not ask the network.
+
+        Args:
+            turns: The positions of the games that wait for an action.
+
+        Returns:
+            `int64 (turns,)`, a legal action for each.
+        """
         turns = turns.checked(self._batch_size)
         logits = np.where(turns.masks, 0.0, -np.inf)
         asked = np.flatnonzero(turns.masks.sum(1) > 1)
@@ -106,7 +137,15 @@ class NetworkAgent(SeededAgent):
         return (logits >= logits.max(1, keepdims=True) - _TIE).argmax(1)
 
     def explain(self, game: Game) -> tuple[dict[int, float], float | None]:
-        """The probability of each legal action, and the reward still expected, if it knows that."""
+        """Say what the network makes of a position, for hints and replays.
+
+        Args:
+            game: An unfinished game.
+
+        Returns:
+            The probability of each legal action, and the reward that is still expected. The latter
+            is None unless PPO trained the network.
+        """
         turns = Turns.of(game)
         chances, values = self.policy_and_value(turns.cards, turns.rules, turns.masks)
         # Only PPO is known to learn the reward. Other learners' values may be log-odds.
@@ -116,10 +155,16 @@ class NetworkAgent(SeededAgent):
     def policy_and_value(
         self, cards: np.ndarray, rules: Rules | None = None, masks: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities, `float64 (batch, actions)`, and values, `float64 (batch,)`, for `cards`.
+        """Ask the network about a batch of boards.
 
-        By default the rules are those of the training, and the masks are `Gaps-v0`'s.
-        A finished game has nothing left to earn, so its value is 0.
+        Args:
+            cards: `cards` observations, `uint8 (batch, 4 * ranks + 1)`.
+            rules: The rules to play under. By default those of the training.
+            masks: `int8 (batch, actions)`. By default those of `Gaps-v0`, which allow loops.
+
+        Returns:
+            The probabilities, `float64 (batch, actions)`, and the values, `float64 (batch,)`. A
+            finished game has nothing left to earn, so its value is 0.
         """
         rules = self.settings.rules if rules is None else rules
         cards = check_cards(cards, rules)

@@ -35,7 +35,10 @@ class Layout(NamedTuple):
 
 
 class AttentionNetwork(nn.Module):
-    """Maps `planes`, `(batch, 19, 4, ranks)`, to logits `(batch, actions)` and values `(batch,)`.
+    """A network on the planes that is told no rule.
+
+    It maps `planes`, `uint8 (batch, 19, 4, ranks)`, to logits, `float32 (batch, actions)`, and
+    values, `float32 (batch,)`.
 
     Args:
         rules: They are only noted. The same weights play any size of board.

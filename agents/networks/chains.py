@@ -23,7 +23,17 @@ class Features(NamedTuple):
 
 
 class ChainNetwork(nn.Module):
-    """Scores each legal move from its chain features, in the light of the other legal moves."""
+    """Scores each legal move from its chain features, in the light of the other legal moves.
+
+    It maps `cards`, `uint8 (batch, 4 * ranks + 1)`, to logits, `float32 (batch, actions)`, and
+    values, `float32 (batch,)`.
+
+    Args:
+        rules: The rules under which the features are computed.
+        width: The number of units for each move, and for the position.
+        layers: The number of hidden layers. In all but the first, moves and position read each
+            other.
+    """
 
     whole_line = True
 
@@ -64,6 +74,9 @@ class ChainNetwork(nn.Module):
 
 
 class OneChainNetwork(ChainNetwork):
-    """Sees only each move's own chain. It shows how much the rest of the line is worth."""
+    """A `ChainNetwork` that sees only each move's own chain, and not the line that follows it.
+
+    It takes the same arguments, and shows how much the rest of the line is worth.
+    """
 
     whole_line = False

@@ -31,10 +31,18 @@ class Layout(NamedTuple):
 
 
 class GridNetwork(nn.Module):
-    """Maps `planes`, `(batch, 19, 4, ranks)`, to logits `(batch, actions)` and values `(batch,)`.
+    """A network on the planes that is told the move rule.
 
-    Cells read each other along wires. A move then reads its cells, and moves and the position
-    read each other. No weight belongs to a row, a suit or a size of board.
+    It maps `planes`, `uint8 (batch, 19, 4, ranks)`, to logits, `float32 (batch, actions)`, and
+    values, `float32 (batch,)`.
+
+    Cells read each other along wires. A move then reads its cells, and moves and the position read
+    each other. No weight belongs to a row, a suit or a size of board.
+
+    Args:
+        rules: The rules to play under. By default those of the standard game.
+        width: The number of units for each cell.
+        layers: How many times the cells read each other.
     """
 
     observation = "planes"

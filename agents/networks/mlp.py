@@ -9,7 +9,16 @@ from .inputs import as_planes
 
 
 class MlpNetwork(nn.Module):
-    """The usual baseline: dense layers on the one-hot grid. It is tied to one board size."""
+    """The usual baseline: dense layers on the flattened planes. It is tied to one board size.
+
+    It maps `cards`, `uint8 (batch, 4 * ranks + 1)`, or `planes` to logits,
+    `float32 (batch, actions)`, and values, `float32 (batch,)`.
+
+    Args:
+        rules: The rules, whose `ranks` set the sizes of the input and the output.
+        width: The number of units in a hidden layer.
+        layers: The number of hidden layers.
+    """
 
     def __init__(self, rules: Rules, width: int = 256, layers: int = 2) -> None:
         super().__init__()

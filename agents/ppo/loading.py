@@ -15,10 +15,17 @@ if TYPE_CHECKING:
 
 
 def load_model(source: str | Path = "ppo", env: Any = None, **options: Any) -> "MaskablePPO":
-    """The shipped policy or a run's, as an sb3-contrib model that can predict and go on learning.
+    """Load stored weights as an sb3-contrib model, which can predict and go on learning.
 
-    `env` defaults to a native one with the run's settings. `network` and `reward` name your own,
-    and the other options replace settings of the run.
+    Args:
+        source: A shipped network's name, a run's folder or a weights file.
+        env: The env to learn in, from `gym.make` or as an SB3 `VecEnv`. By default a `GapsVecEnv`
+            with the stored settings.
+        **options: Settings of PPO that replace the stored ones, such as `learning_rate`. If the run
+            had a network or a reward of your own, give it again as `network` or `reward`.
+
+    Returns:
+        The model. Pass `action_masks` to its `predict`.
     """
     require_extra("train")
     from ..networks.storage import load_policy
@@ -30,10 +37,16 @@ def load_model(source: str | Path = "ppo", env: Any = None, **options: Any) -> "
 def save_model(
     model: "MaskablePPO | nn.Module", path: str | os.PathLike[str], **settings: Any
 ) -> None:
-    """Write a model from `load_model`, or a bare network, to a file that both loaders read.
+    """Write weights to a file that `load`, `load_model` and the commands read.
 
-    For a network of your own, `settings` are the `rules` and the keywords that rebuild it, such as
-    `ticks=4`. It is refused if the rebuilt network gives other outputs.
+    Args:
+        model: A model from `load_model`, or a network as a torch module.
+        path: The file to write, such as `"mine.safetensors"`.
+        **settings: For a network, the `rules` and every keyword that it was built with, such as
+            `ticks=4`. A model takes none.
+
+    Raises:
+        InputError: If the network that these settings rebuild gives other outputs.
     """
     require_extra("train")
     from torch import nn

@@ -20,7 +20,19 @@ from ..networks.masking import entropy_of, masked_log_probs, sample
 
 
 class GapsPolicy(MaskableActorCriticPolicy):
-    """Our networks as a policy of `MaskablePPO`, on `planes` or on `cards`."""
+    """Our networks as a policy of sb3-contrib's `MaskablePPO`, on `planes` or on `cards`.
+
+    `MaskablePPO` passes the first three arguments. Give the others in its `policy_kwargs`.
+
+    Args:
+        observation_space: The env's observation space.
+        action_space: The env's action space.
+        lr_schedule: The learning rate, as a function of the share of training that is left.
+        rules: The env's rules. By default the standard ones, with the observation's `ranks`.
+        network: The name of one of our networks, or the class of your own.
+        network_options: The keywords that the network is built with, such as `{"width": 32}`.
+        **keywords: Those of `MaskableActorCriticPolicy`, such as `optimizer_class`.
+    """
 
     def __init__(
         self,

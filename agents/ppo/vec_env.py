@@ -18,9 +18,21 @@ from gaps_env.viewer import METADATA, Viewer
 
 
 class GapsVecEnv(HasStarts, VecEnv):
-    """An SB3 `VecEnv` of an id and its keywords. Only an env whose game ended has an `info`.
+    """A native `VecEnv` of Stable-Baselines3, in which one compiled call steps all the games.
 
-    Moves that `skip_forced` plays count towards `max_episode_steps`, and an episode's length.
+    After a step, only an env whose game ended has anything in its `info`.
+
+    Args:
+        num_envs: The number of games that are played at once.
+        env: The env's id.
+        seed: Seeds the deals. It is hashed with each env's index, so nearby seeds share no games.
+        skip_forced: Whether a step goes on through the moves that leave no choice. Those moves
+            count towards `max_episode_steps`, and towards an episode's length.
+        max_episode_steps: The number of moves after which a game is truncated, or None for no
+            limit.
+        threads: The number of threads that step the games, which changes only the speed.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"`, or None for no rendering.
+        **keywords: Any other keywords of the env, which are the fields of `Rules` and `EnvOptions`.
     """
 
     def __init__(

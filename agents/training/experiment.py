@@ -35,19 +35,44 @@ def train(
 
     It never starts a process. Under torchrun, every process calls it, and they train together.
 
+    The settings, or hyperparameters, are the flags of `gaps train` with underscores.
+    `gaps train --help` and the docs' page "Training settings" give their meanings and defaults.
+
+    - The budget: `minutes` or `steps`.
+    - The game: `env`, `deals`, `starts`, `reward` and `rules`. Each rule is also a setting of its
+      own: `redeals`, `ranks`, `twos_move`, `fixed_suits`, `kings_move`, `redeal_gaps`,
+      `redeal_anytime` and `end_when_hopeless`.
+    - The network: `network`, `width`, `layers` and `init_from`.
+    - Learning: `algorithm`, `seed`, `envs`, `optimizer` and `learning_rate`.
+    - Of both our learners: `rollout_steps`, `batch_size`, `epochs` and `value_weight`.
+    - Of PPO: `gamma`, `gae_lambda`, `clip_range`, `entropy_weight`, `logit_weight` and
+      `skip_forced`.
+    - Of expert iteration: `teacher`, `teacher_width`, `teacher_doubt` and `puzzle_share`.
+    - Measuring: `validations`, `validation_games`, `test_games`, `beam`, `beam_reward` and `group`.
+    - The machine: `device`, `threads`, `processes` and `checkpoint_seconds`.
+
     Args:
-        out: The run's folder, by default the first free `runs/run-N`. The same call again goes
-            on with the run there, unless it is given a function or a class as an object.
-        resume: True goes on with the run in `out` even then, and starts it if it is not there.
-            A run's folder goes on with that run, without being told its settings.
+        out: The run's folder, by default the first free `runs/run-N`. If it holds a run with the
+            same settings, that run goes on. A run that is given a function, a class or `on_update`
+            goes on only with `resume=True`.
+        resume: True goes on with the run in `out`, or starts it if it is not there. A run's folder,
+            given in place of `out`, goes on with that run under its stored settings.
         config: A JSON or TOML file of settings, or a mapping. `settings` override it.
-        on_update: Called with the run after each update, whose figures are in `run.metrics`.
-            If it raises, the run saves and stops.
-        **settings: The flags of `gaps train`, and `starts`. `reward` may also be a function, and
-            `network` and `algorithm` classes.
+        on_update: Called with the run after each update, whose figures are in `run.metrics`. If it
+            raises, the run saves and stops.
+        **settings: Those listed above. `reward` may also be a function, and `network` and
+            `algorithm` classes. `starts` is `uint8 (boards, 4 * ranks + 1)`, the boards from which
+            games are drawn in place of deals.
 
     Returns:
         The run, finished or stopped.
+
+    Examples:
+        >>> import gaps_agents
+        >>> small = {"envs": 16, "validation_games": 10, "test_games": 0}
+        >>> run = gaps_agents.train("runs/tiny", steps=256, gae_lambda=0.9, **small)
+        >>> run.steps
+        256
     """
     if on_update is not None and not callable(on_update):
         raise InputError(f"on_update must be a function of the run, not {on_update!r}")

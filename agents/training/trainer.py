@@ -45,7 +45,7 @@ class Run:
     """
 
     folder: Path
-    """Where its files are, as an absolute path."""
+    """The folder with the run's files, as an absolute path."""
 
     def __init__(
         self, context: Context, folder: Path, checkpoint: storage.Stored | None = None
@@ -83,7 +83,7 @@ class Run:
 
     @property
     def steps(self) -> int:
-        """Decisions or lessons learned from, across resumes."""
+        """The steps that the run has trained on, across resumes."""
         return self.learner.steps
 
     @property
@@ -93,12 +93,15 @@ class Run:
 
     @property
     def best(self) -> Measurement:
-        """The measurement of the weights that the run keeps as its policy."""
+        """The validation result of the weights that the run keeps as its policy."""
         return best_of(self.curve, len(self._validation_deals))
 
     @property
     def recent_win_rate(self) -> float:
-        """Of the latest training games: PPO's, in which actions are sampled, or the teacher's."""
+        """The share of the last 2,000 training games that were won, or 0 before any has ended.
+
+        PPO samples its actions in those games. In expert iteration, the teacher plays them.
+        """
         return self.metrics.get("rollout/success_rate", 0.0)
 
     @property
@@ -119,7 +122,7 @@ class Run:
         self._is_stopping = True
 
     def agent(self) -> Agent:
-        """The run's policy, which is its best weights so far, with any beam that validated them."""
+        """Return an agent with the best weights so far, and with the run's `beam` if it has one."""
         return self._agent_with(self.best_weights, self.best.steps)
 
     def _agent_with(self, weights: dict[str, torch.Tensor], steps: int) -> Agent:

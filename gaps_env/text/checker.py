@@ -17,23 +17,35 @@ _MOST_WITHOUT_A_WIN = 0.5
 
 
 class Score(NamedTuple):
-    """What came of a reply."""
+    """What `score` found when it played a reply."""
 
     won: bool
     """Whether the answer is a winning line and nothing more."""
     reward: float
-    """From 0 to 1."""
+    """The reply's reward, from 0 to 1."""
     moves: list[int]
     """The actions of the answer's legal part."""
     error: str | None
-    """Why the answer stopped early, or why there is none."""
+    """Why the answer stopped early, or why there is none. It is None for a legal answer."""
 
 
 def score(game: Game, reply: Any, *, partial: bool = False) -> Score:
-    """Play a reply's answer, up to its first redeal, on a copy of the game. No reply raises.
+    """Judge a reply by playing its answer, up to its first redeal. No reply raises an error.
 
-    `reply` is text, a chat message, or a list of them. The reward is 1 for a win. With `partial`,
-    any other reply gets up to 0.5, for the share of the unlocked cards that it has locked.
+    Args:
+        game: The position that the model was shown. It is left as it is.
+        reply: Text, a chat message, or a list of messages, of which the assistant's last counts.
+        partial: Also pay a reply that does not win. It gets 0.5 times the share of the unlocked
+            cards that it has locked.
+
+    Returns:
+        The verdict, whose `reward` is 1 for a win, and 0 otherwise unless `partial` is set.
+
+    Examples:
+        >>> from gaps_env import text
+        >>> game = text.game_of("2C 3C -- 4C / 2D 3D 4D -- / 2H 3H 4H -- / 2S 3S 4S --")
+        >>> text.score(game, "<answer>4C</answer>").won
+        True
     """
     partial = check_bool("partial", partial)
     after, moves, error = check_game("score", game).copy(exact=True), [], None
@@ -54,7 +66,15 @@ def score(game: Game, reply: Any, *, partial: bool = False) -> Score:
 
 
 def game_of(board: str, rules: Rules | None = None) -> Game:
-    """The game of a task's `board`. By default it has the puzzles' rules, at the board's size."""
+    """Make the game that a task shows.
+
+    Args:
+        board: The task's `board`, which is four rows of cards as text.
+        rules: The rules to play under. By default the puzzles', at the board's size.
+
+    Returns:
+        The game at that board. It does not stop loops.
+    """
     if rules is None:
         rules = one_round(len(read_board(board)[0]))
     return Game.from_text(board, rules, stop_loops=False)
@@ -68,10 +88,18 @@ def reward(
     partial: bool = False,
     **others: Any,
 ) -> list[float | None]:
-    """The reward of each completion on its board, as TRL's `reward_funcs` give it.
+    """Score a batch of completions. It fits TRL's `reward_funcs`.
 
-    The rules are `rules`, or else those that the row's prompt states, or else the puzzles'.
-    A row with no board belongs to another task, and gets None.
+    Args:
+        completions: A reply for each row, in any form that `score` takes.
+        board: The board of each row as text, or None for a row of another task.
+        rules: The rules to play under. By default those that the row's prompt states, or with no
+            prompt the puzzles'.
+        partial: Also pay replies that do not win, as in `score`.
+        **others: The dataset's other columns. Only `prompts`, or else `prompt`, is read.
+
+    Returns:
+        A reward from 0 to 1 for each row, or None for a row with no board.
     """
     if isinstance(completions, str) or isinstance(board, str) or len(completions) != len(board):
         raise InputError("completions and board must be lists of the same length")

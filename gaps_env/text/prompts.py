@@ -11,7 +11,7 @@ from ..game import Game, check_game
 from ..rules import Rules
 
 PROMPT_ID = "GapsPrompt-v0"
-"""Names the words of `prompt`. Report it with results."""
+"""The id of the wording of `prompt`. Report it with your results."""
 
 _OPENING = "Win this game of Gaps, a card solitaire. The rules:"
 _GAPS_AFTER_REDEAL = {
@@ -27,9 +27,14 @@ that wins. An illegal move ends the answer. This example shows only the form:
 
 
 def prompt(game: Game, error: str | None = None) -> str:
-    """The rules in force, the board, and how to answer. It says nothing of future shuffles.
+    """Write what a model is told: the rules in force, the board, and how to answer.
 
-    `error` is that of the last reply's `Score`, for a model that gets another turn.
+    Args:
+        game: The position. The prompt says nothing of its future shuffles.
+        error: The `error` of the last reply's `Score`, for a model that gets another turn.
+
+    Returns:
+        The prompt, whose wording is fixed for each `PROMPT_ID`.
     """
     ending = f"The game is {'won' if check_game('prompt', game).won else 'lost'}."
     parts = [

@@ -8,7 +8,7 @@ from ..checks import InputError
 from ..lines import MAX_TEXT
 
 MAX_REPLY = MAX_TEXT
-"""A reply of more characters scores 0."""
+"""The most characters in a reply. A longer one scores 0."""
 NO_ANSWER = "it has no <answer>...</answer> after its thinking"
 CUT_OFF = f"{NO_ANSWER}, and seems cut off"
 NO_TEXT = "it is neither text nor a chat message with text from the assistant"

@@ -24,10 +24,14 @@ class _AnyText(spaces.Text):
 
 
 class TextWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Observations are prompts, and actions are replies, or bare moves such as `KH 8C`.
+    """Play an env in text. Observations are prompts, and actions are a model's replies.
 
     Each legal move of a reply is a step of the env, and their rewards are summed. A bad move or a
     missing answer is one illegal step. Its reason is in `info["error"]` and the next observation.
+
+    Args:
+        env: A single env of Gaps. It may not have `observation="features"`, `skip_forced=True` or
+            `illegal="raise"`.
     """
 
     def __init__(self, env: gymnasium.Env) -> None:
@@ -48,12 +52,27 @@ class TextWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """The first prompt, and `info`."""
+        """Start a game.
+
+        Args:
+            seed: Seeds the env's stream of deals. By default the stream goes on.
+            options: The wrapped env's, such as `{"deal": 17}`.
+
+        Returns:
+            The first prompt, and the env's `info` with an `"error"` of None.
+        """
         _, info = self.env.reset(seed=seed, options=options)
         return prompt(self._core.game), info | {"error": None}
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Play a reply. The observation is the next prompt."""
+        """Play the moves of a reply.
+
+        Args:
+            action: A reply with its moves in `<answer>` tags, or bare moves such as `"KH 8C"`.
+
+        Returns:
+            The next prompt, the summed reward, `terminated`, `truncated` and `info`.
+        """
         reply = f"<answer>{action}</answer>" if _is_bare_moves(action) else action
         _, _, moves, error = score(self._core.game, reply)
         total = 0.0

@@ -27,10 +27,15 @@ _VERDICTS = {"winnable": "could be won", "unwinnable": "could not be won", "unkn
 
 
 class Replay:
-    """A page that steps through `game.history`. As the value of a notebook's cell, it shows inline.
+    """A web page that steps through a played game. A notebook shows it inline.
 
-    A network as `agent` adds its probabilities and values, and any other agent the moves that it
-    would have made. `analysis`, from `analyse(game)`, adds the fatal moves and winning lines.
+    Args:
+        game: The game, with up to 1,000 actions in its `history`.
+        agent: An agent whose opinion of each position is shown. A network adds its probabilities
+            and values, and any other agent the moves that it would have made.
+        analysis: What `analyse(game)` returned. It adds the fatal moves and the winning lines.
+        title: The page's heading. By default it names the deal.
+        agent_name: What the page calls the agent.
     """
 
     def __init__(
@@ -69,7 +74,11 @@ class Replay:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page to a file."""
+        """Write the page to a file.
+
+        Args:
+            path: The file, such as `"game.html"`. One that exists is replaced.
+        """
         write_atomically(path, self.html)
 
     def _repr_html_(self) -> str:
