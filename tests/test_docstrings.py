@@ -3,12 +3,14 @@
 import doctest
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import pytest
 
 import gaps_agents
 import gaps_env
+from gaps_agents.cli import COMMANDS
 from gaps_agents.settings import OUR_SETTINGS, RECORDED
 
 
@@ -36,3 +38,10 @@ def test_its_examples_run(name, tmp_path, monkeypatch):
 def test_the_help_of_train_names_every_setting(learner):
     names = OUR_SETTINGS[learner]().flat().keys() - set(RECORDED)
     assert {name for name in names if f"`{name}`" not in inspect.getdoc(gaps_agents.train)} == set()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_no_empty_type_or_default(command, gaps):
+    shown = " ".join(gaps(command, "--help").out.replace("│", "").split())
+    assert f"usage: gaps {command}" in shown
+    assert not re.search(r"\{None\}|\[\[|\(default: (None|''|)\)", shown)

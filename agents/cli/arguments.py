@@ -1,7 +1,8 @@
 """What the commands' arguments have in common."""
 
 from collections.abc import Sequence
-from dataclasses import is_dataclass
+from copy import copy
+from dataclasses import MISSING, fields, is_dataclass, make_dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_type_hints
@@ -29,6 +30,11 @@ EnvId = Annotated[
         f"One of {', '.join(ENV_IDS)}.",
     ),
 ]
+Varied = Annotated[
+    tuple[tuple[str, ...], ...],
+    tyro.conf.UseAppendAction,
+    tyro.conf.arg(metavar="NAME=A,B ...", help_behavior_hint="(repeatable)"),
+]
 RayAddress = Annotated[
     str | None, tyro.conf.arg(metavar="ADDRESS", help="Do the work on this Ray cluster.")
 ]
@@ -36,11 +42,39 @@ RayAddress = Annotated[
 
 def parse(command: type[Command], name: str, args: Sequence[str]) -> Command:
     return tyro.cli(
-        command,
+        command if {"-h", "--help"}.isdisjoint(args) else _with_plain_help(command),
         prog=f"gaps {name}",
         args=_respelled(args, _kinds_of_flags(command)),
         config=(tyro.conf.OmitArgPrefixes,),
     )
+
+
+def _with_plain_help(command: Any) -> Any:
+    """A subclass whose help has `--out PATH` for `--out {None}|PATH`, and no empty defaults."""
+    flags = []
+    with_marks = get_type_hints(command, include_extras=True)
+    kinds = get_type_hints(command)
+    for flag in fields(command):
+        marks = getattr(with_marks[flag.name], "__metadata__", ())
+        metavar = metavar_of(kinds[flag.name])
+        if tyro.conf.Positional in marks:
+            metavar = flag.name.upper() if flag.default is MISSING else f"[{flag.name.upper()}]"
+        hint = "" if flag.default in (None, (), "", MISSING) else None
+        plain = tyro.conf.arg(metavar=metavar, help_behavior_hint=hint)
+        # The flag's own marks come last, and so override that one.
+        kind: Any = Annotated[kinds[flag.name], plain, *marks]
+        flags.append((flag.name, kind, copy(flag)))
+    return make_dataclass("", flags, bases=(command,), namespace={"__doc__": command.__doc__})
+
+
+def metavar_of(kind: Any) -> str | None:
+    """`INT` for `int | None`, and `INT ...` for `tuple[int, ...]`. None leaves it to tyro."""
+    for plain in (int, float, str, Path):
+        if kind == plain | None:
+            return plain.__name__.upper()
+        if get_args(kind) == (plain, ...):
+            return f"{plain.__name__.upper()} ..."
+    return None
 
 
 def _kinds_of_flags(command: Any) -> dict[str, Any]:

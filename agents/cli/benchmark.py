@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import tyro
-
 from gaps_env.checks import check_int
 from gaps_env.puzzles import PUZZLES_PER_SET
 
-from .arguments import Switch, parse, read_varied
+from .arguments import Switch, Varied, parse, read_varied
 from .comparing import Comparing, Showing
 from .streams import prints_to_stderr
 
@@ -27,7 +25,7 @@ class Benchmark(Showing, Comparing):
     """Play only these ids."""
     deals: Literal["test", "validation"] = "test"
     """Tune on validation deals only."""
-    vary: tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]] = ()
+    vary: Varied = ()
     """Options and their values, as in beam=1,4,16. Each applies to the agents that take it."""
     score: Switch = False
     """Also say what width and CPU time the control, unguided, needs to win as often. Without

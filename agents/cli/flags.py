@@ -14,21 +14,26 @@ from gaps_env.extras import require_extra
 
 from ..core.naming import Spec
 from ..settings import OUR_SETTINGS, RECORDED, ROLES, Settings
-from .arguments import parse
+from .arguments import metavar_of, parse
 
 
 def _flags_for(kind: Any) -> Any:
     """A subclass that checks nothing, so that the help comes from the fields' docstrings."""
     flags: list[Any] = []
     kinds = get_type_hints(kind, include_extras=True)
+    plain_kinds = get_type_hints(kind)
     for setting in fields(kind):
         if setting.name == "rules":
             flags.append((setting.name, RuleFlags, field(default_factory=RuleFlags)))
         elif setting.name in RECORDED:
             flags.append((setting.name, Annotated[None, tyro.conf.Suppress], None))
         else:
-            values = kinds[setting.name] | (Literal["None"] if setting.default is None else None)
-            hint = tyro.conf.arg(help_behavior_hint=f"(default: {setting.default})")
+            has_default = setting.default is not None
+            values = kinds[setting.name] | (None if has_default else Literal["None"])
+            hint = tyro.conf.arg(
+                metavar=metavar_of(plain_kinds[setting.name]),
+                help_behavior_hint=f"(default: {setting.default})" if has_default else "",
+            )
             flags.append((setting.name, Annotated[values, tyro.conf.DisallowNone, hint], None))
     members = {"__post_init__": lambda self: None, "__doc__": kind.__doc__}
     made = make_dataclass("", flags, bases=(kind,), namespace=members, frozen=True, kw_only=True)

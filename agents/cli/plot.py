@@ -21,8 +21,9 @@ class Plot:
     out: Path = Path("curves.png")
     """The picture: .png, .svg or .pdf."""
     x: Literal["steps", "minutes"] = "steps"
-    """What runs along the bottom."""
+    """What the horizontal axis counts."""
     title: str = ""
+    """The heading of the picture."""
 
 
 def run(args: Sequence[str]) -> None:

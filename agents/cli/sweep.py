@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import tyro
-
 from gaps_env import InputError
 from gaps_env.extras import require_extra
 
-from .arguments import RayAddress, Workers, read_varied
+from .arguments import RayAddress, Varied, Workers, read_varied
 from .endings import show_error
 from .flags import parse_with_settings
 from .streams import show
@@ -25,7 +23,7 @@ class Sweep:
 
     out: Path = Path("runs/sweep")
     """The folder that gets a folder for each run."""
-    vary: tyro.conf.UseAppendAction[tuple[tuple[str, ...], ...]] = ()
+    vary: Varied = ()
     """Settings and their values, as in: width=32,64 reward.cost=0,0.02."""
     seeds: tuple[int, ...] = (0, 1, 2)
     """The seeds of each combination."""
