@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from nbconvert import MarkdownExporter
-from reference import reference_page
+from reference import read_modules, reference_page
+from tables import refresh_tables
 
 PAGES, TUTORIAL = Path("build/pages"), Path("examples/tutorial.ipynb")
 _LINK_TO_A_SOURCE = re.compile(r"(?<=\]\()(?!http)[^)#]+\.(?:py|txt|ipynb)(?=\))")
@@ -27,6 +28,9 @@ def add_page(path: Path, text: str) -> None:
 
 
 if __name__ == "__main__":
+    modules = read_modules()
+    if stale := [str(page) for page in Path("docs").glob("*.md") if refresh_tables(page, modules)]:
+        raise SystemExit(f"The tables of {', '.join(stale)} were out of date. Commit the new ones.")
     shutil.rmtree(PAGES, ignore_errors=True)
     for folder in ("docs/images", "docs/data"):
         shutil.copytree(folder, PAGES / folder)
@@ -40,4 +44,4 @@ if __name__ == "__main__":
     write(TUTORIAL, TUTORIAL.read_bytes())
     for name, picture in extras["outputs"].items():
         write(TUTORIAL.parent / name, picture)
-    add_page(Path("reference.md"), reference_page())
+    add_page(Path("reference.md"), reference_page(modules))
