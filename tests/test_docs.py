@@ -128,6 +128,7 @@ def test_a_guide_leads_from_an_empty_folder_to_a_win_rate(page, gaps, capsys):
 
 def test_the_citation_and_the_changelog_name_this_version():
     assert f"\nversion: {gaps_env.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+    assert f"{{Version {gaps_env.__version__}}}" in (ROOT / "docs/citing.md").read_text()
     assert f"\n## {gaps_env.__version__}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
