@@ -47,6 +47,7 @@ def run_python_of(page):
 @each_of([page for page in PAGES if page.name != "jax.md"])  # test_jax.py runs that one
 def test_its_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    write_files_of(page.read_text())
     run_python_of(page)
 
 
