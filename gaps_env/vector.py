@@ -13,6 +13,7 @@ from .checks import InputError, check_int
 from .engine.episodes import Outputs
 from .game import Game
 from .options import STEP_LIMIT, EnvOptions
+from .spaces import BatchedActions
 from .specs import PortableSpec, first_seed
 from .viewer import METADATA, Viewer
 
@@ -53,7 +54,7 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         self.single_observation_space = self._batch.observation_space
         self.single_action_space = Discrete(self._batch.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.action_space = BatchedActions(np.full(self.num_envs, self._batch.num_actions))
         self._presences = np.ones((len(_PRESENCE_KEYS), self.num_envs), np.bool_)
         self.closed = False
 
