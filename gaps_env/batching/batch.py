@@ -33,7 +33,7 @@ _NO_LIMIT = 2**63 - 1
 _SAVED_FIELDS = ("seed", "draws", "cursor", "deal", "steps", "ended")
 # Of the fields of `Outputs` that follow the observations.
 _DTYPES = [*map(np.dtype, [np.int8, np.float64, *[np.bool_] * 4, *[np.int64] * 3])]
-_INT64 = np.dtype(np.int64)
+_BOOL, _UINT8, _INT64 = map(np.dtype, (np.bool_, np.uint8, np.int64))
 _FEATURE_BOUND = 1000  # far above what the longest chain could give
 
 
@@ -158,18 +158,36 @@ class Batch:
     def pay(self, actions: np.ndarray) -> np.ndarray:
         """What the user's function pays each game for all the moves of its next step."""
         rules = self.options.rules
-        state = self.episodes, self.settings, actions
-        rows, count = 0, 4 * self.size
-        while count > rows:  # Forced moves seldom need a second try.
+        # Forced moves seldom need a second try, and other steps make one move at most.
+        rows = 4 * self.size if self.options.skip_forced else self.size
+        while True:
+            # With one env, unpacking or slicing these arrays would cost more than the move.
+            shape = rows, 4 * rules.ranks + 1
+            owners = np.empty(rows, _INT64)
+            columns: Sequence[np.ndarray] = (
+                np.empty(shape, _UINT8),
+                np.empty(rows, _INT64),
+                np.empty(shape, _UINT8),
+                np.empty(rows, _BOOL),
+                np.empty(rows, _BOOL),
+                np.empty(rows),
+            )
+            count = engine.list_moves(
+                self.games,
+                self.trails.copy(),
+                self.episodes,
+                self.settings,
+                actions,
+                (owners, *columns),
+            )
+            if count <= rows:
+                break
             rows = count
-            cards, next_cards = np.empty((2, rows, 4 * rules.ranks + 1), np.uint8)
-            owners, played = np.empty((2, rows), np.int64)
-            terminated, won = np.empty((2, rows), np.bool_)
-            arrays = owners, cards, played, next_cards, terminated, won, np.empty(rows)
-            count = engine.list_moves(self.games, self.trails.copy(), *state, arrays)
-        *columns, rewards = (array[:count] for array in arrays[1:])
-        paid = rewards_of(self.options.reward, Step._make([*columns, rules, rewards]))
-        return np.bincount(owners[:count], paid, self.size)
+        if count < rows:
+            columns = [column[:count] for column in columns]
+        cards, played, next_cards, terminated, won, rewards = columns
+        step = Step(cards, played, next_cards, terminated, won, rules, rewards)
+        return np.bincount(owners[:count], rewards_of(self.options.reward, step), self.size)
 
     def allow_loops(self) -> None:
         """Play without `stop_loops`. Call it before the first game."""

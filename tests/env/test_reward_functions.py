@@ -142,3 +142,17 @@ def test_every_redeal_is_charged_also_in_a_step_of_many_moves():
         returns += rewards
     assert returns.tolist() == (info["redeals_left"] - 2).tolist() == [-2, -2]
     assert max(longest) > 4 * 2  # The first arrays were too short for these.
+
+
+def test_a_function_may_keep_its_steps():
+    def keep(step):
+        kept.append((step, everything(step)))
+        return step.rewards
+
+    kept, env = [], gym.make("Gaps-v1", reward=keep)
+    info = env.reset(seed=0)[1]
+    for _ in range(10):
+        info = env.step(info["action_mask"].argmax())[4]
+    assert len(kept) == 10
+    for step, as_it_was in kept:
+        assert_same(everything(step), as_it_was)
