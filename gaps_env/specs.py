@@ -1,8 +1,10 @@
 """What lets Gymnasium and Minari rebuild an env."""
 
+from collections import UserList
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,39 @@ from .deals import deals_as_text
 
 
 class _SharedList(list[Any]):
-    """Every wrapper makes a deep copy of the spec, which takes seconds for many `starts`."""
+    """Every wrapper makes a deep copy of the spec, which takes seconds for many `deals`."""
 
     def __deepcopy__(self, memo: Any) -> "_SharedList":
         return self
 
 
+class _SharedArray(UserList[Any]):
+    """An array that reads as nested lists, which take ten times its memory and so are made late."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = np.asarray(array)
+
+    @cached_property
+    def data(self) -> list[Any]:  # type: ignore[override]
+        return self._array.tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._array, dtype)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        # A wrapper copies the whole spec. `to_json` copies each value alone, and needs a true list.
+        return self if memo else self._array.tolist()
+
+
 def _as_json_data(value: Any) -> Any:
     """A keyword's value in a form that JSON can hold, and that means the same to the env."""
+    if isinstance(value, _SharedArray | _SharedList):
+        return value
     if isinstance(value, range):
         return deals_as_text(value)
     if isinstance(value, np.ndarray) and value.ndim:
         return _SharedList(value.tolist())
-    if isinstance(value, Sequence) and not isinstance(value, str | bytes | _SharedList):
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return _SharedList(map(_as_json_data, value))
     if isinstance(value, Mapping):
         return {key: _as_json_data(entry) for key, entry in value.items()}
@@ -48,7 +70,10 @@ class PortableSpec(HasStarts):
             # Up to 0.4.0, a stored spec named `stop_loops` only if loops were stopped.
             if "stop_loops" not in spec.kwargs and not self._batch.started:
                 self._batch.allow_loops()
-            spec = replace(spec, kwargs=_as_json_data(spec.kwargs))
+            keywords = dict(spec.kwargs)
+            if keywords.get("starts") is not None and len(self._batch.starts):
+                keywords["starts"] = _SharedArray(self._batch.starts)  # No one writes to this copy.
+            spec = replace(spec, kwargs=_as_json_data(keywords))
         self._spec = spec
 
 
