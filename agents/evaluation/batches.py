@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gaps_env import GapsEnv
 from gaps_env.compiled import Batch
-from gaps_env.deals import hash_words
+from gaps_env.deals import hash_words, unnumbered_key
 
 from ..core.clocks import clocks
 from ..core.interface import RESIGN, Tally, Turns, capabilities_of, check_actions
 from ..core.setup import Setup
 from .results import OUTCOME, Results, joined
+
+_Played = tuple[np.ndarray, list[list[int]]]  # each game's `OUTCOME`, and its legal actions
 
 
 class PlayConfig(NamedTuple):
@@ -30,32 +33,23 @@ def play_batch(agent: Any, config: PlayConfig, deals: Sequence[int]) -> Results:
         hash_words("game", config.seed, deal) >> 32 for deal in deals
     ]  # fit any library's seed
     if capabilities_of(agent).act_batch:
-        start = partial(agent.reset_batch, seeds)
-        return _measured(agent, config, deals, start, lambda batch, turns: agent.act_batch(turns))
+        return _measured(agent, config, deals, partial(_play_together, agent, config, deals, seeds))
+    setup = config.setup
+    env = GapsEnv(rules=setup.rules, stop_loops=setup.stop_loops, observation="cards")
     return joined(
         [
-            _measured(
-                agent, config, [deal], partial(agent.reset, seed=seed), partial(_ask, agent, seed)
-            )
+            _measured(agent, config, [deal], partial(_play_alone, agent, config, env, deal, seed))
             for deal, seed in zip(deals, seeds, strict=True)
         ]
     )
 
 
-Ask = Callable[[Batch, Turns], Any]
-
-
-def _ask(agent: Any, seed: int, batch: Batch, turns: Turns) -> list[int]:
-    return [agent.act(batch.game(0).copy(seed=seed))]
-
-
 def _measured(
-    agent: Any, config: PlayConfig, deals: Sequence[int], start: Callable[[], None], ask: Ask
+    agent: Any, config: PlayConfig, deals: Sequence[int], play: Callable[[], _Played]
 ) -> Results:
     before = _totals(agent)
     with clocks() as costs:
-        start()
-        outcomes, lines = _play(config, deals, ask, capabilities_of(agent).plans_rounds)
+        outcomes, lines = play()
         cpu, wall, boards = costs()
     counters = capabilities_of(agent).counters
     known: dict[str, Any] = counters.by_game if isinstance(counters, Tally) else {}
@@ -80,9 +74,34 @@ def _totals(agent: Any) -> dict[str, float]:
     }
 
 
-def _play(
-    config: PlayConfig, deals: Sequence[int], ask: Ask, by_round: bool
-) -> tuple[np.ndarray, list[list[int]]]:
+def _play_alone(agent: Any, config: PlayConfig, env: GapsEnv, deal: int, seed: int) -> _Played:
+    """One game, in plain Python. Arrays of one row would cost several times a simple agent."""
+    agent.reset(seed=seed)
+    info = env.reset(options={"deal": deal})[1]
+    game, rules, max_steps = env.game, env.rules, config.setup.max_steps
+    num_actions = rules.num_actions
+    agents_key = unnumbered_key(seed)  # The agent's copies have shuffles of their own.
+    steps, terminated = 0, game.over
+    while not terminated and steps < max_steps:
+        action = agent.act(game.with_shuffle_key(agents_key))
+        if type(action) not in (int, np.int64) or not 0 <= action < num_actions:
+            (action,) = check_actions([action], 1, num_actions)
+        if action == RESIGN:
+            break
+        _, _, terminated, _, info = env.step(action)
+        steps += 1
+    last_round = 1 + rules.redeals - info["redeals_left"]
+    truncated = steps >= max_steps and not terminated
+    illegal_actions = steps - len(game.history)
+    outcome = deal, game.won, game.locked, steps, last_round, truncated, illegal_actions
+    return np.array([outcome], OUTCOME), [list(game.history)]
+
+
+def _play_together(
+    agent: Any, config: PlayConfig, deals: Sequence[int], seeds: Sequence[int]
+) -> _Played:
+    agent.reset_batch(seeds)
+    by_round = capabilities_of(agent).plans_rounds
     setup = config.setup
     rules = setup.rules
     batch = Batch(len(deals), setup.options(deals="train", observation="cards"), step_limit=None)
@@ -98,7 +117,7 @@ def _play(
             is_asked = is_going & (out.redeals_left == out.redeals_left[is_going].max())
         asked = np.flatnonzero(is_asked)
         turns = Turns(rules, out.observations[asked], out.masks[asked], asked.copy(), setup)
-        actions[asked] = check_actions(ask(batch, turns), len(asked), rules.num_actions)
+        actions[asked] = check_actions(agent.act_batch(turns), len(asked), rules.num_actions)
         is_going[actions == RESIGN] = False
         moving = asked[is_going[asked]]
         idle = ~(out.terminated | (is_asked & is_going))

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from support import assert_same
 
-from gaps_agents import evaluate, load
+from gaps_agents import RESIGN, BatchedAgent, evaluate, load
 from gaps_agents.core.statistics import paired_comparison, wilson_interval
 from gaps_agents.jobs.running import run_jobs
-from gaps_env import Game, Rules, load_record
+from gaps_env import Game, InputError, Rules, load_record
 
 
 class Scripted:
@@ -45,6 +45,45 @@ def test_results_do_not_depend_on_the_batch_size(name, options):
     ):
         assert_same(results.games, expected.games)
         assert results.actions == expected.actions
+
+
+class Erratic(BatchedAgent):
+    """It sometimes plays a masked action, and sometimes resigns."""
+
+    def reset_batch(self, seeds):
+        self.rngs = list(map(np.random.default_rng, seeds))
+
+    def act_batch(self, turns):
+        return [
+            self.rngs[game].choice([*np.flatnonzero(mask).repeat(20), 1, 2, 3, RESIGN])
+            for game, mask in zip(turns.games, turns.masks, strict=True)
+        ]
+
+
+@pytest.mark.parametrize("env", ["Gaps-v0", "Gaps-v1", "GapsPuzzle-5-v0"])
+def test_a_game_played_alone_ends_as_it_does_in_a_batch(env):
+    keywords = {"env": env, "ranks": 5, "max_steps": 25, "keep_actions": True}
+    alone, batched = (
+        evaluate(agent, 200, **keywords) for agent in (OneAtATime(Erratic()), Erratic())
+    )
+    assert_same(alone.games, batched.games)
+    assert (alone.actions, alone.counters) == (batched.actions, batched.counters)
+    assert all(alone.games[field].any() for field in ("won", "truncated", "illegal_actions"))
+
+
+@pytest.mark.parametrize("action", [True, 1.0, 65, np.int64(-1), np.zeros(1, int), "0"])
+def test_an_answer_that_is_no_action_is_refused(action):
+    with pytest.raises(InputError, match="the agent"):
+        evaluate(Scripted(lambda game: action), 1)
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint8, np.array])
+def test_an_action_may_be_any_kind_of_integer(kind):
+    plain, other = (
+        evaluate(Scripted(lambda game, k=k: k(game.legal_actions()[0])), 1, keep_actions=True)
+        for k in (int, kind)
+    )
+    assert json.dumps(other.actions) == json.dumps(plain.actions)
 
 
 @pytest.mark.slow
