@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,50 @@ HARD_DEAL, NODES = 1_000_028, 500_000
 def batch_timer(envs: int, steps: int, env_id: str = "Gaps-v0", **keywords: Any) -> Timer:
     batch = gym.make_vec(env_id, envs, **keywords)
     return vector_timer(batch, record_actions(batch, steps))
+
+
+def sampling_timer(envs: int = 1024, steps: int = 20) -> Timer:
+    """The loop of the docs. The release takes masks only as a tuple, so both sides get one."""
+    batch = gym.make_vec("Gaps-v1", envs)
+
+    def run() -> float:
+        info = batch.reset(seed=0)[1]
+        started = time.process_time()
+        for _ in range(steps):
+            info = batch.step(batch.action_space.sample(mask=tuple(info["action_mask"])))[4]
+        return envs * steps / (time.process_time() - started)
+
+    return run
+
+
+def own_reward(step: Any) -> Any:
+    return step.rewards
+
+
+class FirstLegal:
+    def reset(self, seed: int | None = None) -> None:
+        pass
+
+    def act(self, game: gaps_env.Game) -> int:
+        return game.legal_actions()[0]
+
+
+def call_timer(call: Callable[[], object]) -> Timer:
+    def run() -> float:
+        started = time.process_time()
+        call()
+        return 1 / (time.process_time() - started)
+
+    return run
+
+
+def evaluation_timer(games: int = 30) -> Timer:
+    return call_timer(partial(gaps_agents.evaluate, FirstLegal(), games))
+
+
+def starts_timer(boards: int = 100_000) -> Timer:
+    starts = gaps_env.Simulator().deal(range(boards))
+    return call_timer(lambda: gym.make("Gaps-v1", starts=starts).reset(seed=0))
 
 
 def solver_timer() -> Timer:
@@ -54,6 +99,10 @@ ROWS = [
         "16,384 envs, `cards`, 2 threads",
         partial(batch_timer, 16_384, 50, observation="cards", threads=2),
     ),
+    Row("1,024 envs, with `action_space.sample`", sampling_timer, 15),
+    Row("one env, a reward function", partial(single_timer, "Gaps-v1", 3000, reward=own_reward), 2),
+    Row("`evaluate` of a trivial agent", evaluation_timer, 2),
+    Row("`gym.make` with 100,000 `starts`", starts_timer),
     Row("the solver's nodes", solver_timer),
     Row("first step, cold", partial(start_timer, "-c", FIRST_STEP, is_cold=True)),
     Row("first step, warm", partial(start_timer, "-c", FIRST_STEP)),

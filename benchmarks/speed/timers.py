@@ -23,9 +23,9 @@ def choose(space: Any, info: dict[str, Any], rng: np.random.Generator) -> Any:
     return rng.integers(2, size=space.shape)
 
 
-def single_timer(env_id: str, steps: int = 30_000) -> Timer:
+def single_timer(env_id: str, steps: int = 30_000, **keywords: Any) -> Timer:
     """Actions are chosen in a first pass. The timed passes replay them, resets included."""
-    env, rng, actions = gym.make(env_id), np.random.default_rng(0), []
+    env, rng, actions = gym.make(env_id, **keywords), np.random.default_rng(0), []
     info = env.reset(seed=0)[1]
     for _ in range(steps):
         actions.append(int(choose(env.action_space, info, rng)))
