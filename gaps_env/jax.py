@@ -1,7 +1,7 @@
 """The game as pure JAX functions, in the shape of Pgx's envs: a second copy of the rules.
 
-Everything is written for one game; `jax.vmap` makes a batch. A board is `uint8 (4, ranks)`, with
-cards numbered as in the `cards` observation.
+Everything is written for one game; `jax.vmap` makes a batch. A board is `uint8 (4 * ranks,)`, with
+cards numbered as in the `cards` observation. It is flat because XLA does not vectorise short rows.
 """
 
 import dataclasses
@@ -135,13 +135,13 @@ def _init(rules: Rules, key: Array) -> State:
 @partial(jax.jit, static_argnums=0)
 @_with_usual_promotion
 def _from_cards(rules: Rules, cards: Array) -> State:
-    return _state(rules, cards[:-1].reshape(4, -1), cards[-1], shuttles=jnp.int32(0))
+    return _state(rules, cards[:-1], cards[-1], shuttles=jnp.int32(0))
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 @_with_usual_promotion
 def _step(rules: Rules, reward: str, gamma: float, old: State, action: Array, key: Array) -> State:
-    board, redeals_left = old.cards[:-1].reshape(4, -1), old.cards[-1]
+    board, redeals_left = old.cards[:-1], old.cards[-1]
     runs, was_finished = _runs(rules, board), old.terminated | old.truncated
     is_legal = old.legal_action_mask.at[action].get(mode="fill", fill_value=False) & (action >= 0)
     is_played = is_legal & ~was_finished & ~_is_over(rules, old, runs)
@@ -150,9 +150,9 @@ def _step(rules: Rules, reward: str, gamma: float, old: State, action: Array, ke
 
     filled, card = _fill(rules, board, action)
     after = jnp.where(is_fill, filled, board)
-    shuttles = old._shuttles + (is_fill & ((board[:, 0] == card) & (runs > 0)).any())
+    shuttles = old._shuttles + (is_fill & ((board[:: rules.ranks] == card) & (runs > 0)).any())
     if rules.redeals:
-        dealt = _deal(rules.ranks, rules.redeal_gaps, board[:, 0], runs, key)
+        dealt = _deal(rules.ranks, rules.redeal_gaps, board[:: rules.ranks], runs, key)
         after, shuttles = jnp.where(is_redeal, dealt, after), jnp.where(is_redeal, 0, shuttles)
     new, new_runs = _state(rules, after, redeals_left - is_redeal, shuttles), _runs(rules, after)
 
@@ -173,12 +173,12 @@ def _step(rules: Rules, reward: str, gamma: float, old: State, action: Array, ke
 def _state(rules: Rules, board: Array, redeals_left: Array, shuttles: Array) -> State:
     suits, heights = board // _SUIT, board % _SUIT
     runs = _runs(rules, board)
-    fills = _legal_fills(rules, suits, heights, runs, shuttles)
+    fills = _legal_fills(rules, suits.reshape(4, -1), heights.reshape(4, -1), runs, shuttles)
     may_redeal = ~fills.any() | (rules.redeal_anytime & (redeals_left > 0))
     return State(
         # Not `board`, which XLA would work out again here, as it would for each of its readers.
         cards=jnp.append(suits * _SUIT + heights, redeals_left),
-        observation=_planes(suits, heights, runs, redeals_left),
+        observation=_planes(rules.ranks, suits, heights, runs, redeals_left),
         legal_action_mask=jnp.append(fills, may_redeal),
         rewards=jnp.zeros(1, jnp.float32),
         terminated=jnp.bool_(False),
@@ -191,7 +191,8 @@ def _state(rules: Rules, board: Array, redeals_left: Array, shuttles: Array) -> 
 
 def _runs(rules: Rules, board: Array) -> Array:
     """How many cards are locked in each row: a 2 in the first column, and its suit in order."""
-    suits, heights, columns = board // _SUIT, board % _SUIT, _count(rules.ranks)
+    suits, heights = (board // _SUIT).reshape(4, -1), (board % _SUIT).reshape(4, -1)
+    columns = _count(rules.ranks)
     row_suits = _count(4)[:, None] if rules.fixed_suits else suits[:, :1]
     is_in_place = (suits == row_suits) & (suits != _GAP_SUIT) & (heights == columns)
     return jnp.where(is_in_place, rules.ranks - 1, columns).min(1)
@@ -219,19 +220,20 @@ def _fill(rules: Rules, board: Array, action: Array) -> tuple[Array, Array]:
     """The board after a fill, and the card that moved."""
     meanings = [numbering.read_fill(rules.ranks, each) for each in range(rules.redeal_action)]
     row, column, suit = jnp.array(meanings, jnp.uint8)[action]
-    card = jnp.where(column == 0, suit * _SUIT, board[row, column - 1] + 1)
-    is_target = (_count(4)[:, None] == row) & (_count(rules.ranks) == column)
+    target = row * rules.ranks + column
+    card = jnp.where(column == 0, suit * _SUIT, board[target - 1] + 1)
+    is_target = _count(len(board)) == target
     return jnp.where(is_target, card, jnp.where(board == card, GAP, board)), card
 
 
 def _deal(ranks: int, gaps: str, firsts: Any, runs: Any, key: Array) -> Array:
     """Keep the runs, which start with the cards `firsts`, and deal all other cards anew."""
-    columns = _count(ranks)
+    columns = _columns(ranks)
     room = ranks if gaps == "random" else ranks - 1  # a random gap is an Ace, dealt as any card
     # Number the cells to be dealt, row by row, and let each draw a place in the sorted pile.
     row_ends = jnp.cumsum(room - runs, dtype=jnp.uint8)
-    places = row_ends[:, None] - room + columns - (gaps == "after_run")
-    places = _shuffle(places.ravel(), row_ends[-1], 4 * room, key).reshape(4, ranks)
+    places = row_ends.repeat(ranks) - room + columns - (gaps == "after_run")
+    places = _shuffle(places, row_ends[-1], 4 * room, key)
     # That pile holds what is left of each suit, from the lowest card up, and any Ace last.
     locked = ((firsts[:, None] == _TWOS) * runs[:, None]).sum(0, dtype=jnp.uint8)
     suit_ends = jnp.cumsum(room - locked, dtype=jnp.uint8)
@@ -241,9 +243,9 @@ def _deal(ranks: int, gaps: str, firsts: Any, runs: Any, key: Array) -> Array:
         card = jnp.where(height == ranks - 1, GAP, _TWOS[suit] + height)
         cards = jnp.where(places < suit_ends[suit], card, cards)
     if gaps != "random":
-        gap_columns = runs[:, None] if gaps == "after_run" else ranks - 1
+        gap_columns = runs.repeat(ranks) if gaps == "after_run" else ranks - 1
         cards = jnp.where(columns == gap_columns, GAP, cards)
-    return jnp.where(columns < runs[:, None], firsts[:, None] + columns, cards)
+    return jnp.where(columns < runs.repeat(ranks), firsts.repeat(ranks) + columns, cards)
 
 
 def _shuffle(places: Array, count: Array, most: int, key: Array) -> Array:
@@ -266,14 +268,21 @@ def _shuffle(places: Array, count: Array, most: int, key: Array) -> Array:
     return jax.lax.scan(swap, places, (turns, jnp.where(turns < count, drawn, turns)), unroll=4)[0]
 
 
-def _planes(suits: Array, heights: Array, runs: Array, redeals_left: Array) -> Array:
-    """One formula for all planes, since joining them takes XLA five times as long."""
-    plane = _count(numbering.PLANES)[:, None, None]
-    of_ranks = (plane == heights) & (suits != _GAP_SUIT)
-    of_suits_and_gaps = plane == suits + numbering.FIRST_SUIT_PLANE
-    is_locked = (plane == numbering.LOCKED_PLANE) & (_count(suits.shape[1]) < runs[:, None])
-    marks = of_ranks | of_suits_and_gaps | is_locked
-    return jnp.where(plane == numbering.REDEALS_PLANE, redeals_left, marks)
+def _planes(ranks: int, suits: Array, heights: Array, runs: Array, redeals_left: Array) -> Array:
+    """A loop over flat planes. One formula would be fused into its reader, and go byte by byte."""
+    is_locked = _columns(ranks) < runs.repeat(ranks)
+
+    def plane(number: Array) -> Array:
+        of_ranks = (number == heights) & (suits != _GAP_SUIT)
+        of_suits_and_gaps = number == suits + numbering.FIRST_SUIT_PLANE
+        marks = of_ranks | of_suits_and_gaps | (number == numbering.LOCKED_PLANE) & is_locked
+        return jnp.where(number == numbering.REDEALS_PLANE, redeals_left, marks)
+
+    return jax.lax.map(plane, _count(numbering.PLANES)).reshape(numbering.PLANES, 4, -1)
+
+
+def _columns(ranks: int) -> np.ndarray:
+    return np.tile(_count(ranks), 4)
 
 
 def _count(stop: int) -> np.ndarray:

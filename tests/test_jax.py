@@ -109,6 +109,32 @@ def test_it_agrees_with_the_simulator(rules, reward, gamma, seed):
     check_against_the_simulator(rules, reward, gamma, seed)
 
 
+def test_a_key_keeps_its_deal_and_its_redeal():
+    env = Gaps(Rules(ranks=4, redeal_anytime=True))
+    dealt = env.init(KEY)
+    redealt = env.step(dealt, env.rules.redeal_action, KEY)
+    assert dealt.cards.tolist() == [12, 48, 48, 1, 14, 0, 38, 13, 48, 25, 36, 26, 48, 37, 2, 24, 2]
+    assert redealt.cards.tolist() == [
+        12,
+        48,
+        14,
+        13,
+        48,
+        24,
+        1,
+        2,
+        48,
+        0,
+        25,
+        26,
+        48,
+        38,
+        36,
+        37,
+        1,
+    ]
+
+
 def test_64_bit_mode_changes_neither_a_deal_nor_a_dtype():
     deal = Gaps(SMALL).init(KEY)
     with jax.enable_x64():

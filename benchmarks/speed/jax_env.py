@@ -1,14 +1,17 @@
-"""The JAX env's speed beside Pgx's 2048, on the CPU. Both reset through Pgx's `auto_reset`."""
+"""The JAX env's speed on the CPU, beside Pgx's 2048 and the last release, with `auto_reset`."""
 
 import time
 from typing import Any
 
 import jax
 import pgx
+import side_by_side
 from pgx.experimental import act_randomly, auto_reset
 from timers import Report, Timer, take_turns
 
 from gaps_env.jax import Gaps
+
+jax.config.update("jax_platforms", "cpu")
 
 
 def timer(env: Any, games: int, steps: int = 150) -> Timer:
@@ -54,8 +57,19 @@ def scan_timer(env: Any, games: int, steps: int = 60) -> Timer:
     return run
 
 
+class Idle(Gaps):
+    """Its step plays no move, so it shows what the loop's choice among 65 actions costs."""
+
+    def step(self, state: Any, action: Any, key: Any = None) -> Any:
+        mask = state.legal_action_mask | (jax.numpy.arange(self.num_actions) == action + 1)
+        return state.replace(legal_action_mask=mask, terminated=False, truncated=False)
+
+
+def gaps_in_a_scan() -> Timer:
+    return scan_timer(Gaps(), 1024)
+
+
 def main() -> None:
-    jax.config.update("jax_platforms", "cpu")
     report = Report()
     speed = take_turns(
         {
@@ -63,12 +77,18 @@ def main() -> None:
             "few": timer(Gaps(), 1024),
             "many": timer(Gaps(), 10_240, 50),
             "2048 in a scan": scan_timer(pgx.make("2048"), 1024),
-            "in a scan": scan_timer(Gaps(), 1024),
+            "in a scan": gaps_in_a_scan(),
+            "idle": scan_timer(Idle(), 1024),
         }
     )
     report.ratio("`Gaps` / Pgx's 2048, with 1,024 games", speed["few"], speed["2048"], 0.5)
     report.ratio("the same inside `lax.scan`", speed["in a scan"], speed["2048 in a scan"], 0.5)
+    report.ratio(
+        "that loop's limit: a step that does nothing", speed["idle"], speed["2048 in a scan"]
+    )
     report.ratio("`Gaps`, 10,240 games / 1,024", speed["many"], speed["few"], 0.9)
+    print()
+    side_by_side.main([side_by_side.Row("inside `lax.scan` / the release", gaps_in_a_scan)])
 
 
 if __name__ == "__main__":
