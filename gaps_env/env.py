@@ -22,9 +22,12 @@ _BYTE, _SIGNED_BYTE = np.dtype(np.uint8), np.dtype(np.int8)
 
 
 class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
-    """Gaps solitaire. The keywords are the fields of `Rules` and of `EnvOptions`.
+    """Gaps solitaire as a Gymnasium env. Unlike `gym.make`, it puts no limit on steps.
 
-    With none, it plays `Gaps-v1`, but with no limit on steps.
+    Args:
+        render_mode: `"ansi"`, `"rgb_array"` or `"human"`. By default nothing is drawn.
+        **keywords: Any field of `Rules`, such as `ranks=7`, or of `EnvOptions`, such as
+            `observation="cards"` or `reward="sparse"`. The defaults are those of `Gaps-v1`.
     """
 
     metadata = METADATA
@@ -55,10 +58,18 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """The observation and `info` of the next deal, or of the `deal` or `board` in `options`.
+        """Start a game.
 
-        `planes` is `uint8 (19, 4, ranks)`, `cards` is `uint8 (4 * ranks + 1,)`, and `features` is
-        `float32 (783,)`.
+        Args:
+            seed: Starts the stream of deals afresh. By default the stream goes on.
+            options: `{"deal": number}` starts that deal. `{"board": text}` starts a written
+                board, and may come with `"redeals_left"`. By default the stream gives the game.
+
+        Returns:
+            The observation and `info`. `planes` is `uint8 (19, 4, ranks)`, `cards` is
+            `uint8 (4 * ranks + 1,)`, and `features` is `float32 (783,)`. `info` has `action_mask`,
+            which is `int8 (actions,)`, `locked`, `redeals_left`, `is_success`, `illegal_action`
+            and `deal`.
         """
         batch = self._batch
         if seed is not None:
@@ -85,7 +96,16 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         return observation, info
 
     def step(self, action: Any) -> Outcome:
-        """As in Gymnasium. A masked-out action changes nothing, and sets `illegal_action`."""
+        """Play an action.
+
+        Args:
+            action: An integer of the action space. One that is masked out changes nothing and
+                sets `info["illegal_action"]`, unless the env was made with `illegal="raise"`.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and `info`. The observation and
+            `info` are as in `reset`. Only the `TimeLimit` of `gym.make` truncates.
+        """
         game, batch = self._game or self.game, self._batch
         if type(action) is not int or not 0 <= action < batch.num_actions:
             action = check_index("an action", action, 0, batch.num_actions - 1)
@@ -137,9 +157,11 @@ class GapsEnv(PortableSpec, gymnasium.Env[np.ndarray, Any]):
         return self._batch.masks()[0]
 
     def render(self) -> Any:
+        """The board as text for `ansi`, as `uint8 (height, width, 3)` for `rgb_array`, or None."""
         return self._viewer.render(self.game, self.metadata["render_fps"])
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._viewer.close()
 
 

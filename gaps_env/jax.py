@@ -45,16 +45,23 @@ class State:
     rewards: Array
     """`float32 (1,)`: for the step that led here."""
     terminated: Array
-    """`bool ()`"""
+    """`bool ()`: whether the game is won or lost."""
     truncated: Array
-    """`bool ()`"""
+    """`bool ()`: whether it has taken 1,000 steps."""
     current_player: Array
     """`int32 ()`: always 0."""
     _step_count: Array  # int32
     _shuttles: Array  # int32: in this round
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with other fields."""
+        """Copy the state, with some fields changed.
+
+        Args:
+            **changes: The new value of each field to change, by its name.
+
+        Returns:
+            The new state.
+        """
         return dataclasses.replace(self, **changes)
 
 
@@ -71,7 +78,15 @@ if find_spec("flax"):
 
 
 class Gaps:
-    """`Gaps-v0` with `end_when_hopeless=False`, and with at most 64 shuttles in a round."""
+    """`Gaps-v0` with `end_when_hopeless=False`, and with at most 64 shuttles in a round.
+
+    Each method is for one game, and `jax.vmap` makes a batch.
+
+    Args:
+        rules: The variant to play. By default the standard game.
+        reward: `"locked"`, which is the default, `"potential"` or `"sparse"`.
+        gamma: The discount in the reward `potential`, by default 0.99.
+    """
 
     num_players = 1
     """For code that is written for Pgx."""
@@ -91,20 +106,53 @@ class Gaps:
         self._gamma = check_real("gamma", gamma, 0, 1)
 
     def init(self, key: Array) -> State:
-        """A new deal."""
+        """Deal a new game.
+
+        Args:
+            key: A JAX random key, which fixes the layout.
+
+        Returns:
+            The game's first state.
+        """
         return _init(self.rules, key)
 
     def from_cards(self, cards: Any) -> State:
-        """A game that starts at a `cards` observation, such as a row of `Simulator.deal`."""
+        """Start a game at a given position.
+
+        Args:
+            cards: A `cards` observation, `uint8 (4 * ranks + 1,)`, such as a row of
+                `Simulator.deal`. Its values are not checked under `jit` or `vmap`.
+
+        Returns:
+            The game's first state.
+        """
         _check_cards(self.rules, cards)
         return _from_cards(self.rules, jnp.asarray(cards, jnp.uint8))
 
     def observe(self, state: State, player_id: Any = None) -> Array:
-        """`uint8 (19, 4, ranks)`: the state's planes."""
+        """Read a state's observation, as in Pgx.
+
+        Args:
+            state: A state of this env.
+            player_id: Ignored, since there is one player.
+
+        Returns:
+            The planes, as `uint8 (19, 4, ranks)`.
+        """
         return state.observation
 
     def step(self, state: State, action: Any, key: Array | None = None) -> State:
-        """Play an action. One that is masked out changes nothing. `key` is for a redeal."""
+        """Play an action. A finished game stays as it is, and pays 0.
+
+        Args:
+            state: The state to play from.
+            action: An integer of shape `()`. One that is masked out changes nothing.
+            key: A JAX random key for the shuffle of a redeal. Only rules with `redeals=0` can do
+                without it.
+
+        Returns:
+            The next state, whose `rewards` are for this step.
+        """
         _check_integers("an action", action, ())
         if not isinstance(action, Array):  # to read one of JAX's would stall the device
             action = check_index("an action", action, 0, self.rules.redeal_action)

@@ -13,7 +13,10 @@ REWARD_NAMES = get_args(RewardName)
 
 
 class Step(NamedTuple):
-    """What a reward function is given. The arrays have a row for each move, forced ones too."""
+    """What a reward function is given. It returns one finite number for each move.
+
+    The arrays have a row for each move of a step, forced ones too. The function may keep them.
+    """
 
     cards: np.ndarray
     """`uint8 (moves, 4 * ranks + 1)`: the `cards` observations before the move."""
@@ -22,9 +25,9 @@ class Step(NamedTuple):
     next_cards: np.ndarray
     """`uint8 (moves, 4 * ranks + 1)`: the boards that the move led to, and never the next deals."""
     terminated: np.ndarray
-    """`bool (moves,)`"""
+    """`bool (moves,)`: whether the game is won or lost after the move."""
     won: np.ndarray
-    """`bool (moves,)`"""
+    """`bool (moves,)`: whether it is won."""
     rules: Rules
     """The same for all."""
     rewards: np.ndarray

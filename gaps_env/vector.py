@@ -22,7 +22,22 @@ _PRESENCE_KEYS = [f"_{key}" for key in info_of(Outputs._make(Outputs._fields))]
 
 
 class GapsVectorEnv(PortableSpec, VectorEnv):
-    """Equals `SyncVectorEnv` over single envs, but shares out an ordered set of deals."""
+    """Many games of Gaps, which one compiled call steps. `gym.make_vec` makes it.
+
+    It equals `SyncVectorEnv` over single envs, but shares out an ordered set of deals. Its
+    `action_space.sample(mask=...)` takes the masks as one array, or as a tuple of rows.
+
+    Args:
+        num_envs: How many games, up to 1,048,576. By default 1.
+        autoreset_mode: When a finished game is replaced: `"NextStep"`, which is the default,
+            `"SameStep"` or `"Disabled"`, or that `AutoresetMode`.
+        max_episode_steps: A game is truncated after so many steps, by default 1,000. None is
+            no limit.
+        threads: How many threads share a step, by default 1. They change only the speed.
+        render_mode: `"ansi"`, `"rgb_array"` or `"human"`. By default nothing is drawn.
+        **keywords: Any field of `Rules`, such as `ranks=7`, or of `EnvOptions`, such as
+            `observation="cards"` or `reward="sparse"`. The defaults are those of `Gaps-v1`.
+    """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -61,7 +76,19 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
-        """Observations, such as `uint8 (num_envs, 19, 4, ranks)`, and an `info` of arrays."""
+        """Start a game in each env.
+
+        Args:
+            seed: Env `i` gets `seed + i`, or entry `i` of a list. By default the streams of deals
+                go on.
+            options: `"deal"`, `"board"` and `"redeals_left"` as in `GapsEnv.reset`, each one value
+                or a list with one for each env. `"reset_mask"`, a `bool (num_envs,)`, resets only
+                those envs. By default every env gets the next game of its stream.
+
+        Returns:
+            The observations, such as `uint8 (num_envs, 19, 4, ranks)`, and `info`. That has the
+            keys of `GapsEnv`'s, as arrays with a row for each env.
+        """
         resets = np.ones(self.num_envs, np.bool_)
         if isinstance(options, Mapping) and "reset_mask" in options:
             options = dict(options)
@@ -78,7 +105,15 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         return self._batch.observations(out), _info_of_some(out, resets)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
-        """As in Gymnasium. Rewards are `float64 (num_envs,)`, and the ends `bool (num_envs,)`."""
+        """Play an action in each env. All are checked before any is played.
+
+        Args:
+            actions: Integers of shape `(num_envs,)`, as an array or a list.
+
+        Returns:
+            The observations, the rewards as `float64 (num_envs,)`, `terminated` and `truncated` as
+            `bool (num_envs,)`, and `info`. The observations and `info` are as in `reset`.
+        """
         out = self._batch.step(actions)
         info: Info = info_of(out)
         info.update(zip(_PRESENCE_KEYS, self._presences.copy(), strict=False))
@@ -121,11 +156,22 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         return self._batch.snapshot()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from such a state, of envs with the same keywords."""
+        """Restore the games in progress and their streams of deals.
+
+        Args:
+            state: What `state_dict` returned, of as many envs with the same keywords.
+        """
         self._batch.restore(state)
 
     def game(self, index: int) -> Game:
-        """One env's game as it stands. Plan on its `copy()`, which knows no future shuffle."""
+        """Copy one env's game as it stands, without its history.
+
+        Args:
+            index: Which env, from 0.
+
+        Returns:
+            The game, with its real shuffles. Plan on its `copy()`, which knows none of them.
+        """
         return self._batch.game(check_int("index", index, 0, self.num_envs - 1))
 
     def render(self) -> Any:
@@ -138,6 +184,11 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         return None if frames[0] is None else frames
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close the window, if there is one. Gymnasium's `close` calls this.
+
+        Args:
+            **kwargs: Ignored.
+        """
         self._viewer.close()
 
     def _seed_of_each(self, seed: Any) -> Sequence[int | None] | None:

@@ -29,9 +29,9 @@ class PlayConfig(NamedTuple):
 
 
 def play_batch(agent: Any, config: PlayConfig, deals: Sequence[int]) -> Results:
-    seeds = [
-        hash_words("game", config.seed, deal) >> 32 for deal in deals
-    ]  # fit any library's seed
+    """Play the deals at once if the agent has `act_batch`, and otherwise one after another."""
+    # Any library can take a seed of 32 bits.
+    seeds = [hash_words("game", config.seed, deal) >> 32 for deal in deals]
     if capabilities_of(agent).act_batch:
         return _measured(agent, config, deals, partial(_play_together, agent, config, deals, seeds))
     setup = config.setup

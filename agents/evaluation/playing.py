@@ -40,14 +40,33 @@ def evaluate(
     on_batch: Callable[[Results], None] | None = None,
     **rule_flags: Any,
 ) -> Results:
-    """Play the first `games` of `deals`: by default 1,000 of a named set, or all that are listed.
+    """Play an agent on numbered deals, and count its wins.
 
-    The id `env` gives the rules, the named sets of deals and the mask; `rules` overrides it,
-    and so does a rule by its own name, as in `ranks=7`.
-    With neither, a run or an agent of `as_agent` plays its own game, and any other `Gaps-v1`.
-    Every game is played to its end or to `max_steps`, with a seed that depends on `seed` and its
-    deal alone. So `batch_size`, `workers` and `ray` change the time taken and nothing else.
-    As each batch ends, `on_progress` gets its number of games, and `on_batch` its results.
+    Each game's seed depends on `seed` and its deal alone. So `batch_size`, `workers` and `ray`
+    change the time taken and nothing else.
+
+    Args:
+        agent: An object with `reset` and `act`, such as one from `load` or `as_agent`.
+        games: How many deals to play, from the first of `deals`. By default 1,000 of a named set,
+            or all that are listed.
+        env: The id that gives the rules, the named sets of deals and the mask. By default a run
+            or an agent of `as_agent` plays its own game, and any other plays `Gaps-v1`.
+        deals: `"test"`, which is the default, `"validation"`, a range or list of deal numbers,
+            text such as `"5:9"`, or the path of a survey.
+        rules: `Rules`, or a dict of some of its fields. They override those of `env`.
+        seed: From which the agent's seed for each game is made. By default 0.
+        max_steps: A game is truncated, and counts as lost, after so many steps. By default 1,000.
+        batch_size: How many games make one job, which a `BatchedAgent` plays at once. By default
+            it is chosen to suit the agent.
+        workers: How many processes play, by default 1. None is one for each core.
+        ray: The address of a Ray cluster to play on. By default this machine plays.
+        keep_actions: Keep each game's moves, so that `Results.game` can replay it. Off by default.
+        on_progress: Called as each batch ends, with its number of games.
+        on_batch: Called as each batch ends, with its `Results`.
+        **rule_flags: Fields of `Rules` by name, such as `ranks=7`. They override `rules`.
+
+    Returns:
+        The win rate, its 95% interval, the costs, and a row for each game.
     """
     given = rules if isinstance(rules, Mapping | None) else vars(check_rules(rules))
     setup = choose_setup(
@@ -73,6 +92,10 @@ def play_deals(
     workers: int | None = 1,
     ray: str | None = None,
 ) -> Results:
+    """Play the deals in batches, here or on workers, and join their results in order.
+
+    The arguments are as in `evaluate`, which has checked `agent`, `config` and `deals`.
+    """
     capabilities = capabilities_of(agent)
     if batch_size is not None:
         batch_size = check_int("batch_size", batch_size, 1, MAX_ENVS)
@@ -103,5 +126,15 @@ def play_deals(
 def play_deal(
     number: int, agent: Agent, *, env: str | None = None, rules: Rules | None = None
 ) -> Game:
-    """The agent's own game of a numbered deal, as it goes in `evaluate`."""
+    """Play an agent through one numbered deal, as `evaluate` would.
+
+    Args:
+        number: The deal's number.
+        agent: An object with `reset` and `act`, such as one from `load` or `as_agent`.
+        env: The id that gives the rules and the mask. By default the agent's own, or `Gaps-v1`.
+        rules: Rules that override those of `env`.
+
+    Returns:
+        The game after the agent's last move, with all its moves in `history`.
+    """
     return evaluate(agent, deals=[number], env=env, rules=rules, keep_actions=True).game(0)

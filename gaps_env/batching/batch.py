@@ -196,6 +196,7 @@ class Batch:
         self.trails = blank_trails(0)
 
     def cards(self) -> np.ndarray:
+        """The boards, as `uint8 (size, 4 * ranks + 1)`."""
         ranks = self.options.rules.ranks
         cells = self.games["board"]["cells"].reshape(self.size, 4, -1)[:, :, :ranks]
         cards = np.empty((self.size, 4 * ranks + 1), np.uint8)
@@ -277,10 +278,12 @@ class Batch:
         )
 
     def observations(self, out: Outputs) -> np.ndarray:
+        """The flat observations of `out`, with the shape of the space after their first axis."""
         return out.observations.reshape(self.size, *self.shape)
 
     @property
     def over(self) -> np.ndarray:
+        """`bool (size,)`: which games are won or lost."""
         return self.games["status"] != PLAYING
 
     def snapshot(self) -> dict[str, np.ndarray]:
@@ -293,6 +296,7 @@ class Batch:
         return arrays
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Restore what `snapshot` returned."""
         games = blank_games(self.options.rules, self.size, self.options.stop_loops)
         if self.options.stop_loops:
             games["shuttles"] = np.clip(arrays["shuttles"], 0, SHUTTLE_LIMIT)
@@ -314,6 +318,7 @@ class Batch:
         return Game(self.options.rules, state, None, trail)
 
     def require_started(self) -> None:
+        """Raise Gymnasium's `ResetNeeded` before the first reset."""
         if not self.started:
             raise ResetNeeded("reset the whole env before anything else")
 
@@ -332,6 +337,7 @@ def observation_space(options: EnvOptions) -> spaces.Box:
 
 
 def info_of(out: Outputs) -> dict[str, np.ndarray]:
+    """The entries of an env's `info`, each with a row for each game."""
     return {
         "action_mask": out.masks,
         "locked": out.locked,

@@ -58,12 +58,14 @@ def _unsettled(rules: Rules, count: int) -> np.ndarray:
 
 
 def planes_of(games: np.ndarray, rules: Rules) -> np.ndarray:
+    """The `planes` observations of the engine's games, as `uint8 (games, 19, 4, ranks)`."""
     planes = np.empty((len(games), PLANES * 4 * rules.ranks), np.uint8)
     engine.write_all_planes(games, planes)
     return planes.reshape(len(games), PLANES, 4, rules.ranks)
 
 
 def masks_of(games: np.ndarray, rules: Rules) -> np.ndarray:
+    """The masks of the engine's games, as `int8 (games, actions)`."""
     masks = np.empty((len(games), rules.num_actions), np.int8)
     engine.write_all_masks(games, masks)
     return masks
@@ -81,6 +83,7 @@ def features_of(games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def slot_masks_of(games: np.ndarray) -> np.ndarray:
+    """The masks of the `features` observation, as `int8 (games, slots)`."""
     masks = np.empty((len(games), slots.SLOTS), np.int8)
     slots.write_slot_masks(games, masks)
     return masks

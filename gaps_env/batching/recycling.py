@@ -18,6 +18,7 @@ class Recycler:
         self._unused: deque[np.ndarray] = deque(maxlen=2)
 
     def new(self) -> np.ndarray:
+        """An unfilled `uint8 (rows, columns)`."""
         if not self._is_large:
             return np.empty(self._shape, np.uint8)
         memory = self._unused.pop() if self._unused else np.empty(self._shape, np.uint8)

@@ -18,6 +18,7 @@ _RESET_OPTIONS = ("deal", "board", "redeals_left", "minari_autoseed")
 
 
 def check_starts(starts: Any, rules: Rules) -> np.ndarray:
+    """A checked copy of `starts`, as `uint8 (boards, 4 * ranks + 1)`. None gives no rows."""
     if starts is None:
         return _NO_POSITIONS
     if isinstance(starts, Sequence):  # as an `EnvSpec` holds them
