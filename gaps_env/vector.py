@@ -1,10 +1,11 @@
 """The native vector env: one compiled call steps all the games."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
@@ -68,10 +69,14 @@ class GapsVectorEnv(PortableSpec, VectorEnv):
         self.rules = self._batch.options.rules
         self.single_observation_space = self._batch.observation_space
         self.single_action_space = Discrete(self._batch.num_actions)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = BatchedActions(np.full(self.num_envs, self._batch.num_actions))
         self._presences = np.ones((len(_PRESENCE_KEYS), self.num_envs), np.bool_)
         self.closed = False
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        """The `Box` of all envs. It is made on first use, as its bounds outweigh the games."""
+        return batch_space(self.single_observation_space, self.num_envs)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None

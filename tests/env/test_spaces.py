@@ -1,7 +1,8 @@
-"""The vector env's space samples under masks as Gymnasium's own does."""
+"""The vector env's spaces behave as Gymnasium's own do."""
 
 import copy
 import pickle
+import tracemalloc
 
 import gymnasium as gym
 import numpy as np
@@ -64,3 +65,14 @@ def test_it_equals_gymnasiums_and_survives_copying(env_id):
 def test_a_wrong_mask_is_refused(mask, words):
     with pytest.raises(InputError, match=rf"zeros and ones of shape \(2, 65\), .*{words}"):
         ours_and_gymnasiums(2)[0].sample(mask=mask)
+
+
+def test_the_bounds_of_the_observations_take_no_memory_until_they_are_read():
+    gym.make_vec("Gaps-v1", 1)
+    tracemalloc.start()
+    envs = gym.make_vec("Gaps-v1", 1000)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert envs.observation_space is envs.observation_space
+    assert envs.observation_space == batch_space(envs.single_observation_space, 1000)
+    assert held < 2 * envs.observation_space.high.nbytes
