@@ -17,6 +17,8 @@ class InputError(ValueError):
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     """A whole number counts in any type, such as the float 1e3."""
+    if type(value) is int and low <= value and (high is None or value <= high):
+        return value  # Lists of a million deals or seeds come through here.
     if isinstance(value, float | np.floating) and -(2**53) <= value <= 2**53 and value % 1 == 0:
         value = int(value)
     return check_index(name, value, low, high)

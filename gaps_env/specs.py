@@ -40,7 +40,7 @@ class _SharedArray(UserList[Any]):
 
 def _as_json_data(value: Any) -> Any:
     """A keyword's value in a form that JSON can hold, and that means the same to the env."""
-    if isinstance(value, _SharedArray | _SharedList):
+    if type(value) in (int, _SharedArray, _SharedList):
         return value
     if isinstance(value, range):
         return deals_as_text(value)
