@@ -5,6 +5,7 @@ A board must hold each card of its deck once, so a spelling taken the wrong way 
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from ..cards import GAP, RANK_NAMES, SUIT_NAMES, card_number
 
@@ -61,6 +62,7 @@ def _named(symbol: re.Match[str]) -> str:
     return " -- " if name == "BACK" else f" {name.replace(' OF ', '')} "
 
 
+@lru_cache(maxsize=256)  # Boards repeat the same few cells, and each is read twice.
 def read_cell(cell: str) -> int | None:
     """The number of a normalised cell's card. An Ace is a gap."""
     if _GAP_MARK.fullmatch(cell):
