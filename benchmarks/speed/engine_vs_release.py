@@ -69,6 +69,23 @@ def starts_timer(boards: int = 100_000) -> Timer:
     return call_timer(lambda: gym.make("Gaps-v1", starts=starts).reset(seed=0))
 
 
+def making_timer(envs: int = 10_000) -> Timer:
+    return call_timer(lambda: gym.make_vec("Gaps-v1", envs).reset(seed=0))
+
+
+def dealing_timer(deals: int = 50_000) -> Timer:
+    return call_timer(partial(gaps_env.Simulator().deal, range(deals)))
+
+
+def listing_timer(deals: int = 50_000) -> Timer:
+    return call_timer(partial(gym.make, "Gaps-v1", deals=list(range(deals))))
+
+
+def reading_timer(boards: int = 100) -> Timer:
+    texts = [gaps_env.Game.deal(deal).to_text() for deal in range(boards)]
+    return call_timer(lambda: list(map(gaps_env.Game.from_text, texts)))
+
+
 def solver_timer() -> Timer:
     def run() -> float:
         started = time.perf_counter()
@@ -103,6 +120,10 @@ ROWS = [
     Row("one env, a reward function", partial(single_timer, "Gaps-v1", 3000, reward=own_reward), 2),
     Row("`evaluate` of a trivial agent", evaluation_timer, 2),
     Row("`gym.make` with 100,000 `starts`", starts_timer),
+    Row("`gym.make` with 50,000 listed deals", listing_timer, seconds=3),
+    Row("`gym.make_vec` of 10,000 envs, and a reset", making_timer, seconds=3),
+    Row("`Simulator.deal` of 50,000 deals", dealing_timer, seconds=3),
+    Row("`Game.from_text`", reading_timer, seconds=3),
     Row("the solver's nodes", solver_timer),
     Row("first step, cold", partial(start_timer, "-c", FIRST_STEP, is_cold=True)),
     Row("first step, warm", partial(start_timer, "-c", FIRST_STEP)),
