@@ -23,22 +23,22 @@ class Batch:
     rules: Rules
     """The same for all."""
     cards: Tensor
-    """The `cards` observations."""
+    """`uint8 (steps, 4 * ranks + 1)`: the `cards` observations."""
     masks: Tensor
-    """True for each legal action."""
+    """`bool (steps, actions)`: true for each legal action."""
     actions: Tensor
-    """Those that were played."""
+    """`int64 (steps,)`: the actions that were played."""
     log_probs: Tensor
-    """Of those actions, when they were played."""
+    """`float32 (steps,)`: the log-probabilities of those actions, when they were played."""
     values: Tensor
-    """The network's, at that time."""
+    """`float32 (steps,)`: the network's values, at that time."""
     advantages: Tensor
-    """By generalised advantage estimation, and not yet normalised."""
+    """`float32 (steps,)`: generalised advantage estimates, not yet normalised."""
     returns: Tensor
-    """The values plus the advantages, which the values learn."""
+    """`float32 (steps,)`: the values plus the advantages, which the values learn."""
     next_cards: Tensor
-    """The `cards` after each step, even if it ended the game. With `skip_forced`, a step may hold
-    several moves."""
+    """`uint8 (steps, 4 * ranks + 1)`: the `cards` after each step, even if it ended the game.
+    With `skip_forced`, a step may hold several moves."""
 
     @property
     def planes(self) -> Tensor:
@@ -131,6 +131,12 @@ class PPO(Learner):
         """The clipped objective, the error of the values and the entropy bonus, as one scalar.
 
         If the network has a method `ppo_auxiliary_loss(batch)`, its result is added.
+
+        Args:
+            batch: A minibatch of the rollout.
+
+        Returns:
+            The loss that `update` takes a step on.
         """
         settings = self.settings
         logits, values, *_ = self.outputs(batch)
@@ -218,10 +224,26 @@ class PPO(Learner):
         return order.tensor_split(math.ceil(self.settings.rollout_size / self.settings.batch_size))
 
     def make_envs(self, **keywords: Any) -> GapsVectorEnv:
-        """With the setting `skip_forced`."""
+        """Make this process's games, with the setting `skip_forced`.
+
+        Args:
+            **keywords: Keywords of `gym.make_vec`, which override those from the settings.
+
+        Returns:
+            The envs, already reset.
+        """
         return super().make_envs(**{"skip_forced": self.settings.skip_forced} | keywords)
 
     @staticmethod
     def max_processes(settings: Any) -> int:
-        """Each normalises the advantages of its part of a minibatch, and needs a few for that."""
+        """Say how many processes PPO can keep busy.
+
+        Each normalises the advantages of its part of a minibatch, and needs a few steps for that.
+
+        Args:
+            settings: The run's settings.
+
+        Returns:
+            An eighth of `envs` or of `batch_size`, whichever is less.
+        """
         return min(settings.envs, settings.batch_size) // 8

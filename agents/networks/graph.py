@@ -31,6 +31,11 @@ class GraphNetwork(nn.Module):
 
     Each cell looks its facts up in a table, and then reads others along wires. A move is judged by
     the board after it. No weight belongs to a row, a suit or a size of board.
+
+    Args:
+        rules: The game that it plays, by default the standard one.
+        width: The units of each cell. Only the default, 16, has a compiled pass.
+        layers: The number of residual layers, 6 by default.
     """
 
     observation = "planes"
