@@ -100,6 +100,7 @@ PLAIN = "--network", f"{__file__}:Transformer", "--envs", "256", "--batch-size",
 ROWS = [
     Row("the default run", partial(command_timer, 600_000), 0.8, 60),
     Row("a user's plain torch network", partial(command_timer, 30_000, *PLAIN), 1, 60),
+    Row("`graph`", partial(command_timer, 150_000, "--network", "graph"), 2, 60),
     Row("two processes", two_processes_timer, 0.9, 60),
 ]
 
