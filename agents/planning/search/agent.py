@@ -16,8 +16,8 @@ MAX_NODES = 300_000_000
 _NARROWEST = 20
 _WIDENING = 3
 # Shares of the budget, with 0, 1 and more redeals left. A redeal makes a missed win cost less.
-_SHARES_TO_WIN = (0.98, 0.5, 0.25)
-_SHARES_TO_STOP = (0.02, 0.08, 0.05)
+_SHARES_TO_WIN = (0.98, 0.7, 0.45)
+_SHARES_TO_STOP = (0.02, 0.1, 0.06)
 
 
 class SearchAgent(PlanningAgent):
