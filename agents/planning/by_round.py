@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gaps_env import Game
 from gaps_env.lines import play_legal_part
+from gaps_env.options import STEP_LIMIT
 
 from ..core.baselines import GreedyAgent
 from ..core.interface import require_unfinished
@@ -34,8 +35,16 @@ class PlanningAgent(ABC):
         position = _position(game)
         if self._plan.get(position) not in legal:
             self._plan = _by_position(game, self.find_line(game))
-        action = self._plan.get(position)
-        return self._fallback.act(game) if action is None else action
+        if self._plan.get(position) not in legal:  # A new search at each move would overspend.
+            self._plan = _by_position(game, self._greedy_line(game))
+        return self._plan[position]
+
+    def _greedy_line(self, game: Game) -> list[int]:
+        ahead, line = game.copy(seed=0), []
+        while not ahead.over and ahead.redeals_left == game.redeals_left and len(line) < STEP_LIMIT:
+            line.append(self._fallback.act(ahead))
+            ahead.play(line[-1])
+        return line
 
 
 def with_fixed_twos(game: Game) -> Game:

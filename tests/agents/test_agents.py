@@ -135,3 +135,9 @@ assert "stable_baselines3" not in sys.modules
 """
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("nodes", [100, 1000, 10_000])
+def test_the_search_agent_keeps_to_a_small_budget(nodes):
+    results = evaluate(load("search", nodes=nodes), 10, env="GapsPuzzle-13-v0", deals="validation")
+    assert nodes / 4 < results.counters["nodes"] <= nodes

@@ -18,6 +18,7 @@ _WIDENING = 3
 # Shares of the budget, with 0, 1 and more redeals left. A redeal makes a missed win cost less.
 _SHARES_TO_WIN = (0.98, 0.7, 0.45)
 _SHARES_TO_STOP = (0.02, 0.1, 0.06)
+_LEAST_TO_STOP = 20_000  # With a small budget, a good stop is worth more than a try for a win.
 
 
 class SearchAgent(PlanningAgent):
@@ -46,7 +47,10 @@ class SearchAgent(PlanningAgent):
 
     def find_line(self, game: Game) -> list[int]:
         redeals = min(game.redeals_left, 2)
-        nodes_left = int(self._nodes * _SHARES_TO_WIN[redeals])
+        to_stop = int(self._nodes * _SHARES_TO_STOP[redeals])
+        if redeals:
+            to_stop = max(to_stop, min(self._nodes // 2, _LEAST_TO_STOP))
+        nodes_left = min(int(self._nodes * _SHARES_TO_WIN[redeals]), self._nodes - to_stop)
         for width in _widths(nodes_left):
             beam = self._search(game, width, WIN_ONLY, nodes_left)
             nodes_left -= beam.nodes
@@ -56,7 +60,7 @@ class SearchAgent(PlanningAgent):
                 break
 
         goals = self._stop_goals.of(game)
-        nodes = int(self._nodes * _SHARES_TO_STOP[redeals] / len(goals))
+        nodes = to_stop // len(goals)
         width = max(1, nodes // NODES_PER_PLACE)
         beams = [self._search(game, width, goal, nodes) for goal in goals]
         best = max(beams, key=lambda beam: (beam.won, beam.best_worth))

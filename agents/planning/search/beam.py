@@ -38,7 +38,7 @@ from ..reduction import DOOMED, next_move, relaxed_effort, still_asleep
 from .value import SCALE, SUMS, learned_score, plain_score, sum_layout, swap_card
 
 MAX_DEPTH = 400
-NODES_PER_PLACE = 420  # Few beams through a full round cost more than this for a unit of width.
+NODES_PER_PLACE = 420  # Most beams through a full round cost less than this for a unit of width.
 RUN_TABLE_SIZE = 13**4
 _CHILDREN = 4  # room for children, per place in the beam; boards have about 2 on average
 _MEMORY = 32  # least room for hashes of recent boards, likewise
