@@ -15,7 +15,6 @@ class PlanningAgent(ABC):
     """Follows a line for as long as the game does, and then plans another."""
 
     def __init__(self) -> None:
-        self._fallback = GreedyAgent()
         self.counters = {"nodes": 0}
         self._plan: dict[object, int] = {}
 
@@ -24,7 +23,6 @@ class PlanningAgent(ABC):
         """The actions to play from here, up to a redeal at the latest."""
 
     def reset(self, seed: int | None = None) -> None:
-        self._fallback.reset(seed or 0)
         self._plan = {}
 
     def act(self, game: Game) -> int:
@@ -36,20 +34,24 @@ class PlanningAgent(ABC):
         if self._plan.get(position) not in legal:
             self._plan = _by_position(game, self.find_line(game))
         if self._plan.get(position) not in legal:  # A new search at each move would overspend.
-            self._plan = _by_position(game, self._greedy_line(game))
+            self._plan = _by_position(game, _greedy_line(game))
         return self._plan[position]
-
-    def _greedy_line(self, game: Game) -> list[int]:
-        ahead, line = game.copy(seed=0), []
-        while not ahead.over and ahead.redeals_left == game.redeals_left and len(line) < STEP_LIMIT:
-            line.append(self._fallback.act(ahead))
-            ahead.play(line[-1])
-        return line
 
 
 def with_fixed_twos(game: Game) -> Game:
     """The position in a smaller game, without shuttles, whose wins are wins in this one too."""
     return Game.from_cards(game.cards, replace(game.rules, twos_move=False))
+
+
+def _greedy_line(game: Game) -> list[int]:
+    """Its ties always go the same way, so that a search's games repeat with no seed."""
+    agent = GreedyAgent()
+    agent.reset(0)
+    ahead, line = game.copy(seed=0), []
+    while not ahead.over and ahead.redeals_left == game.redeals_left and len(line) < STEP_LIMIT:
+        line.append(agent.act(ahead))
+        ahead.play(line[-1])
+    return line
 
 
 def _position(game: Game) -> object:
