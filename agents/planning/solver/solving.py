@@ -179,7 +179,7 @@ class _Attempt:
         if actions is not None:
             room = int(self._budget.memory * _BEAM_MEMORY) // (2 * STEP.itemsize)
             # In step with the search's own effort, so that easy boards stay quick.
-            actions = shorten(self._root, actions, min(_LEAST_SHORTENING + self._nodes, room))
+            actions = shorten(self._root, actions, min(_LEAST_SHORTENING + 2 * self._nodes, room))
         return Solution(verdict, actions, self._nodes, self._seconds)
 
 
