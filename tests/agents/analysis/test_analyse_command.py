@@ -9,7 +9,7 @@ import oracle
 import pytest
 from support import SAMPLES, play_randomly
 
-from gaps_agents import evaluate, load
+from gaps_agents import evaluate, load, redeal_chance
 from gaps_env import Game, Rules, save_record
 
 PUZZLES = "analyse greedy --env GapsPuzzle-5-v0 --games 30 --workers 1"
@@ -35,8 +35,11 @@ def test_a_records_json_is_as_stored(gaps):
     assert ours.keys() >= stored.keys()
     for one, other in zip(ours["rounds"], stored["rounds"], strict=True):
         assert one.keys() >= other.keys()
-        for key in ("start", "end", "verdict", "fatal_move", "stop"):
+        for key in ("start", "end", "verdict", "fatal_move"):
             assert one[key] == other[key]
+        # The chance is an estimate from the shipped tables, which a release may learn again.
+        stop = other["stop"]
+        assert one["stop"] == (stop and stop | {"chance": redeal_chance(stop["runs"], ranks=6)})
 
 
 @pytest.mark.slow

@@ -108,7 +108,8 @@ def test_a_beam_that_is_wide_enough_finds_every_win_and_every_best_stop(switches
     rng = np.random.default_rng(0)
     stop = redeal_goal(rng.random((13,) * 4))
     winnable = set()
-    for game in small_games(4, 25, options):
+    # Shuttles make games large, and the strictest rules make wins rare.
+    for game in small_games(4, 10 if options["twos_move"] else 60, options):
         rules, root = game.rules, game.engine_board()
         boards = list(oracle.reachable(oracle.parse(game.to_text()), rules))
         can_win = any(oracle.won(board, rules) for board in boards)
