@@ -47,7 +47,8 @@ def _greedy_line(game: Game) -> list[int]:
     """Its ties always go the same way, so that a search's games repeat with no seed."""
     agent = GreedyAgent()
     agent.reset(0)
-    ahead, line = game.copy(seed=0), []
+    ahead = game.copy(seed=0)
+    line: list[int] = []
     while not ahead.over and ahead.redeals_left == game.redeals_left and len(line) < STEP_LIMIT:
         line.append(agent.act(ahead))
         ahead.play(line[-1])

@@ -88,7 +88,8 @@ class Goal(NamedTuple):
     shuttle_cost: int = 3 * SCALE**2
 
 
-WIN_ONLY = Goal(*np.zeros((2, RUN_TABLE_SIZE), np.int32), must_win=True)
+_NOTHING = np.zeros(RUN_TABLE_SIZE, np.int32)
+WIN_ONLY = Goal(_NOTHING, _NOTHING, must_win=True)
 
 
 class Beam:
