@@ -8,6 +8,7 @@ from .batching.batch import MAX_ENVS, Batch, HasStarts, Outputs, info_of, observ
 from .batching.observer import Observer
 from .batching.positions import check_cards, describe, games_from_cards, masks_of, planes_from_cards
 from .batching.starts import check_starts
+from .batching.threads import map_on_threads
 from .engine.board import (
     BOARD,
     CELLS,

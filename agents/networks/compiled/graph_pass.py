@@ -1,11 +1,14 @@
 """The graph network's compiled pass, as a step of torch."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from gaps_env.compiled import map_on_threads
 
 from ..wires.graph_kernel import graph_arrays
 from .graph_backward import add_gradients
@@ -13,6 +16,7 @@ from .graph_forward import write_values
 from .lanes import LANES
 
 _BOARD = (1 + 52 + 3) * LANES  # floats for none, the cells, and the rest of the last tile of four
+_BOARDS_A_THREAD = 200  # Fewer take less time than waking a thread does.
 
 
 class Pooled(NamedTuple):
@@ -28,8 +32,14 @@ def compiled_pass(planes: Tensor, weights: Sequence[Tensor]) -> tuple[Tensor, Po
     flat, batch = planes.flatten(2).contiguous().numpy(), len(planes)
     values, sums = np.empty(batch, np.float32), np.zeros((batch, 2 * LANES), np.float32)
     out = values, sums, np.empty((batch, 4), np.int32), np.empty(batch, np.int32)
-    graph, scratch = graph_arrays(1, flat.shape[2]), _scratch(2)
-    if not write_values(flat, _arrays(*weights), graph, (*out, *scratch)):
+    arrays = _arrays(*weights)
+
+    def write(boards: slice) -> bool:
+        own_out = tuple(array[boards] for array in out)
+        graph = graph_arrays(1, flat.shape[2])
+        return write_values(flat[boards], arrays, graph, (*own_out, *_scratch(2)))
+
+    if not all(map_on_threads(write, batch, _threads_for(batch))):
         return None
     pooled = Pooled(*map(torch.from_numpy, out[1:]))
     if torch.is_grad_enabled():
@@ -49,11 +59,20 @@ class _WithGradients(torch.autograd.Function):
     def backward(context: Any, of_sums: Tensor) -> Any:
         planes = context.planes
         weights = _, mixes, matrices = context.saved_tensors
-        gradients = [tensor.new_zeros(tensor.shape) for tensor in weights]
-        work = *_arrays(of_sums, *gradients), *_scratch(3, len(mixes) + 2)
-        graph = graph_arrays(1, planes.shape[2])
-        add_gradients(planes, _arrays(*weights, matrices.mT), graph, work)
-        return None, None, *gradients
+        arrays = _arrays(*weights, matrices.mT)
+
+        def gradients_of(boards: slice) -> list[Tensor]:
+            gradients = [tensor.new_zeros(tensor.shape) for tensor in weights]
+            work = *_arrays(of_sums[boards], *gradients), *_scratch(3, len(mixes) + 2)
+            add_gradients(planes[boards], arrays, graph_arrays(1, planes.shape[2]), work)
+            return gradients
+
+        parts = map_on_threads(gradients_of, len(planes), _threads_for(len(planes)))
+        return None, None, *(reduce(torch.add, terms) for terms in zip(*parts, strict=True))
+
+
+def _threads_for(boards: int) -> int:
+    return min(torch.get_num_threads(), 1 + boards // _BOARDS_A_THREAD)
 
 
 def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:

@@ -5,6 +5,7 @@ from support import STUCK, WON, assert_same, planes_of, positions
 
 from gaps_agents.networks import graph
 from gaps_agents.networks.agent import NetworkAgent
+from gaps_agents.networks.compiled import graph_pass
 from gaps_agents.networks.graph import GraphNetwork
 from gaps_agents.networks.graph_pair import GraphPair
 from gaps_agents.networks.storage import Stored
@@ -84,6 +85,17 @@ def test_the_compiled_the_plain_and_the_exported_paths_agree(network, monkeypatc
     for module in (afterstates, graph, graph_inputs, wiring):
         monkeypatch.setattr(module, "is_static", lambda: True)
     torch.testing.assert_close(outputs_and_gradients(network, cards), plain)
+
+
+def test_threads_share_a_batch_and_keep_its_values_and_gradients(network, monkeypatch):
+    cards = positions(Rules())
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    logits, values, gradients = outputs_and_gradients(network, cards)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    monkeypatch.setattr(graph_pass, "_BOARDS_A_THREAD", 1)
+    shared = outputs_and_gradients(network, cards)
+    torch.testing.assert_close(shared[:2], (logits, values), atol=0, rtol=0)
+    torch.testing.assert_close(shared[2], gradients)
 
 
 def test_as_a_guide_it_gives_the_same_bits_in_any_batch(network):
