@@ -67,7 +67,8 @@ def _train_and_show(run: "Run") -> None:
     from .progress import ProgressBar
 
     folder = short_name(run.folder)
-    print(f"Training in {folder}", file=sys.stderr)
+    start = f", going on from step {run.steps:,}" if run.steps else ""
+    print(f"Training in {folder}{start}", file=sys.stderr)
     try:
         with ProgressBar("training", 1, run.share_done) as bar:
             run.train(on_progress=lambda run: bar.show(run.share_done, _status(run)))

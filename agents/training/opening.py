@@ -75,9 +75,9 @@ def open_run(
         objects = sorted({*context.settings.objects, *callback})
         if found and found.steps and objects and resume is False:
             raise InputError(
-                f"{folder} holds a run already, and nothing can tell whether your "
-                f"{' and '.join(objects)} is the same as then. If it is, go on with "
-                "train(out, ..., resume=True). If not, choose another folder"
+                f"{folder} holds a run already, and nothing can tell whether you have changed "
+                f"your {' or '.join(objects)} since. If not, go on with "
+                "train(out, ..., resume=True). If you have, choose another folder"
             )
         if found:  # A reward, a network or a learner has been asked for by name already.
             run_folder.require_objects(found.folder, {"on_update"} & set(objects), callback)

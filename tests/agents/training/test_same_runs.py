@@ -94,7 +94,7 @@ def test_a_call_with_an_object_never_returns_the_old_run_unasked():
 
     train("a", reward=reward, **TINY)
     weights[0] = 2
-    with pytest.raises(InputError, match=r"whether your reward is the same.*resume=True"):
+    with pytest.raises(InputError, match=r"whether you have changed your reward.*resume=True"):
         train("a", reward=reward, **TINY)
     assert train("a", resume=True, reward=reward, **TINY).metrics == {}
     with pytest.raises(InputError, match="other settings: gamma"):

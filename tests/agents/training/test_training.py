@@ -152,7 +152,9 @@ def test_a_run_survives_a_signal(gaps, tiny, stop):
     if stop != signal.SIGKILL:
         assert (process.returncode, "--resume a" in errors) == (128 + stop, True)
     steps = checkpoint("a").metadata["steps"]
-    assert gaps("train --resume a --steps", steps + 256).status == 0
+    resumed = gaps("train --resume a --steps", steps + 256)
+    assert resumed.status == 0
+    assert f"going on from step {steps:,}" in resumed.err
     assert checkpoint("a").metadata["steps"] == steps + 256
 
 
