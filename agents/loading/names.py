@@ -103,6 +103,7 @@ def load(name: str | os.PathLike[str], /, **options: Any) -> Agent:
         **options: The agent's own options, which the docs' table of agents lists. For a network,
             `beam=16` makes it guide a beam search of that width, and `sample=True` draws its
             actions. A run that was validated with a beam plays with it, unless `beam=None`.
+            Weights of your own network need `network=`, which is its class or its name.
             `**{"network.ticks": 8}` replaces a keyword that the network was stored with.
 
     Returns:
