@@ -47,10 +47,10 @@ class GraphNetwork(nn.Module):
         "gae_lambda": 0.7,
         "entropy_weight": 0.0,
         # Logits are large multiples of values, so the policy's gradient would drown the values'.
-        "value_weight": 10_000.0,
+        "value_weight": 600.0,
         # A logit is what a move gains. With right values the best move gains nothing, if no
         # discount or skipped move stands between the two boards.
-        "logit_weight": 12.0,
+        "logit_weight": 0.75,
         "gamma": 1.0,
         "skip_forced": False,
     }
