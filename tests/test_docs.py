@@ -69,6 +69,8 @@ def write_files_of(text):
 
 def lay_out_files_for(page):
     text = page.read_text()
+    if page.name == "results.md":  # The leaderboard has that page's heuristic.
+        write_files_of((ROOT / "docs/planning.md").read_text())
     write_files_of(text)
     Path("board.txt").write_text(BOARD)
     shutil.copytree(ROOT / "examples", "examples")

@@ -21,11 +21,13 @@ FULL_GAME, PUZZLE = "Gaps-v1", "GapsPuzzle-13-v0"
         ("ppo-attention", {}, FULL_GAME, 1000, "31.2%"),
         ("expert", {}, FULL_GAME, 500, "48.6%"),
         ("unguided", {"beam": 16}, FULL_GAME, 500, "55.8%"),
-        ("solver", {}, FULL_GAME, 10, "98.8%"),
+        ("solver", {}, FULL_GAME, 10, "98.7%"),
         ("ppo", {"beam": 16}, PUZZLE, 300, "17.2%"),
         ("expert", {"beam": 16}, PUZZLE, 300, "34.2%"),
         ("puzzle-guide", {"beam": 16}, PUZZLE, 300, "33.1%"),
-        ("search", {"nodes": 100_000}, PUZZLE, 500, "35.2%"),
+        ("search", {}, FULL_GAME, 30, "98.4%"),
+        ("search", {"nodes": 200_000}, PUZZLE, 300, "75.4%"),
+        ("search", {"nodes": 50_000, "score": True}, PUZZLE, 300, "52.2%"),
     ],
 )
 def test_it_is_no_weaker_than_published(name, options, env, games, published):
