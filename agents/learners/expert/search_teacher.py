@@ -1,21 +1,22 @@
-"""The compiled beam as a teacher: a board of its best line ranks above others of that depth."""
+"""The compiled beam as a teacher: a board of its best line ranks above those that strayed."""
 
-from bisect import bisect_left
+from dataclasses import replace
 
 import numpy as np
 
 from gaps_env import Game, Rules
-from gaps_env.compiled import REDEAL, ROW, games_from_cards, masks_of
+from gaps_env.compiled import REDEAL, games_from_cards, masks_of
 
 from ...planning.by_round import with_fixed_twos
-from ...planning.floating import real_line
 from ...planning.guided.beam_steps import fills_of
-from ...planning.search.beam import MAX_DEPTH, WIN_ONLY, Beam, Goal, Path
+from ...planning.search.beam import WIN_ONLY, Beam, Goal
 from ...planning.search.redeals import redeal_goal
 from ...planning.search.tables import shipped_tables, weights_for
+from ...planning.search.value import NO_WEIGHTS
 from .lessons import Lessons, joined
 
 _RIVALS = 7
+_CHECKING_WIDTH = 4  # Many rivals can still win, and learning that they are worse does harm.
 _STEERING = 1.0
 _SHARE_IF_REDEALT = 0.25  # such a round teaches only where to get stuck, and more costs wins
 _NOT_PLAYED = -30  # the logit of another legal move
@@ -27,51 +28,47 @@ def search_teacher(
     parts, ends, for_redeal = [], [], redeal_goal(shipped_tables().chances, _STEERING)
     for start in starts:
         game = Game.from_cards(start, rules, stop_loops=False)
-        beam, rivals = _search(with_fixed_twos(game), width, WIN_ONLY, rng)
+        beam = _search(with_fixed_twos(game), width, WIN_ONLY)
         count = most if beam.won else 0
         if game.redeals_left and not beam.won:
-            beam, rivals = _search(game, width, for_redeal, rng)
+            beam = _search(game, width, for_redeal)
             count = most if beam.won else round(most * _SHARE_IF_REDEALT)
-        lessons = _follow(game, beam.best_path(), rivals)
-        parts.append(lessons.take(rng.permutation(len(lessons.boards))[:count]))
+        lessons = _follow(game, beam.best_line(), rng)
+        lessons = lessons.take(rng.permutation(len(lessons.boards))[:count])
+        if beam.won:
+            _pad_winners(lessons.boards, rules)
+        parts.append(lessons)
         ends.append(game.cards)
     lessons = joined(parts)
     _pad_ends(lessons.boards, rules)
     return lessons, np.array(ends)
 
 
-def _follow(game: Game, path: Path, rivals: np.ndarray) -> Lessons:
-    line = real_line(path.positions)
-    boards = np.empty((len(line), 1 + _RIVALS, rivals.shape[2]), np.uint8)
+def _search(game: Game, width: int, goal: Goal) -> Beam:
+    root = game.engine_board()
+    return Beam(root, width, weights_for(root), goal).run()
+
+
+def _follow(game: Game, line: list[int], rng: np.random.Generator) -> Lessons:
+    """A lesson for each decision of the line but the first."""
+    boards = np.empty((len(line), 1 + _RIVALS, len(game.cards)), np.uint8)
     moves, decisions = np.empty((len(line), game.rules.num_actions)), []
     for depth, action in enumerate(line):
         if game.over:  # it is hopeless
             break
-        if depth and len(game.legal_actions()) > 1:
-            boards[depth, 0] = game.cards
-            boards[depth, 1:] = rivals[bisect_left(path.lengths, depth)]
+        if len(game.legal_actions()) > 1:
+            boards[depth] = game.cards
             moves[depth] = np.where(game.mask, _NOT_PLAYED, -np.inf)
             moves[depth, action] = 0
             decisions.append(depth)
         game.play(action)
-    return Lessons(boards, np.full(boards.shape[:2], np.nan), moves).take(np.array(decisions, int))
-
-
-def _search(
-    game: Game, width: int, goal: Goal, rng: np.random.Generator
-) -> tuple[Beam, np.ndarray]:
-    """A finished beam, and the `cards` of some rivals for each of its steps of depth."""
-    root, rules = game.engine_board(), game.rules
-    beam = Beam(root, width, weights_for(root), goal)
-    kept, draws = [root.repeat(_RIVALS)["cells"]], rng.integers(2**31, size=(MAX_DEPTH, _RIVALS))
-    while beam.advance():
-        nodes = beam.nodes_at(draws[beam.depth] % beam.size)
-        kept.append(nodes["position"]["board"]["cells"])
-    cells = np.concatenate(kept).reshape(-1, 4, ROW)[:, :, : rules.ranks]
-    cards = np.tile(game.cards, (len(cells), 1))
-    cards[:, :-1] = cells.reshape(len(cells), -1)
-    # A beam holds only the boards that it liked, but a guide must also judge what it drops.
-    return beam, _random_children(cards, rules, rng).reshape(len(kept), _RIVALS, -1)
+    boards, moves = boards[decisions], moves[decisions]
+    # Rival n left the line n decisions earlier, and went on at random. The beam's own boards
+    # would not do, since one of its steps may be any number of moves.
+    strays = boards[:, 0]
+    for rival in range(1, min(1 + _RIVALS, len(boards))):
+        strays = boards[rival:, rival] = _random_children(strays[:-1], game.rules, rng)
+    return Lessons(boards[1:], np.full(boards[1:].shape[:2], np.nan), moves[1:])
 
 
 def _random_children(cards: np.ndarray, rules: Rules, rng: np.random.Generator) -> np.ndarray:
@@ -83,6 +80,15 @@ def _random_children(cards: np.ndarray, rules: Rules, rng: np.random.Generator) 
     children = cards.copy()
     children[fills.parents[picks]] = fills.cards[picks]
     return children
+
+
+def _pad_winners(boards: np.ndarray, rules: Rules) -> None:
+    """A rival from which a narrow beam wins is no worse than the line's own board."""
+    roots = games_from_cards(boards.reshape(-1, boards.shape[2]), replace(rules, twos_move=False))
+    roots = np.ascontiguousarray(roots["board"]).reshape(*boards.shape[:2], 1)
+    for lesson, rival in np.argwhere((boards != boards[:, :1]).any(2)):
+        if Beam(roots[lesson, rival], _CHECKING_WIDTH, NO_WEIGHTS).run().won:
+            boards[lesson, rival] = boards[lesson, 0]
 
 
 def _pad_ends(boards: np.ndarray, rules: Rules) -> None:

@@ -183,14 +183,13 @@ class Beam:
         for earlier in reversed(range(depth)):
             choices[earlier] = link & 15
             link = self._links[earlier - 1, link >> 4] if earlier else 0
-        nodes, lengths = np.empty(depth, NODE), np.empty(depth, np.int64)
+        nodes = np.empty(depth, NODE)
         positions = np.empty(1 + depth * _LONGEST_STEP, POSITION)
         goal = self._goal
         count = _replay(
-            self._root, choices, self._weights, goal.must_win, goal.stop_anywhere,
-            nodes, lengths, positions,
-        )  # fmt: skip
-        return Path(positions[: count + 1], nodes, lengths.tolist())
+            self._root, choices, self._weights, goal.must_win, goal.stop_anywhere, nodes, positions
+        )
+        return Path(positions[: count + 1], nodes)
 
 
 class Path(NamedTuple):
@@ -198,7 +197,6 @@ class Path(NamedTuple):
 
     positions: np.ndarray  # the root, and the one after each move
     nodes: np.ndarray  # the one at each depth, from 1 on
-    lengths: list[int]  # how many of the moves lead to each of those
 
 
 @inline
@@ -435,7 +433,6 @@ def _replay(
     must_win: bool,
     stop_anywhere: bool,
     nodes: np.ndarray,
-    lengths: np.ndarray,
     positions: np.ndarray,
 ) -> int:
     """Follow a line as `_advance` made it, and return the number of its moves."""
@@ -455,5 +452,4 @@ def _replay(
                 break
         _measure_effort(node, must_win, stop_anywhere)
         nodes[depth] = node
-        lengths[depth] = count
     return count
