@@ -21,7 +21,7 @@ FULL_GAME, PUZZLE = "Gaps-v1", "GapsPuzzle-13-v0"
         ("ppo-attention", {}, FULL_GAME, 1000, "31.2%"),
         ("expert", {}, FULL_GAME, 500, "48.6%"),
         ("unguided", {"beam": 16}, FULL_GAME, 500, "55.8%"),
-        ("solver", {}, FULL_GAME, 10, "98.7%"),
+        ("solver", {}, FULL_GAME, 50, "98.7%"),
         ("ppo", {"beam": 16}, PUZZLE, 300, "17.2%"),
         ("expert", {"beam": 16}, PUZZLE, 300, "34.2%"),
         ("puzzle-guide", {"beam": 16}, PUZZLE, 300, "33.1%"),
