@@ -65,6 +65,7 @@ def write_files_of(text):
     """A block that starts with a file's name is that file."""
     for source, name in re.findall(r"```\w+\n(# (\S+\.\w+)\n.*?)```", text, re.DOTALL):
         Path(name).write_text(source)
+        sys.modules.pop(Path(name).stem, None)  # Another page may have a file of that name.
 
 
 def lay_out_files_for(page):

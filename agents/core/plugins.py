@@ -28,6 +28,7 @@ _INSTALLED = {
 }
 _imported_files = {Path("<dynamic-code>")}  # cloudpickle sends code without its file's name.
 _folders: set[Path] = set()
+_added_to_path: set[str] = set()
 _sources_at_import: dict[str, Sources] = {}
 
 
@@ -55,8 +56,7 @@ def import_plugin(name: str) -> Any:
     folder = path.parent if is_file else Path.cwd()
     _refuse_shadowed_helpers(folder)
     _folders.add(folder)
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    _put_on_path(str(folder))
     importlib.invalidate_caches()
     module = _import_file(module_name(name), path) if is_file else _import_module(source, name)
     file = getattr(module, "__file__", None)
@@ -65,6 +65,15 @@ def import_plugin(name: str) -> Any:
     if file is not None and Path(file).parent == folder:
         cloudpickle.register_pickle_by_value(module)  # so that a saved copy needs no such file
     return getattr(module, attribute)
+
+
+def _put_on_path(folder: str) -> None:
+    """It comes before the folders of earlier plugins, whose helpers may have the same names."""
+    if folder in sys.path and folder not in _added_to_path:
+        return
+    earlier = [entry for entry in sys.path if entry in _added_to_path and entry != folder]
+    _added_to_path.add(folder)
+    sys.path[:] = [*(entry for entry in sys.path if entry not in _added_to_path), folder, *earlier]
 
 
 def _import_module(source: str, name: str) -> ModuleType:

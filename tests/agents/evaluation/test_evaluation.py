@@ -205,6 +205,16 @@ def test_agents_in_files_of_the_same_name_stay_apart(gaps, file):
     assert [agent["illegal_actions"] for agent in report["agents"]] == [3, 0]
 
 
+def test_a_helper_comes_from_its_own_folder_and_not_from_an_earlier_agents(gaps):
+    first = write_agent("a/agent.py", 64)
+    second = write_agent("b/agent.py", "own_helper.choose(game)", "import own_helper")
+    Path("a/own_helper.py").write_text("def choose(game):\n    return 64\n")
+    Path("b/own_helper.py").write_text("def choose(game):\n    return game.legal_actions()[0]\n")
+    line = "evaluate --games 1 --max-steps 3 --workers 1 --json"
+    report = json.loads(gaps(line, first, second).out)
+    assert [agent["illegal_actions"] for agent in report["agents"]] == [3, 0]
+
+
 def test_helpers_of_the_same_name_are_refused(gaps):
     names = [write_agent(f"{folder}/agent.py", 64, "import my_helper") for folder in "ab"]
     for folder in "ab":
