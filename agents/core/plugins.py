@@ -127,12 +127,21 @@ def _was_edited(module: str, source: bytes) -> bool:
 
 def _refuse_shadowed_helpers(folder: Path) -> None:
     """Python keeps one module of each name, so a second agent would get the first one's helper."""
-    for other in _folders - {folder}:
-        for helper in (*folder.glob("*.py"), *folder.glob("*/__init__.py")):
+    helpers = (*folder.glob("*.py"), *folder.glob("*/__init__.py"))
+    for module, (file, source) in users_sources().items():
+        other = _root_of(module, file)
+        for helper in helpers if other != folder else ():
             within = helper.relative_to(folder)
-            loaded = sys.modules.get(within.parts[0].removesuffix(".py"))
-            if getattr(loaded, "__file__", None) == str(other / within):
+            name = within.parts[0].removesuffix(".py")
+            if (other / within).exists() and (name == module or _will_import(source, name)):
                 raise InputError(f"{helper} and {other / within} have the same name; rename one")
+
+
+def _will_import(source: bytes, name: str) -> bool:
+    """Whether an import of that name has yet to run, as one inside a function may."""
+    name_pattern = rf"{re.escape(name)}\b"
+    statement = rf"^\s*(from {name_pattern}\S* import|import ([\w. ]+, *)*{name_pattern})"
+    return name not in sys.modules and bool(re.search(os.fsencode(statement), source, re.MULTILINE))
 
 
 def is_from_users_code(error: BaseException | None) -> bool:
