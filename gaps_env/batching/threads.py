@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +36,11 @@ def map_on_threads(work: Callable[[slice], Result], count: int, threads: int) ->
     """Call `work` on equal slices of `count` rows, each on a thread, and list the results."""
     slices = [slice(count * n // threads, count * (n + 1) // threads) for n in range(threads)]
     helpers = [_shared_pool(os.getpid()).submit(work, rows) for rows in slices[1:]]
-    return [work(slices[0]), *(helper.result() for helper in helpers)]
+    try:
+        first = work(slices[0])
+    finally:
+        wait(helpers)  # After an error too, none may go on writing to the caller's arrays.
+    return [first, *(helper.result() for helper in helpers)]
 
 
 @functools.cache

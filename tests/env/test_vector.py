@@ -1,6 +1,7 @@
 import copy
 import pickle
 import threading
+import time
 
 import gymnasium as gym
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from support import assert_same, legal_choices
 
-from gaps_env.batching.threads import run_on_threads
+from gaps_env.batching.threads import map_on_threads, run_on_threads
 from gaps_env.engine import episodes
 
 
@@ -96,6 +97,20 @@ def test_an_error_on_a_helper_thread_reaches_the_caller():
 
     with pytest.raises(MemoryError):
         run_on_threads(kernel, (), 1)
+
+
+def test_an_error_on_the_callers_thread_waits_for_the_helpers():
+    done = []
+
+    def work(rows):
+        if rows.start == 0:
+            raise MemoryError
+        time.sleep(0.05)
+        done.append(rows)
+
+    with pytest.raises(MemoryError):
+        map_on_threads(work, 4, 2)
+    assert done == [slice(2, 4)]
 
 
 def test_the_documented_line_samples_a_batch():
