@@ -222,12 +222,14 @@ def test_helpers_of_the_same_name_are_refused(gaps):
     assert gaps("evaluate --games 1", *names).fails_with("the same name")
 
 
-@pytest.mark.parametrize("statement", ["import os, late_helper", "from late_helper import move"])
-def test_so_is_a_helper_that_the_first_agent_has_not_imported_yet(gaps, statement):
+@pytest.mark.parametrize(
+    ("helper", "statement"), [("late", "import os, late"), ("tardy", "from tardy import move")]
+)
+def test_so_is_a_helper_that_the_first_agent_has_not_imported_yet(gaps, helper, statement):
     first = write_agent("a/agent.py", "later()", f"def later():\n    {statement}\n    return 64")
     second = write_agent("b/agent.py", 64)
     for folder in "ab":
-        Path(folder, "late_helper.py").write_text("move = 64")
+        Path(folder, f"{helper}.py").write_text("move = 64")
     assert gaps("evaluate --games 1", first, second).fails_with("the same name")
 
 
