@@ -1,8 +1,8 @@
 """PPO with permutations and an auxiliary loss, for a network that is told nothing of the rules.
 
 Usage: auxiliary_loss.py [STEPS] [GAMES] [FOLDER]
-It takes about 5 minutes, and here the idea does not help. Of 10,000 test deals, three seeds win
-18.2, 17.7 and 17.4% with it, and 18.9, 18.5 and 18.5% without (each within 0.8 points, at 95%).
+It takes 11 CPU minutes, and here the idea does not help. Of 10,000 test deals, three seeds win
+17.7, 18.2 and 17.4% with it, and 19.2, 18.2 and 19.4% without (each within 0.8 points, at 95%).
 """
 
 import sys

@@ -1,8 +1,8 @@
 """A curriculum of starts near the win, which Optuna tunes and prunes. It needs `optuna`.
 
 Usage: curriculum.py [STEPS] [GAMES] [FOLDER]
-It takes 2 minutes, and finds no gain. Of 2,000 test puzzles, the best curriculum wins 10.6%
-(9.3-12.0%), and the control 11.3% (10.0-12.8%). Each is one seed.
+It takes 2 minutes, and shows no gain. Of 2,000 test puzzles, the best curriculum wins 11.9%
+(10.5-13.3%), and the control 11.2% (9.8-12.6%). Each is one seed.
 """
 
 import sys

@@ -1,8 +1,8 @@
 """A sweep over a shaping term: is a cost on dead gaps worth anything?
 
 Usage: shaping_sweep.py [STEPS] [GAMES] [FOLDER]
-In 2 minutes, a cost of 0.02 wins 29.5% (22.8-36.2%) of 10,000 test deals, and no cost 28.9%
-(25.7-32.1%). Each is three seeds, which are too few to tell them apart.
+In 2 minutes, a cost of 0.02 wins 30.0% (25.5-34.5%) of 10,000 test deals, and no cost 29.3%
+(27.4-31.3%). Each is three seeds, which are too few to tell them apart.
 """
 
 import subprocess

@@ -36,7 +36,6 @@ def leave_the_curriculum(run: Any) -> None:
 
 def win_rate(seed: int, settings: dict[str, Any]) -> float:
     usual: dict[str, Any] = {"threads": 1, "validations": 1, "validation_games": 1, "test_games": 0}
-    usual |= {"value_weight": 10_000, "logit_weight": 12}  # those of the published table
     with tempfile.TemporaryDirectory() as folder:
         train(folder, network="graph", steps=STEPS, seed=seed, **usual | settings)
         return evaluate(load(folder, weights="last"), GAMES).win_rate
