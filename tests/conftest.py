@@ -47,3 +47,11 @@ def gaps(capsys, tmp_path, monkeypatch):
         return Finished(status, out, re.sub(r"gaps-env: compiling;.*\n", "", err))
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _forget_plugin_folders(monkeypatch):
+    """Each test stands for a process of its own, whose helpers clash with no other test's."""
+    from gaps_agents.core import plugins
+
+    monkeypatch.setattr(plugins, "_folders", set(plugins._folders))
