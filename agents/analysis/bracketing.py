@@ -22,6 +22,7 @@ class Bracket:
         self.positions, self.start, self.end = positions, start, end
         self.winnable, self.unwinnable = start - 1, end + 1  # the last, and the first
         self.line: list[int] | None = None  # a win from `winnable`
+        self._barred: set[int] = set()  # `stop_loops` bars their wins, so they prove nothing.
         if positions[end].won:
             self.winnable, self.line = end, []
 
@@ -29,13 +30,19 @@ class Bracket:
     def is_closed(self) -> bool:
         return self.winnable + 1 == self.unwinnable
 
+    @property
+    def undecided(self) -> list[int]:
+        """The positions whose solution could narrow it."""
+        return [i for i in range(self.winnable + 1, self.unwinnable) if i not in self._barred]
+
     def next_position(self, stride: int) -> int:
         """`stride` on from the wins, or back from the losses if negative, but not past halfway."""
-        if stride > 0:
-            return min(self.winnable + stride, (self.winnable + self.unwinnable + 1) // 2)
-        return max(self.unwinnable + stride, (self.winnable + self.unwinnable) // 2)
+        undecided = self.undecided if stride > 0 else self.undecided[::-1]
+        return undecided[min(abs(stride) - 1, len(undecided) // 2)]
 
     def record(self, index: int, solution: Solution) -> None:
+        if solution.barred:
+            self._barred.add(index)
         if solution.verdict == "unwinnable":
             self.unwinnable = index
         line = solution.actions
@@ -63,7 +70,7 @@ class Prover:
 
     def _gallop(self, bracket: Bracket, stride: int, effort: int) -> bool:
         """Take ever longer strides until one is too hard. Return whether more effort may help."""
-        while not bracket.is_closed and not self._is_spent:
+        while bracket.undecided and not self._is_spent:
             index = bracket.next_position(stride)
             left = self._budget.less(self._seconds, self.nodes)
             nodes = min(effort, left.nodes or effort)

@@ -4,7 +4,7 @@ import oracle
 import pytest
 from support import ONE_FROM_WON, WON, play_randomly
 
-from gaps_agents import analyse, redeal_chance, solve, solve_moves
+from gaps_agents import analyse, evaluate, load, redeal_chance, solve, solve_moves
 from gaps_agents.analysis.verdicts import MoveJudge, fills
 from gaps_agents.planning.solver.exhaustive import FOUND_WIN, ExhaustiveSearch
 from gaps_agents.planning.solver.shortening import shorten
@@ -131,3 +131,14 @@ def test_the_chance_after_a_redeal():
 def test_mistakes_are_named(call, words):
     with pytest.raises(InputError, match=words):
         call()
+
+
+def test_a_barred_win_does_not_use_up_the_budget_of_the_other_rounds():
+    played = evaluate(load("random"), 12, rules=Rules(ranks=5), keep_actions=True).game(11)
+    assert solve(played.positions()[8]).barred
+    analysis = analyse(played, nodes=100_000)
+    first, second, _ = analysis.rounds
+    assert analysis.nodes < 10_000
+    assert [truth(game) for game in played.positions()[1:3]] == ["winnable", "unwinnable"]
+    assert first.fatal_move == 1
+    assert (second.last_winnable, second.first_unwinnable) == (7, 9)
