@@ -127,6 +127,8 @@ def _was_edited(module: str, source: bytes) -> bool:
 
 def _refuse_shadowed_helpers(folder: Path) -> None:
     """Python keeps one module of each name, so a second agent would get the first one's helper."""
+    if _folders <= {folder}:
+        return
     helpers = (*folder.glob("*.py"), *folder.glob("*/__init__.py"))
     for module, (file, source) in users_sources().items():
         other = _root_of(module, file)
@@ -139,9 +141,22 @@ def _refuse_shadowed_helpers(folder: Path) -> None:
 
 def _will_import(source: bytes, name: str) -> bool:
     """Whether an import of that name has yet to run, as one inside a function may."""
-    name_pattern = rf"{re.escape(name)}\b"
-    statement = rf"^\s*(from {name_pattern}\S* import|import ([\w. ]+, *)*{name_pattern})"
-    return name not in sys.modules and bool(re.search(os.fsencode(statement), source, re.MULTILINE))
+    return name not in sys.modules and name in _imported_names(source)
+
+
+def _imported_names(source: bytes) -> set[str]:
+    """The top-level modules that a source imports, whether or not those lines have run."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Import(aliases):
+                names += [alias.name for alias in aliases]
+            case ast.ImportFrom(str(name), level=0):
+                names.append(name)
+            case ast.Call(function, [ast.Constant(str(name)), *_]):
+                if ast.unparse(function).endswith("import_module"):
+                    names.append(name)
+    return {name.partition(".")[0] for name in names}
 
 
 def is_from_users_code(error: BaseException | None) -> bool:

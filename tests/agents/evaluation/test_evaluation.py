@@ -223,14 +223,27 @@ def test_helpers_of_the_same_name_are_refused(gaps):
 
 
 @pytest.mark.parametrize(
-    ("helper", "statement"), [("late", "import os, late"), ("tardy", "from tardy import move")]
+    "statement",
+    [
+        "import os, late",
+        "from late import move",
+        "if True: import late as helper",
+        "import importlib; importlib.import_module('late')",
+    ],
 )
-def test_so_is_a_helper_that_the_first_agent_has_not_imported_yet(gaps, helper, statement):
+def test_so_is_a_helper_that_the_first_agent_has_not_imported_yet(gaps, statement):
     first = write_agent("a/agent.py", "later()", f"def later():\n    {statement}\n    return 64")
     second = write_agent("b/agent.py", 64)
     for folder in "ab":
-        Path(folder, f"{helper}.py").write_text("move = 64")
+        Path(folder, "late.py").write_text("move = 64")
     assert gaps("evaluate --games 1", first, second).fails_with("the same name")
+
+
+def test_an_import_in_a_docstring_is_no_clash(gaps):
+    first = write_agent("a/agent.py", 64, '"""To draw it:\nimport drawing\n"""')
+    second = write_agent("b/agent.py", 64)
+    Path("a/drawing.py").touch(), Path("b/drawing.py").touch()
+    assert gaps("evaluate --games 1 --max-steps 1 --workers 1", first, second).status == 0
 
 
 @pytest.mark.slow

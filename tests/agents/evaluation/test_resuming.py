@@ -138,7 +138,6 @@ def test_saved_games_go_only_once_all_of_them_were_used(gaps, other):
 @pytest.mark.slow
 def test_an_agent_starts_afresh_for_its_own_helpers_but_not_for_its_neighbours(gaps, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr("gaps_agents.core.plugins._folders", set())
     Path("kept_a.py").write_text(f"import kept_helper\n{FRAGILE}")
     Path("kept_b.py").write_text(f"import kept_extra\n{FRAGILE}")
     Path("kept_helper.py").write_text("from kept_deep import *")
