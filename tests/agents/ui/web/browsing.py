@@ -38,7 +38,8 @@ SHOWS_BOARD = """wanted => {
         });
         return face ? face.textContent.trim().replace("10", "T") + face.dataset.suit : "--";
     });
-    return names.join(" ") === wanted.split(/\\s/).join(" ");
+    // A dropped card hangs over its gap until the server answers, and the move is not yet made.
+    return !all("[data-held]").length && names.join(" ") === wanted.split(/\\s/).join(" ");
 }"""
 
 in_a_browser = [
