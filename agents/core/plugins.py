@@ -1,6 +1,7 @@
 """Users' own code, named as `module:Name` or `file.py:Name`."""
 
 import ast
+import filecmp
 import hashlib
 import importlib.abc
 import importlib.util
@@ -10,7 +11,7 @@ import site
 import sys
 import sysconfig
 import traceback
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -113,10 +114,11 @@ def _import_file(name: str, path: Path) -> ModuleType:
         try:
             # Python's cache of bytecode misses an edit that is made within a second.
             exec(spec.loader.source_to_code(path.read_bytes(), path), vars(sys.modules[name]))
+            _sources_at_import[name] = sources_of(name)
+            _refuse_stand_ins(path, _sources_at_import[name])
         except BaseException:
             del sys.modules[name]
             raise
-        _sources_at_import[name] = sources_of(name)
     return sys.modules[name]
 
 
@@ -136,7 +138,29 @@ def _refuse_shadowed_helpers(folder: Path) -> None:
             within = helper.relative_to(folder)
             name = within.parts[0].removesuffix(".py")
             if (other / within).exists() and (name == module or _will_import(source, name)):
-                raise InputError(f"{helper} and {other / within} have the same name; rename one")
+                raise _clash(helper, other / within)
+
+
+def _refuse_stand_ins(plugin: Path, sources: Sources) -> None:
+    """A folder that was on the path already, such as the script's, comes before the plugin's."""
+    for name in {name for _, source in sources.values() for name in _imported_names(source)}:
+        own = PathFinder.find_spec(name, [str(plugin.parent)])
+        if own is None or own.origin is None or own.origin == str(plugin):
+            continue
+        used = getattr(_find_spec(name), "origin", None)
+        if used and is_users_file(used) and not _is_same_module(own.origin, used):
+            raise _clash(own.origin, used)
+
+
+def _is_same_module(file: str, other: str) -> bool:
+    """A copy, such as a run's, is as good as the original. One file cannot vouch for a package."""
+    if file.endswith("__init__.py"):
+        return os.path.samefile(file, other)
+    return filecmp.cmp(file, other, shallow=False)
+
+
+def _clash(one: Path | str, other: Path | str) -> InputError:
+    return InputError(f"{one} and {other} have the same name; rename one")
 
 
 def _will_import(source: bytes, name: str) -> bool:

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import sys
 import time
 import traceback
 from pathlib import Path
@@ -244,6 +245,36 @@ def test_an_import_in_a_docstring_is_no_clash(gaps):
     second = write_agent("b/agent.py", 64)
     Path("a/drawing.py").touch(), Path("b/drawing.py").touch()
     assert gaps("evaluate --games 1 --max-steps 1 --workers 1", first, second).status == 0
+
+
+@pytest.mark.parametrize("helper", ["rival.py", "rival/__init__.py"])
+@pytest.mark.parametrize("imports", ["import rival", "def later():\n    import rival"])
+def test_a_helper_that_the_scripts_folder_would_stand_in_for_is_refused(
+    gaps, monkeypatch, helper, imports
+):
+    name = write_agent("a/agent.py", 64, imports)
+    for folder in ["a", "script"]:
+        Path(folder, helper).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, helper).write_text(f"folder = {folder!r}")
+    monkeypatch.syspath_prepend("script")
+    for _ in range(2):
+        assert gaps("evaluate --games 1", name).fails_with("the same name")
+    sys.modules.pop("rival", None)
+
+
+def test_a_copy_of_a_helper_may_stand_in_for_it(gaps, monkeypatch):
+    name = write_agent("code/agent.py", "copied.move", "import copied")
+    for folder in [".", "code"]:
+        Path(folder, "copied.py").write_text("move = 64")
+    monkeypatch.syspath_prepend(".")
+    assert gaps("evaluate --games 1 --max-steps 1 --workers 1", name).status == 0
+
+
+def test_a_file_may_wrap_a_module_of_its_own_name(gaps, monkeypatch):
+    name = write_agent("a/wrapped.py", "wrapped.move", "import wrapped")
+    Path("wrapped.py").write_text("move = 64")
+    monkeypatch.syspath_prepend(".")
+    assert gaps("evaluate --games 1 --max-steps 1 --workers 1", name).status == 0
 
 
 @pytest.mark.slow
