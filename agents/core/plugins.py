@@ -134,7 +134,9 @@ def _refuse_shadowed_helpers(folder: Path) -> None:
     helpers = (*folder.glob("*.py"), *folder.glob("*/__init__.py"))
     for module, (file, source) in users_sources().items():
         other = _root_of(module, file)
-        for helper in helpers if other != folder else ():
+        if other == folder:
+            continue
+        for helper in helpers:
             within = helper.relative_to(folder)
             name = within.parts[0].removesuffix(".py")
             if (other / within).exists() and (name == module or _will_import(source, name)):
